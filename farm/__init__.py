@@ -1,0 +1,1 @@
+"""A pytest device farm for apps that generate images on a phone."""

@@ -1,0 +1,1 @@
+"""One phone: shell, files, packages, health, logcat and screen."""

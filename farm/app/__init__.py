@@ -1,0 +1,1 @@
+"""The app under test: its APK, install states, assets and drivers."""

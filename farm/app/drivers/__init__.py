@@ -1,0 +1,1 @@
+"""Ways to make an app download its model and generate an image."""

@@ -1,0 +1,17 @@
+"""The table of commands."""
+
+from __future__ import annotations
+
+import typer
+
+app = typer.Typer(
+    help="Test on-device image generation across a matrix of phones.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.callback()
+def _group() -> None:
+    pass

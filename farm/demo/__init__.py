@@ -1,0 +1,1 @@
+"""The demo app, its model and its incidents."""

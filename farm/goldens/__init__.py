@@ -1,0 +1,1 @@
+"""Approved images: lookup, provenance and approval."""

@@ -1,0 +1,1 @@
+"""Pure judges: images, tables, logs and timings in; verdicts and causes out."""

@@ -1,0 +1,1 @@
+"""The device matrix: typed settings, the chip catalogue and the cells."""

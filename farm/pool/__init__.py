@@ -1,0 +1,1 @@
+"""Many phones: discovery, leases, the health gate and the scheduler."""

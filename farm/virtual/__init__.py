@@ -1,0 +1,1 @@
+"""Virtual phones that a real adb server connects to."""
