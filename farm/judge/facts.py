@@ -1,0 +1,62 @@
+"""What an app reports while it works: facts, never diagnoses (docs/protocol.md)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Bytes of a download, or steps of an image. `total` is 0 when unknown."""
+
+    done: int
+    total: int = 0
+
+
+@dataclass(frozen=True)
+class Library:
+    """The runtime library that loaded. `devices` is None when the app did not ask it."""
+
+    name: str
+    version: str = ""
+    devices: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Graph:
+    """One graph was `compiled` or `restored`, with the runtime's result code (0 is success)."""
+
+    name: str
+    action: str
+    code: int = 0
+    file: str = ""
+    device: str = ""
+
+
+@dataclass(frozen=True)
+class Phase:
+    """A part of a generation, on the app's clock. The name `total` is the app's own figure."""
+
+    name: str
+    seconds: float
+
+
+Event = Progress | Library | Graph | Phase
+
+
+@dataclass(frozen=True)
+class Asset:
+    """A file of the model, by its path relative to the model's root."""
+
+    path: str
+    bytes: int
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A named cause, the evidence for it in one sentence, and what to try."""
+
+    cause: str
+    message: str
+    fix: str = ""

@@ -1,0 +1,233 @@
+"""The matrix as typed, frozen settings."""
+
+from __future__ import annotations
+
+import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from farm.matrix.drivers import CommandSettings, HttpSettings, InstrumentSettings, UiSettings
+from farm.matrix.values import Bytes, HostPath, PhonePath, Seconds, Section, Size, Steps, Text
+
+Dtype = Literal["fp16", "bf16", "int16"]
+Check = Literal[
+    "preflight", "fresh", "assets", "steps", "images", "npu", "variation", "notice", "self-check",
+    "cache", "cold", "upgrade", "interruption", "fallback", "offline", "timing",
+]  # fmt: skip
+Capability = Literal[
+    "list_assets", "list_steps", "self_check", "read_notice", "set_sources", "clear_cache"
+]
+
+
+class LogPattern(Section):
+    pattern: Text
+    """A regular expression, searched for in each log line."""
+    cause: Text
+    fix: Text = ""
+
+
+class AppSettings(Section):
+    apk: tuple[HostPath, ...] = ()
+    """One APK, or a base and its splits. Only the `command` driver needs none."""
+    upgrade_from: tuple[tuple[HostPath, ...], ...] = ()
+    """Older builds, each one APK or a list of splits."""
+    driver: Text = "instrument"
+    """`instrument`, `ui`, `http`, `command`, or `module:Class`."""
+    instrument: InstrumentSettings | None = None
+    ui: UiSettings | None = None
+    http: HttpSettings | None = None
+    command: CommandSettings | None = None
+    settings: dict[str, Any] = {}
+    """Free-form settings for a `module:Class` driver."""
+    leftovers: tuple[PhonePath, ...] = ()
+    """Paths that outlive an uninstall. A fresh install removes them."""
+    assets_dir: PhonePath | None = None
+    """Where the app keeps its model, if the shell can read it: the farm then hashes it itself."""
+    permissions: tuple[Text, ...] | None = None
+    """Runtime permissions to grant. By default, all that the APK asks for."""
+    abi: Text = "arm64-v8a"
+    log_patterns: tuple[LogPattern, ...] = ()
+
+
+class Tier(Section):
+    """A size and a precision. The loader fills `name` and the model's defaults into each tier."""
+
+    name: Text = ""
+    size: Size
+    precision: Text = "fp16"
+    steps: Steps = ()
+    default_steps: int = 0
+    """The step count of the tier's main image. By default, the highest."""
+    step_table: Text | None = None
+    """A path in the model, with {tier}, {precision}, {size}, {width}, {height} and {steps}."""
+    tables: tuple[Text, ...] = ()
+    """The tier's other tables, with the same placeholders but {steps}."""
+    table_dtype: Dtype | None = None
+    """What the tier's tables hold. By default int16 for W8A16 and W4A16, else the precision."""
+    thresholds: dict[str, float] = {}
+    """Overrides for the image check."""
+
+    def fill(self, pattern: str, **more: object) -> str:
+        """The pattern with this tier's placeholders, and `more`, filled in."""
+        return pattern.format(
+            tier=self.name, precision=self.precision, size=self.size, **self.size._asdict(), **more
+        )
+
+
+class Prompt(Section):
+    text: Text
+    seed: int = 42
+
+
+class ModelSettings(Section):
+    tiers: dict[str, Tier]
+    prompts: tuple[Prompt, ...]
+    steps: Steps = ()
+    step_table: Text | None = None
+    tables: tuple[Text, ...] = ()
+    sources: tuple[Text, ...] = ()
+    """Where the model is published, primary first: URLs, or folders (made absolute)."""
+    listing: Text | None = None
+    """A URL that lists the published files, where the first source does not."""
+    lock: HostPath | None = None
+    """The expected assets, written by `farm assets lock`. The file may not exist yet."""
+    optional: tuple[Text, ...] = ()
+    """Globs of published files that a phone need not hold."""
+    graphs: tuple[Text, ...] = ()
+    """The names of the graphs that must run on the NPU."""
+    compiled: Text | None = None
+    """A published compiled graph's path, with {platform}, {graph} and the tier's placeholders."""
+
+
+class Budgets(Section):
+    """What the app may take, on the host's clock. Going over is the app's failure."""
+
+    image: Seconds | None = None
+    """The median warm image."""
+    first_image: Seconds | None = None
+    """The first image after a download, with the published compiled graphs."""
+    cold_compile: Seconds | None = None
+    cpu_image: Seconds | None = None
+    """A warm image that takes longer than this did not run on the NPU."""
+    slowdown: float | None = None
+    """The last of the timed runs over the first, as a ratio."""
+    free_memory: Bytes | None = None
+    """The lowest `MemAvailable` that a cold compile may leave."""
+
+
+class Deadlines(Section):
+    """When the farm stops waiting."""
+
+    install: Seconds = 300
+    launch: Seconds = 60
+    download: Seconds = 3600
+    stall: Seconds = 180
+    """How long a download may make no progress."""
+    generate: Seconds = 1800
+    """One image, with any compile that comes first."""
+    command: Seconds = 30
+    """One short adb command."""
+    lease: Seconds = 3600
+    """How long to wait for a phone that someone else holds."""
+    health: Seconds = 900
+    """How long to wait for a phone to cool, charge or free its memory."""
+    reconnect: Seconds = 300
+    """How long to wait for a lost or rebooting phone."""
+    test: Seconds = 14400
+    """One whole test. Past it, the worker is taken for hung."""
+
+
+class Health(Section):
+    battery: int = 20
+    """The lowest charge, in per cent."""
+    skin: float = 42
+    """The highest skin temperature at which a test starts, in °C."""
+    cool_skin: float = 35
+    """The same for timed runs."""
+    free_memory: Bytes = 2 * 1024**3
+    reboot: bool = False
+    """Whether the farm may reboot a phone to recover it."""
+    retries: int = 2
+    """More attempts for a test that the farm's own fault cut short."""
+    quarantine_after: int = 4
+    """Faults in a row that put a phone in quarantine."""
+    quarantine: Seconds = 6 * 3600
+
+
+class KnownFailure(Section):
+    cause: Text
+    expires: datetime.date
+    tier: Text | None = None
+    note: Text = ""
+
+
+class Chip(Section):
+    """The loader fills `id` and `platform`, and the matrix's budgets under the chip's own."""
+
+    id: Text = ""
+    """Lower case, as in test ids: `9500`, `9400plus`."""
+    platform: Text = ""
+    status: Literal["required", "optional", "bring-up"] = "required"
+    models: tuple[Text, ...] = ()
+    """Narrows by `ro.product.model` or `ro.soc.model`."""
+    bins: tuple[Text, ...] = ()
+    serials: tuple[Text, ...] = ()
+    adapter: Text | None = None
+    """The Neuron adapter library that the app must load."""
+    notice: Text | None = None
+    """Words that the support notice must contain, or `none` if there must be no notice."""
+    published_cache: bool = True
+    """Whether compiled graphs are published for this chip, given `model.compiled`."""
+    budgets: Budgets = Budgets()
+    known_failures: tuple[KnownFailure, ...] = ()
+
+
+class Profile(Section):
+    """The loader fills `name`; `build` and `nightly` always exist, with the design's defaults."""
+
+    name: Text = ""
+    checks: tuple[Check, ...] = ("preflight", "fresh", "assets", "steps", "images", "npu")
+    steps: Literal["ends", "all"] = "ends"
+    """`ends`: each tier at its default step count, and the first tier at its lowest too."""
+    prompts: Literal["first", "all"] = "first"
+    fresh: Literal["all", "rotate"] = "all"
+    turn: int | None = None
+    """With `rotate`, the number that picks the fresh chip. By default, the version code."""
+    mirror: bool = False
+    origin_once: bool = False
+    """With the mirror, one chip still downloads from the real source. True for `nightly`."""
+    require: tuple[Capability, ...] = ()
+    """Capabilities whose absence is an error and not a skip."""
+    timed_runs: int = 10
+    priority: Literal["build", "nightly"] = "build"
+    """The place in a phone's queue when run by CI. A person's run goes first."""
+
+
+class Virtual(Section):
+    """Virtual phones in place of real ones."""
+
+    phones: tuple[Text, ...] = ()
+    """Chip ids, one for each phone; repeat an id for twins. By default, one for each chip."""
+    publish: HostPath | None = None
+    """The folder that `demo://` sources serve. By default, the demo's model."""
+
+
+class Matrix(Section):
+    path: Path = Path("device_matrix.yaml")
+    """The file, absolute. Set by the loader."""
+    format: Literal[1] = 1
+    app: AppSettings
+    model: ModelSettings
+    chips: dict[str, Chip]
+    reference_chip: Text = ""
+    """Shared goldens come from this chip. By default, the first."""
+    adb_servers: tuple[Text, ...] = ()
+    """`host:port` of each server. By default, the user's own local one."""
+    virtual: Virtual | None = None
+    goldens: HostPath = Path("golden")
+    state: HostPath = Path(".farm")
+    """The folder for history, quarantine and the mirror's cache."""
+    budgets: Budgets = Budgets()
+    deadlines: Deadlines = Deadlines()
+    health: Health = Health()
+    profiles: dict[str, Profile] = {}

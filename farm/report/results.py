@@ -1,0 +1,176 @@
+"""The record of a run: `summary.json`, format 1. Every report is rendered from it."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from farm.errors import EXIT_FAILED, EXIT_NOT_TESTED
+
+Outcome = Literal["passed", "failed", "not-tested", "skipped"]
+
+
+class BuildRecord(BaseModel):
+    package: str = ""
+    version_code: int = 0
+    version_name: str = ""
+    sha256: str = ""
+
+
+class PhoneRecord(BaseModel):
+    id: str
+    """A short, stable name that does not give the unit's serial number away."""
+    chip: str
+    model: str = ""
+    platform: str = ""
+    soc_model: str = ""
+    android: str = ""
+    firmware: str = ""
+    virtual: bool = False
+
+
+class RuntimeRecord(BaseModel):
+    adapter: str = ""
+    version: str = ""
+    devices: list[str] | None = None
+
+
+class StepRecord(BaseModel):
+    name: str
+    start: float
+    """Unix time."""
+    seconds: float = 0
+    ok: bool = True
+    steps: list[StepRecord] = []
+
+
+class Sample(BaseModel):
+    time: float
+    """Unix time."""
+    available_mb: int | None = None
+    skin_c: float | None = None
+    npu_c: float | None = None
+
+
+class ImageRecord(BaseModel):
+    """An image that was judged. Paths are relative to the results folder."""
+
+    prompt: str
+    seed: int
+    tier: str
+    steps: int
+    actual: str
+    """The app's bytes, unchanged: the candidate for approval."""
+    sha256: str
+    passed: bool
+    verdict: str
+    """`match`, `drift`, `different`, `broken` or `no-golden`."""
+    cause: str | None = None
+    metrics: dict[str, float] = {}
+    golden: str | None = None
+    heatmap: str | None = None
+
+
+class TimingRecord(BaseModel):
+    tier: str
+    steps: int
+    kind: Literal["warm", "cold", "first"]
+    host: list[float]
+    """Seconds for each run, on the host's clock."""
+    app: list[float | None] = []
+    """The app's own figure for each run."""
+    phases: dict[str, list[float]] = {}
+    skin_c: list[float | None] = []
+
+
+class Attempt(BaseModel):
+    """An earlier try that the farm's own fault cut short."""
+
+    phone: str | None
+    cause: str
+    message: str
+    start: float = 0
+    seconds: float = 0
+
+
+class CellRecord(BaseModel):
+    test: str
+    """The pytest node id."""
+    chip: str | None = None
+    phone: str | None = None
+    outcome: Outcome
+    causes: list[str] = []
+    message: str = ""
+    seconds: float = 0
+    fix: str = ""
+    row: str = ""
+    """The test's name and parameters without the chip: the same for each chip."""
+    check: str | None = None
+    tier: str | None = None
+    start: float = 0
+    """Unix time."""
+    install_seconds: float = 0
+    """The part of `seconds` that went into reaching the install state."""
+    reused: bool = False
+    """The app's download was kept from an earlier run."""
+    excused: str | None = None
+    """Why the matrix lets this failed or not-tested cell not gate the run."""
+    notes: list[str] = []
+    attempts: list[Attempt] = []
+    runtime: RuntimeRecord | None = None
+    steps: list[StepRecord] = []
+    samples: list[Sample] = []
+    images: list[ImageRecord] = []
+    timing: TimingRecord | None = None
+    facts: dict[str, str] = {}
+    """Short evidence, by name: boot id, lowest free memory, exit reason."""
+    files: dict[str, str] = {}
+    """Evidence files, by name (`logcat`, `screenshot`, `exit-info`), relative to the results."""
+    labels: list[tuple[str, str]] = []
+    """Allure labels that the test carries."""
+
+
+class PlannedCell(BaseModel):
+    test: str
+    chip: str | None
+    row: str
+    check: str | None = None
+    tier: str | None = None
+
+
+class Summary(BaseModel):
+    format: Literal[1] = 1
+    run_id: str
+    started: float
+    seconds: float = 0
+    virtual: bool
+    reused: bool = False
+    interrupted: bool = False
+    profile: str = "build"
+    build: BuildRecord
+    model: str = ""
+    """The hash of the locked assets, without the compiled graphs. Empty without a lock."""
+    caches: str = ""
+    """The hash of the locked compiled graphs."""
+    chips: dict[str, str] = {}
+    """Every chip of the matrix, in order, with its status."""
+    tiers: list[str] = []
+    reference_chip: str = ""
+    options: list[str] = []
+    """The options that a rerun of one cell needs: `--matrix=...`, `--profile=...`, `--apk=...`."""
+    phones: list[PhoneRecord] = []
+    cells: list[CellRecord] = []
+    unselected: list[PlannedCell] = []
+    """The profile's cells that this run left out, through `--chip`, `-k` and the like."""
+    other_shards: list[PlannedCell] = []
+    """The cells that only `--chip` left out: a merge shows those that it lacks as not-tested."""
+
+    @property
+    def exit_code(self) -> int:
+        gating = {cell.outcome for cell in self.cells if not cell.excused}
+        if "failed" in gating:
+            return EXIT_FAILED
+        on_phones = [cell for cell in self.cells if cell.chip] or self.cells
+        judged = any(cell.outcome in ("passed", "failed") for cell in on_phones)
+        return 0 if judged and "not-tested" not in gating else EXIT_NOT_TESTED
