@@ -1,1 +1,47 @@
-"""A pytest device farm for apps that generate images on a phone."""
+"""A pytest device farm for apps that generate images on a phone.
+
+These names, the fixtures and the command line are the public API. Submodules are private.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from farm.errors import AppFailure, FarmError, FarmFault, Unsupported, require
+
+if TYPE_CHECKING:
+    from farm.android.phone import Phone
+    from farm.app.app import App
+    from farm.app.drivers.base import Driver, DriverContext
+    from farm.app.expect import Expect
+    from farm.app.picture import Picture
+    from farm.judge.facts import Asset, Graph, Library, Phase, Progress
+    from farm.matrix.cells import ImageRequest
+    from farm.matrix.schema import Chip, Tier
+
+__all__ = [
+    "App", "AppFailure", "Asset", "Chip", "Driver", "DriverContext", "Expect", "FarmError",
+    "FarmFault", "Graph", "ImageRequest", "Library", "Phase", "Phone", "Picture", "Progress",
+    "Tier", "Unsupported", "require",
+]  # fmt: skip
+
+# Loaded on first use: every pytest run on the machine imports this package.
+_HOMES = {
+    "android.phone": ("Phone",),
+    "app.app": ("App",),
+    "app.drivers.base": ("Driver", "DriverContext"),
+    "app.expect": ("Expect",),
+    "app.picture": ("Picture",),
+    "judge.facts": ("Asset", "Graph", "Library", "Phase", "Progress"),
+    "matrix.cells": ("ImageRequest",),
+    "matrix.schema": ("Chip", "Tier"),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"farm.{module}"), name)
+        raise AttributeError(f"module 'farm' has no attribute {name!r}")

@@ -51,3 +51,10 @@ class PhoneLost(FarmFault):
     """The phone, or its adb server, dropped the connection or missed a deadline."""
 
     default_cause = "phone-lost"
+
+
+def require(condition: object, cause: str, message: str, fix: str = "") -> None:
+    """Like `assert`, but the failure carries a cause by which the reports group it."""
+    __tracebackhide__ = True
+    if not condition:
+        raise AppFailure(message, fix, cause=cause)
