@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -110,6 +110,28 @@ def read_assets(path: Path) -> tuple[Asset, ...]:
     return tuple(assets.values())
 
 
+def write_lock(
+    source: str | Path,
+    path: Path,
+    listing: str | None = None,
+    *,
+    tables: Collection[str] = (),
+    progress: Callable[[int, int], None] | None = None,
+) -> Changes:
+    """Locks a folder or a URL, with the dtype of each of `tables`.
+
+    Only files whose hash is not published are read whole; `progress` gets the bytes just read,
+    and the total to read.
+    """
+    # Every worker reads the lock, and few need requests and numpy.
+    from farm.app.survey import survey
+
+    old = _previous(path)
+    assets, dtypes = survey(source, listing, tables, path, progress)
+    _save(path, assets, dtypes)
+    return compare(old, assets)
+
+
 def compare(old: Sequence[Asset], new: Sequence[Asset]) -> Changes:
     """An asset whose hash is unknown (empty) is compared by its size."""
     before = {asset.path: asset for asset in old}
@@ -125,6 +147,23 @@ def compare(old: Sequence[Asset], new: Sequence[Asset]) -> Changes:
         tuple(sorted(changed)),
         tuple(sorted(before.keys() - after)),
     )
+
+
+def _previous(path: Path) -> tuple[Asset, ...]:
+    """A damaged lock (after a merge, say) may be replaced; a newer one or another file may not."""
+    if not path.exists():
+        return ()
+    try:
+        return read_assets(path)
+    except InputError as error:
+        text = read_text(path)
+        if error.fix != _RELOCK:
+            raise
+        if text.strip() and not ('"format"' in text and '"assets"' in text):
+            raise InputError(
+                f"{path} exists and is not a lock.", "Remove it, or choose another --output."
+            ) from None
+        return ()
 
 
 def _save(path: Path, assets: Sequence[Asset], dtypes: Mapping[str, str]) -> None:
