@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import typer
 
+from farm.cli import compare, golden
+
 app = typer.Typer(
     help="Test on-device image generation across a matrix of phones.",
     no_args_is_help=True,
@@ -15,3 +17,7 @@ app = typer.Typer(
 @app.callback()
 def _group() -> None:
     pass
+
+
+app.command()(compare.compare)
+app.add_typer(golden.app, name="golden")

@@ -1,0 +1,63 @@
+"""Which goldens the matrix needs, which it has, and which it no longer uses."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from farm.goldens.store import BadGolden, Golden, Key, Store
+from farm.matrix.cells import image_requests
+from farm.matrix.schema import Matrix
+
+Status = Literal["ok", "custom", "missing", "stale", "unused", "damaged"]
+
+
+@dataclass(frozen=True)
+class Entry:
+    status: Status
+    key: Key
+    golden: Golden | None = None
+    note: str = ""
+
+
+def wanted(matrix: Matrix) -> list[Key]:
+    """The requests of every profile."""
+    profiles = matrix.profiles.values()
+    return list(dict.fromkeys(r.key for p in profiles for r in image_requests(matrix, p)))
+
+
+def unused(matrix: Matrix) -> list[Golden]:
+    keys = set(wanted(matrix))
+    return [golden for golden in Store(matrix.goldens).all() if not _in_use(golden, matrix, keys)]
+
+
+def take_stock(matrix: Matrix, model: str) -> list[Entry]:
+    """Every golden, then every request that leaves some chip of the matrix without one."""
+    keys, goldens = wanted(matrix), Store(matrix.goldens).all()
+    entries = [_entry(golden, matrix, set(keys), model) for golden in goldens]
+    for key in keys:
+        made = [golden.provenance for golden in goldens if golden.provenance.key == key]
+        covered = {one.for_chip for one in made if matrix.virtual or not one.virtual}
+        if None not in covered and not covered.issuperset(matrix.chips):
+            lacking = ", ".join(chip for chip in matrix.chips if chip not in covered)
+            entries.append(Entry("missing", key, note=f"for {lacking}" if made else ""))
+    return entries
+
+
+def _in_use(golden: Golden, matrix: Matrix, keys: set[Key]) -> bool:
+    made = golden.provenance
+    asked_for = made.key in keys or (made.custom and made.tier in matrix.model.tiers)
+    return asked_for and (made.for_chip is None or made.for_chip in matrix.chips)
+
+
+def _entry(golden: Golden, matrix: Matrix, keys: set[Key], model: str) -> Entry:
+    key = golden.provenance.key
+    if not _in_use(golden, matrix, keys):
+        return Entry("unused", key, golden)
+    try:
+        golden.read()
+    except BadGolden as error:
+        return Entry("damaged", key, golden, f"{error.message}. {error.fix}")
+    if golden.is_stale(model):
+        return Entry("stale", key, golden, "from another model version")
+    return Entry("ok" if key in keys else "custom", key, golden)

@@ -1,0 +1,113 @@
+"""Image files as apps save them, decoded to what a person would see."""
+
+from __future__ import annotations
+
+import io
+import warnings
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from farm.errors import FarmError
+
+Pixels = NDArray[np.uint8]
+"""Height x width x RGB."""
+
+MAX_PIXELS = 8192 * 4096
+MAX_BYTES = 512 * 1024**2
+SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".ppm", ".pgm")
+
+_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM")
+_SIGNATURES = {
+    b"\x89PNG": ".png",
+    b"\xff\xd8\xff": ".jpg",
+    b"RIFF": ".webp",
+    b"BM": ".bmp",
+    b"GIF8": ".gif",
+    b"II*\0": ".tif",
+    b"MM\0*": ".tif",
+    b"P6": ".ppm",
+    b"P5": ".pgm",
+}
+
+
+class BadImage(FarmError):
+    """`cause` is `truncated`, `unreadable`, `too-large` or `lfs-pointer`."""
+
+    default_cause = "unreadable"
+
+
+def suffix_of(data: bytes) -> str:
+    """The file name ending that suits these bytes."""
+    return next((end for start, end in _SIGNATURES.items() if data.startswith(start)), ".bin")
+
+
+def decode(data: bytes) -> Pixels:
+    """Upright 8-bit RGB, with any transparency laid over white."""
+    if data.startswith(b"version https://git-lfs"):
+        raise BadImage(
+            "a Git LFS pointer, not an image", "Run `git lfs pull`.", cause="lfs-pointer"
+        )
+    if not data:
+        raise BadImage("an empty file", cause="truncated")
+    if suffix_of(data) == ".bin":
+        raise BadImage(
+            f"not a PNG, JPEG, WebP, BMP, GIF, TIFF or PPM image: it starts with {data[:16]!r}"
+        )
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _to_rgb(_load(data))
+    except BadImage:
+        raise
+    except Image.DecompressionBombError as error:
+        raise _too_large("the image") from error
+    except Exception as error:  # Pillow's decoders raise a dozen types on damaged files.
+        raise _cut_short(data) from error
+
+
+def _load(data: bytes) -> Image.Image:
+    image = Image.open(io.BytesIO(data), formats=_FORMATS)
+    if image.width * image.height > MAX_PIXELS:
+        raise _too_large(f"{image.width}x{image.height}")
+    if not _has_its_end(data):
+        raise _cut_short(data)
+    image.load()
+    try:
+        return ImageOps.exif_transpose(image)
+    except Exception:  # Viewers ignore metadata that they cannot read.
+        return image
+
+
+def _has_its_end(data: bytes) -> bool:
+    """Decoders stop at the last pixel, and a JPEG decoder takes a tail of zeros for pixels."""
+    match suffix_of(data):
+        case ".png":
+            return b"IEND\xaeB`\x82" in data
+        case ".jpg":
+            # Phones append data of their own after the end marker, which seldom ends in zeros.
+            return b"\xff\xd9" in data and (
+                not data.endswith(bytes(64)) or data.rfind(b"\xff\xd9") > data.rfind(b"\xff\xda")
+            )
+    return True
+
+
+def _to_rgb(image: Image.Image) -> Pixels:
+    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip and not scale.
+        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def _cut_short(data: bytes) -> BadImage:
+    return BadImage(
+        f"the file is cut short or corrupt ({len(data):,} bytes): "
+        "typical of a file handed over before it was fully written",
+        cause="truncated",
+    )
+
+
+def _too_large(what: str) -> BadImage:
+    return BadImage(f"{what} is over the limit of {MAX_PIXELS:,} pixels", cause="too-large")
