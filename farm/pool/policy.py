@@ -1,0 +1,154 @@
+"""Which job a phone should run next, given what its twins are doing. Pure.
+
+It reads only the sums and the first job of each bucket, so a choice costs the same however many
+jobs wait. Times are seconds from now.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from farm.pool.jobs import COLD, DOWNLOADED, INSTALLED, OPENED, Bucket, Costs, satisfies
+
+WORTH = 0.1
+"""A twin pays for a state only to save at least this share of the price."""
+
+
+@dataclass(frozen=True)
+class Twin:
+    """Another phone of the chip: when it will be free, and in which state."""
+
+    free: float
+    state: str
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Run the bucket's first job. `aim` is the state that the phone is on its way to, if any."""
+
+    bucket: Bucket
+    aim: str = ""
+
+
+def choose(
+    state: str, buckets: Sequence[Bucket], twins: Sequence[Twin], costs: Costs
+) -> Choice | None:
+    """None when the twins would finish as soon without this phone. Never None without twins."""
+    return _Position(state, buckets, twins, costs).choose() if buckets else None
+
+
+def _group(state: str) -> str:
+    """Jobs of one group share one paid-for state."""
+    return DOWNLOADED if state == COLD else state
+
+
+def _level(starts: Iterable[float], work: float) -> float:
+    """When phones that start at these times finish work that can be cut anywhere."""
+    finish, total = float("inf"), work
+    for count, start in enumerate(sorted(starts), 1):
+        if start >= finish:
+            break
+        total += start
+        finish = total / count
+    return finish
+
+
+def _urgency(bucket: Bucket) -> tuple[bool, float]:
+    return bucket.first.headline, bucket.first.seconds
+
+
+class _Position:
+    def __init__(
+        self, state: str, buckets: Sequence[Bucket], twins: Sequence[Twin], costs: Costs
+    ) -> None:
+        self.state, self.buckets, self.twins, self.costs = state, buckets, twins, costs
+        self.groups: dict[str, list[Bucket]] = {}
+        for bucket in buckets:
+            self.groups.setdefault(_group(bucket.needs), []).append(bucket)
+
+    def choose(self) -> Choice | None:
+        paid = [b for b in self.buckets if b.needs != INSTALLED and satisfies(self.state, b.needs)]
+        if paid:
+            return Choice(self._next_in(paid))
+        for group in sorted(self.groups, key=self._need_of_help, reverse=True):
+            if self._helps(bucket := self._next_in(self.groups[group])):
+                return self._way_to(bucket)
+        return None
+
+    def _next_in(self, group: Sequence[Bucket]) -> Bucket:
+        """Jobs that keep the state, then those that half keep it, then those that spoil it."""
+        keepers = [b for b in group if satisfies(b.leaves, _group(b.needs))]
+        leavers = [b for b in group if b not in keepers]
+        if not leavers:
+            return self._next_keeper(keepers)
+        leaver = max(leavers, key=lambda b: (b.leaves == COLD, b.needs != COLD, _urgency(b)))
+        if not keepers or self._can_leave(keepers, leaver):
+            return leaver
+        return self._next_keeper(keepers)
+
+    def _next_keeper(self, keepers: Sequence[Bucket]) -> Bucket:
+        if self.twins:
+            return max(keepers, key=_urgency)
+        return max(keepers, key=lambda b: (b.first.headline, b.needs != COLD, b.first.seconds))
+
+    def _can_leave(self, keepers: Sequence[Bucket], leaver: Bucket) -> bool:
+        """Whether twins that hold the state can do the rest, so a long job need not start last."""
+        if any(bucket.first.headline for bucket in keepers):
+            return False
+        rest = _level(self._holders(_group(leaver.needs)), self._work(keepers))
+        everyone = [0.0, *(twin.free for twin in self.twins)]
+        return rest <= max(_level(everyone, self._all_work()), leaver.first.seconds)
+
+    def _way_to(self, target: Bucket) -> Choice:
+        """A download begins with an install, so jobs that need only that run on the way."""
+        if _group(target.needs) != DOWNLOADED:
+            return Choice(target)
+        for leaves in (INSTALLED, OPENED, DOWNLOADED):
+            for bucket in self.groups.get(INSTALLED, ()):
+                cheap = bucket.first.headline or bucket.first.seconds < self.costs.download
+                if bucket.leaves == leaves and (cheap or leaves == DOWNLOADED):
+                    return Choice(bucket, aim=DOWNLOADED)
+        return Choice(target)
+
+    def _need_of_help(self, group: str) -> tuple[bool, bool, float]:
+        """Groups that nobody holds come first, since someone must pay for them anyway."""
+        buckets = self.groups[group]
+        if group == INSTALLED:
+            headline, seconds = max(map(_urgency, buckets))
+            passed_on_the_way = DOWNLOADED in self.groups and not self._holders(DOWNLOADED)
+            return not passed_on_the_way or headline, headline and not passed_on_the_way, seconds
+        if holders := self._holders(group):
+            return False, False, _level(holders, self._work(buckets))
+        headline = any(bucket.first.headline for bucket in buckets)
+        return True, headline, self.costs.between("", group) + self._work(buckets)
+
+    def _helps(self, bucket: Bucket) -> bool:
+        if not self.twins:
+            return True
+        price = self.costs.between(self.state, bucket.needs)
+        busy = max(twin.free for twin in self.twins)
+        return max(price + bucket.first.seconds, busy) + WORTH * price < self._finish_without_me()
+
+    def _finish_without_me(self) -> float:
+        finishes = [_level((twin.free for twin in self.twins), self._all_work())]
+        for bucket in self.buckets:
+            starts = [t.free + self.costs.between(t.state, bucket.needs) for t in self.twins]
+            finishes += [min(starts) + bucket.first.seconds, _level(starts, bucket.seconds)]
+        return max(finishes)
+
+    def _holders(self, state: str) -> list[float]:
+        return [twin.free for twin in self.twins if twin.state == state]
+
+    def _work(self, buckets: Sequence[Bucket]) -> float:
+        """The jobs' own time, and the state paid again after each spoiler but the last."""
+        again = [(self.costs.between(b.leaves, b.needs), len(b)) for b in buckets]
+        repaid = sum(price * count for price, count in again) - max(again)[0]
+        return sum(bucket.seconds for bucket in buckets) + repaid
+
+    def _all_work(self) -> float:
+        held = {_group(twin.state) for twin in self.twins} | {_group(self.state)}
+        if any(b.leaves == DOWNLOADED for b in self.groups.get(INSTALLED, ())):
+            held.add(DOWNLOADED)
+        unpaid = sum(self.costs.between("", group) for group in self.groups if group not in held)
+        return unpaid + sum(map(self._work, self.groups.values()))

@@ -1,0 +1,127 @@
+"""Keeps phones that fail again and again out of runs for a while."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from pydantic import AwareDatetime, BaseModel, ValidationError
+
+from farm.clock import Deadline
+from farm.errors import FarmFault, InputError
+from farm.matrix.schema import Health
+from farm.storage import write_atomic
+
+FORMAT = 1
+LOCK_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Entry:
+    reason: str
+    until: datetime
+
+    def __str__(self) -> str:
+        return f"in quarantine until {self.until.astimezone():%Y-%m-%d %H:%M %Z}: {self.reason}"
+
+
+class _Record(BaseModel):
+    faults: int = 0
+    reason: str = ""
+    until: AwareDatetime | None = None
+
+    @property
+    def entry(self) -> Entry | None:
+        if self.until and self.until > datetime.now(UTC):
+            return Entry(self.reason, self.until)
+        return None
+
+
+class _File(BaseModel):
+    format: int
+    phones: dict[str, _Record]
+
+
+class Quarantine:
+    def __init__(self, state_dir: Path, health: Health) -> None:
+        self.path = state_dir / "quarantine.json"
+        self._health = health
+
+    def record_fault(self, unit_id: str, reason: str) -> bool:
+        """Count one of the farm's faults against the phone. True if it is now in quarantine."""
+        with self._editing() as phones:
+            record = phones.setdefault(unit_id, _Record())
+            if record.entry:
+                return True
+            record.faults += 1
+            if record.faults < self._health.quarantine_after:
+                return False
+            phones[unit_id] = _Record(
+                reason=f"{record.faults} faults in a row, the last: {reason}",
+                until=datetime.now(UTC) + timedelta(seconds=self._health.quarantine),
+            )
+            return True
+
+    def record_success(self, unit_id: str) -> None:
+        """End the phone's run of faults. A quarantine that has begun stays."""
+        if unit_id in self._read():
+            with self._editing() as phones:
+                if unit_id in phones and not phones[unit_id].entry:
+                    del phones[unit_id]
+
+    def status(self, unit_id: str) -> Entry | None:
+        return self._read().get(unit_id, _Record()).entry
+
+    def release(self, unit_id: str) -> bool:
+        """False if the phone was not in quarantine."""
+        if self.status(unit_id) is None:
+            return False
+        with self._editing() as phones:
+            phones.pop(unit_id, None)
+        return True
+
+    def _read(self) -> dict[str, _Record]:
+        try:
+            data = json.loads(self.path.read_bytes())
+            version = data.get("format") if isinstance(data, dict) else None
+            if isinstance(version, int) and version > FORMAT:
+                raise InputError(
+                    f"{self.path} has format {version}, and this version reads {FORMAT}",
+                    "Upgrade dimensity-farm, or delete the file to release every phone.",
+                )
+            return _File.model_validate(data).phones
+        except FileNotFoundError:
+            return {}
+        except (OSError, ValueError, ValidationError, RecursionError) as error:
+            raise InputError(
+                f"{self.path} cannot be read as a quarantine list: {str(error).splitlines()[0]}",
+                "Delete the file, which releases every phone.",
+            ) from error
+
+    @contextlib.contextmanager
+    def _editing(self) -> Iterator[dict[str, _Record]]:
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with self.path.with_suffix(".lock").open("a") as lock:
+                _lock(lock.fileno())
+                phones = self._read()
+                yield phones
+                stored = _File(format=FORMAT, phones=phones)
+                write_atomic(self.path, stored.model_dump_json(indent=2) + "\n")
+        except OSError as error:
+            raise FarmFault(
+                f"cannot update {self.path}: {error}",
+                "Check that the state folder can be written, and that its disk has room.",
+            ) from error
+
+
+def _lock(descriptor: int) -> None:
+    for _ in Deadline(LOCK_SECONDS).polls(0.01):
+        with contextlib.suppress(BlockingIOError):
+            return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    raise TimeoutError(f"another process has held its lock for {LOCK_SECONDS} s")
