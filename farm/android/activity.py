@@ -1,0 +1,56 @@
+"""An app's processes and activities."""
+
+from __future__ import annotations
+
+import re
+
+from farm.android.exits import Exit, parse_exits
+from farm.android.phone import Phone
+from farm.android.replies import parse_launch
+from farm.errors import AppFailure, FarmFault
+
+START_SECONDS = 90
+RECORD = r" ?ActivityRecord\{\S+ u[0-9]+ ([\w.]+)/"
+# The first names the one focused activity. The others appear once for each task or display.
+RESUMED = (r"^ *ResumedActivity:", r"\btopResumedActivity=", r"\bmResumedActivity:")
+
+
+def start(phone: Phone, package: str, activity: str) -> None:
+    """Bring an activity to the front. A slow start is no failure."""
+    component = activity if "/" in activity else f"{package}/{activity}"
+    argv = ["am", "start", "-W", "-n", component]
+    output = phone.run(argv, timeout=max(phone.timeout, START_SECONDS), check=False)
+    launch = parse_launch(output.text)
+    if launch.started:
+        return
+    message = f"{phone.serial}: cannot start {component}: {output.brief}"
+    if launch.missing:
+        raise AppFailure(message, "Name an activity that the app's manifest exports.")
+    raise FarmFault(message, "Unlock the phone, and check that it has finished booting.")
+
+
+def force_stop(phone: Phone, package: str) -> None:
+    phone.run(["am", "force-stop", package])
+
+
+def pids(phone: Phone, name: str) -> list[int]:
+    output = phone.run(["pidof", name], check=False)
+    if output.code > 1:
+        raise FarmFault(f"{phone.serial}: pidof failed: {output.brief}")
+    return [int(word) for word in output.stdout.split() if word.isdecimal()]
+
+
+def foreground(phone: Phone) -> str | None:
+    """The package in front; None while the screen is off or locked."""
+    return parse_foreground(phone.run(["dumpsys", "activity", "activities"]).stdout)
+
+
+def parse_foreground(text: str) -> str | None:
+    found = (re.search(label + RECORD, text, re.MULTILINE) for label in RESUMED)
+    return next((match[1] for match in found if match), None)
+
+
+def exit_info(phone: Phone, package: str) -> tuple[str, list[Exit]]:
+    """Why the app's processes ended, newest first. Uninstalling erases this."""
+    text = phone.run(["dumpsys", "activity", "exit-info", package]).stdout
+    return text, parse_exits(text)

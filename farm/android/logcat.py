@@ -1,0 +1,154 @@
+"""A phone's log, followed into a file for as long as a run lasts.
+
+Nothing is filtered by pid: kills, crash dumps and ANRs are written by other processes.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import threading
+import uuid
+from collections import Counter, deque
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+from farm.android.phone import Phone, Stream
+from farm.errors import FarmFault
+
+LOGCAT = ["logcat", "-b", "main,system,crash", "-v", "threadtime"]
+STAMP = re.compile(r"[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2}\.[0-9]{3}")
+TAG = "dimensity-farm"
+MARKER = re.compile(rf" {TAG} *: (sync [0-9a-f]{{32}})$")
+# Stamps are a little out of order, so a resumed stream starts some lines back and skips repeats.
+OVERLAP, REMEMBERED = 100, 5000
+COMMAND_SECONDS, MARKER_SECONDS, CATCH_UP_SECONDS, RETRY_SECONDS = 5.0, 1.0, 3.0, 0.2
+
+
+class LogCapture:
+    """Across a reconnect or a reboot, no line that the phone still holds is lost or doubled."""
+
+    def __init__(self, phone: Phone, path: Path) -> None:
+        self.path = path
+        self._phone = replace(phone, timeout=min(phone.timeout, COMMAND_SECONDS))
+        self._thread = threading.Thread(target=self._follow, name="logcat", daemon=True)
+        self._stopped = threading.Event()
+        self._arrived = threading.Condition()
+        self._recent: deque[str] = deque(maxlen=REMEMBERED)
+        self._markers: deque[str] = deque(maxlen=100)
+        self._markers_work = True
+        self._stream: Stream | None = None
+        self._boot = ""
+        self._size = 0
+        self._write_error: OSError | None = None
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        """Follow the log from now on, adding to the file if it exists."""
+        self._boot = self._phone.boot_id()
+        self._recent.extend(self._last_line())
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = self.path.open("ab")
+        except OSError as error:
+            raise self._unwritable(error) from error
+        self._size = self._file.tell()
+        self._thread.start()
+
+    def mark(self) -> int:
+        """A place in the log, after every line logged so far."""
+        self._catch_up()
+        return self._size
+
+    def since(self, mark: int) -> str:
+        """The lines after a mark. From a lost phone, those that arrived."""
+        end = self.mark()
+        if self._write_error:
+            raise self._unwritable(self._write_error)
+        with self.path.open("rb") as file:
+            file.seek(mark)
+            return file.read(max(0, end - mark)).decode(errors="replace")
+
+    def stop(self) -> None:
+        self._stopped.set()
+        if self._stream:
+            self._stream.close()
+        if self._thread.is_alive():
+            self._thread.join(1)  # If it is still opening a frozen phone, it ends by itself.
+
+    def _catch_up(self) -> None:
+        if self._stopped.is_set() or not self._thread.is_alive():
+            return
+        with contextlib.suppress(FarmFault):
+            token = f"sync {uuid.uuid4().hex}"
+            if self._markers_work:
+                sent = self._phone.run(["log", "-p", "i", "-t", TAG, token], check=False).code == 0
+                if sent and self._wait_for(token, self._markers, MARKER_SECONDS):
+                    return
+            # Some phones drop the shell's log lines. The log's own last line serves instead.
+            last = self._last_line()
+            if all(self._wait_for(line, self._recent, CATCH_UP_SECONDS) for line in last):
+                self._markers_work = token in self._markers
+
+    def _wait_for(self, item: str, among: deque[str], seconds: float) -> bool:
+        with self._arrived:
+            return self._arrived.wait_for(lambda: item in among, seconds)
+
+    def _last_line(self) -> list[str]:
+        """The last entry, which has several lines if its message does."""
+        lines = self._phone.run([*LOGCAT, "-d", "-t", "1"]).stdout.split("\n")
+        return [line.removesuffix("\r") for line in lines if STAMP.match(line)]
+
+    def _follow(self) -> None:
+        try:
+            with self._file:
+                while not self._stopped.is_set():
+                    with contextlib.suppress(FarmFault, EOFError):
+                        self._follow_once()
+                    self._stopped.wait(RETRY_SECONDS)
+        except OSError as error:
+            self._write_error = error
+
+    def _follow_once(self) -> None:
+        if (boot := self._phone.boot_id()) != self._boot:
+            self._boot = boot
+            with self._arrived:
+                self._recent.clear()
+        seen = Counter(self._recent)
+        stamps = [line[:18] for line in list(self._recent)[-OVERLAP:]]
+        with self._phone.stream([*LOGCAT, *(["-T", min(stamps)] if stamps else [])]) as stream:
+            self._stream = stream
+            while not self._stopped.is_set():
+                line = stream.readline(1)
+                if line is None or not STAMP.match(line):
+                    continue
+                if seen.get(line):
+                    seen[line] -= 1
+                else:
+                    self._keep(line)
+
+    def _keep(self, line: str) -> None:
+        marker = MARKER.search(line)
+        if not marker:
+            data = f"{line}\n".encode()
+            self._file.write(data)
+            self._file.flush()
+            self._size += len(data)
+        with self._arrived:
+            self._recent.append(line)
+            if marker:
+                self._markers.append(marker[1])
+            self._arrived.notify_all()
+
+    def _unwritable(self, error: OSError) -> FarmFault:
+        return FarmFault(
+            f"{self._phone.serial}: cannot write its log to {self.path}: {error.strerror}",
+            "Check that folder's free space and permissions.",
+        )

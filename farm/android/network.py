@@ -1,0 +1,52 @@
+"""Cut one app off from the network, and leave the phone's own links, adb's among them, alone."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+from farm.android import settings
+from farm.android.phone import Output, Phone
+from farm.errors import Unsupported
+
+CONNECTIVITY = ["cmd", "connectivity"]
+CHAIN = "network-chain"
+
+
+@contextlib.contextmanager
+def cut_off(phone: Phone, package: str) -> Iterator[None]:
+    """Deny the app's uid in Android's firewall chain for tests, which came with Android 13.
+
+    The rule covers the app's loopback traffic too.
+    """
+    rule = f"network-{package}"
+    with settings.undoing(phone, rule, CHAIN):
+        if "chain:enabled" not in _ask(phone, "get-chain3-enabled"):
+            chain = [*CONNECTIVITY, "set-chain3-enabled"]
+            _require(phone, settings.change(phone, CHAIN, [*chain, "true"], [[*chain, "false"]]))
+        deny, allow = (
+            [*CONNECTIVITY, "set-package-networking-enabled", word, package]
+            for word in ("false", "true")
+        )
+        # The rule cannot be lifted by name once the app is uninstalled.
+        _require(phone, settings.change(phone, rule, deny, [allow], may_lapse=True))
+        if f"{package}:allow" in _ask(phone, "get-package-networking-enabled", package):
+            raise _unsupported(phone, "its firewall still allows the app")
+        yield
+
+
+def _ask(phone: Phone, *arguments: str) -> str:
+    """Some releases can set a rule but not show it."""
+    return phone.run([*CONNECTIVITY, *arguments], check=False).stdout
+
+
+def _require(phone: Phone, output: Output) -> None:
+    if output.code or "No shell command implementation" in output.text:
+        raise _unsupported(phone, output.brief)
+
+
+def _unsupported(phone: Phone, why: str) -> Unsupported:
+    return Unsupported(
+        f"{phone.serial}: cannot cut one app off from the network: {why}",
+        "Use a phone with Android 13 or later.",
+    )

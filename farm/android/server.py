@@ -1,0 +1,127 @@
+"""An adb server, local or remote. The farm never stops one that it did not start."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from farm.android.binary import find_adb
+from farm.android.phone import Phone
+from farm.errors import FarmFault, InputError, PhoneLost
+
+if TYPE_CHECKING:
+    from farm.android.client import Client
+
+LOOPBACK = "127.0.0.1"
+ADDRESS = re.compile(r"(?:([\w.-]+):)?([0-9]{1,5})")
+NETWORK_SERIAL = re.compile(r".+:[0-9]+")
+
+
+@dataclass(frozen=True)
+class Attached:
+    serial: str
+    state: str  # "device" when usable; else "offline", "unauthorized", "no permissions", ...
+
+
+@dataclass(frozen=True)
+class AdbServer:
+    host: str
+    port: int
+
+    @classmethod
+    def parse(cls, text: str) -> AdbServer:
+        found = ADDRESS.fullmatch(text.strip().removeprefix("tcp:"))
+        if not found or not 0 < int(found[2]) < 65536:
+            raise InputError(
+                f"{text!r} is not an adb server's address",
+                "Write host:port, such as 127.0.0.1:5037.",
+            )
+        return cls(found[1] or LOOPBACK, int(found[2]))
+
+    @property
+    def address(self) -> str:
+        return f"{self.host}:{self.port}"
+
+    def phone(self, serial: str, timeout: float = 30) -> Phone:
+        return Phone(self, serial, timeout)
+
+    def attached(self, timeout: float = 10) -> list[Attached]:
+        """Every phone that the server lists, usable or not."""
+        with self._client(timeout) as client, client.make_connection() as connection:
+            connection.send_command("host:devices")
+            connection.check_okay()
+            return parse_devices(connection.read_string_block())
+
+    def connect(self, address: str, timeout: float = 15) -> None:
+        """Attach a phone that listens on the network."""
+        with self._client(timeout) as client:
+            reply = client.connect(address)
+        if not reply.startswith(("connected to", "already connected")):
+            raise PhoneLost(
+                f"{address}: adb says: {reply}",
+                "Check that the phone is on, reachable, and allows debugging from this computer.",
+            )
+
+    def reconnect(self, serial: str, timeout: float = 15) -> None:
+        """Drop one phone's link and make it anew. Its streams and reverses end."""
+        if NETWORK_SERIAL.fullmatch(serial):
+            # `connect` alone does nothing while the server lists the phone as offline.
+            with self._client(timeout) as client:
+                client.disconnect(serial)
+            self.connect(serial, timeout)
+            return
+        with self._client(timeout) as client, client.make_connection() as connection:
+            connection.send_command(f"host-serial:{serial}:reconnect")
+            connection.check_okay()
+
+    @contextlib.contextmanager
+    def _client(self, timeout: float) -> Iterator[Client]:
+        from farm.android import client
+
+        try:
+            yield client.Client(self.host, self.port, max(timeout, 0.1))
+        except (client.AdbError, OSError, ValueError) as error:
+            raise PhoneLost(
+                f"adb server {self.address}: {error}",
+                "Start it with `adb start-server`, or check the address and the tunnel to it.",
+            ) from error
+
+
+def parse_devices(text: str) -> list[Attached]:
+    rows = (line.partition("\t") for line in text.splitlines())
+    # Linux follows "no permissions" with a paragraph of advice.
+    return [Attached(serial, re.split(r" \(|;", state)[0]) for serial, _, state in rows if state]
+
+
+def default_server() -> AdbServer:
+    """The user's own server, where adb would look for it. A local one is started if need be."""
+    host = os.environ.get("ANDROID_ADB_SERVER_ADDRESS") or LOOPBACK
+    port = os.environ.get("ANDROID_ADB_SERVER_PORT") or "5037"
+    server = AdbServer.parse(os.environ.get("ADB_SERVER_SOCKET") or f"{host}:{port}")
+    try:
+        server.attached()
+    except PhoneLost as error:
+        # `adb start-server` replaces a running server of another version, so be sure of absence.
+        absent = isinstance(error.__cause__ and error.__cause__.__context__, ConnectionRefusedError)
+        if not absent or server.host not in (LOOPBACK, "localhost"):
+            raise
+        _start(server)
+    return server
+
+
+def _start(server: AdbServer) -> None:
+    command = [str(find_adb()), "-L", f"tcp:localhost:{server.port}", "start-server"]
+    try:
+        subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, check=True
+        )
+    except (OSError, subprocess.SubprocessError) as error:
+        raise FarmFault(
+            f"could not start an adb server at {server.address}: {error}",
+            "Run `adb start-server` to see why.",
+        ) from error
