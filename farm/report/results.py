@@ -17,6 +17,11 @@ class BuildRecord(BaseModel):
     version_name: str = ""
     sha256: str = ""
 
+    @property
+    def label(self) -> str:
+        """Version names repeat, and so can codes: the hash tells builds apart."""
+        return f"{self.version_code} ({self.sha256[:8]})" if self.sha256 else str(self.version_code)
+
 
 class PhoneRecord(BaseModel):
     id: str
@@ -130,6 +135,23 @@ class CellRecord(BaseModel):
     labels: list[tuple[str, str]] = []
     """Allure labels that the test carries."""
 
+    @property
+    def cause(self) -> str:
+        """The most decisive cause."""
+        return self.causes[0] if self.causes else "unknown"
+
+    @property
+    def state(self) -> str:
+        """The outcome, or `excused` for one that does not gate the run."""
+        gates = self.outcome in ("failed", "not-tested")
+        return "excused" if gates and self.excused else self.outcome
+
+    @property
+    def paths(self) -> list[str]:
+        """Every evidence file that the cell names."""
+        images = [path for i in self.images for path in (i.actual, i.golden, i.heatmap) if path]
+        return [*images, *self.files.values()]
+
 
 class PlannedCell(BaseModel):
     test: str
@@ -137,6 +159,35 @@ class PlannedCell(BaseModel):
     row: str
     check: str | None = None
     tier: str | None = None
+
+
+class Since(BaseModel):
+    """Where history puts the start of a cell's present failure."""
+
+    first_bad: BuildRecord
+    last_good: BuildRecord | None = None
+    """None when the cell never passed, or failed for another cause just before."""
+
+
+class Change(BaseModel):
+    what: Literal["build", "model", "compiled caches", "firmware", "adapter"]
+    chip: str | None = None
+    before: str
+    after: str
+
+
+class Trend(BaseModel):
+    """What history knew when the run ended."""
+
+    since: dict[str, Since] = {}
+    """By node id, for each failed cell."""
+    flaky: list[str] = []
+    green: BuildRecord | None = None
+    """The build of the last green run."""
+    green_started: float = 0
+    changes: list[Change] = []
+    problem: str = ""
+    """Why history could not be read."""
 
 
 class Summary(BaseModel):
@@ -165,6 +216,9 @@ class Summary(BaseModel):
     """The profile's cells that this run left out, through `--chip`, `-k` and the like."""
     other_shards: list[PlannedCell] = []
     """The cells that only `--chip` left out: a merge shows those that it lacks as not-tested."""
+    shards: list[str] = []
+    """The ids of the runs that were merged into this one."""
+    trend: Trend | None = None
 
     @property
     def exit_code(self) -> int:

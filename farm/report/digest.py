@@ -1,0 +1,176 @@
+"""What every report says about a run, worked out once."""
+
+from __future__ import annotations
+
+import shlex
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from farm.errors import EXIT_FAILED
+from farm.report.results import CellRecord, Change, Summary
+from farm.report.text import plural, some
+
+STATES = ("failed", "not-tested", "excused", "passed", "skipped")
+"""From the most to the least urgent."""
+
+
+@dataclass(frozen=True)
+class Group:
+    """The cells that ended in one state for one cause."""
+
+    state: str
+    cause: str
+    cells: tuple[CellRecord, ...]
+    follows: str
+    since: str
+
+    @property
+    def where(self) -> str:
+        return some(place(cell) for cell in self.cells)
+
+    @property
+    def fix(self) -> str:
+        return next((cell.fix for cell in self.cells if cell.fix), "")
+
+    def messages(self) -> dict[str, list[CellRecord]]:
+        said = defaultdict(list)
+        for cell in self.cells:
+            said[reason(cell)].append(cell)
+        return said
+
+
+def place(cell: CellRecord) -> str:
+    return cell.chip or "preflight"
+
+
+def row_name(cell: CellRecord) -> str:
+    return cell.row or cell.test.partition("::")[2] or cell.test
+
+
+def reason(cell: CellRecord) -> str:
+    return f"{cell.message} (excused: {cell.excused})" if cell.state == "excused" else cell.message
+
+
+def rerun_command(summary: Summary, cell: CellRecord) -> str:
+    return shlex.join(["pytest", cell.test, *summary.options])
+
+
+def groups(summary: Summary) -> list[Group]:
+    """All that did not pass, skips apart: by urgency, then the largest first."""
+    found = defaultdict(list)
+    for cell in summary.cells:
+        if cell.outcome in ("failed", "not-tested"):
+            found[cell.state, cell.cause].append(cell)
+    follows = _follows(summary)
+    made = [
+        Group(
+            state,
+            cause,
+            tuple(cells),
+            follows.get(cause, "") if state == "failed" else "",
+            _since(summary, cells),
+        )
+        for (state, cause), cells in found.items()
+    ]
+    return sorted(made, key=lambda group: (STATES.index(group.state), -len(group.cells)))
+
+
+def _follows(summary: Summary) -> dict[str, str]:
+    return {}
+
+
+def _since(summary: Summary, cells: list[CellRecord]) -> str:
+    trend = summary.trend
+    known = [trend.since[cell.test] for cell in cells if trend and cell.test in trend.since]
+    if not known:
+        return ""
+    since = min(known, key=lambda s: (s.first_bad.version_code, s.last_good is None))
+    bad, good = since.first_bad, since.last_good
+    if good is None:
+        if bad == summary.build:
+            return "First seen in this build; no earlier pass marks its start."
+        return f"Failing since build {bad.label} or earlier."
+    if good == bad:
+        return f"Build {bad.label} passed this before, so something else changed."
+    start = "New in this build" if bad == summary.build else f"Failing since build {bad.label}"
+    return f"{start}; last passed in build {good.label}."
+
+
+def grid(summary: Summary) -> tuple[list[str], dict[str, dict[str, CellRecord]]]:
+    """The chips that have cells, in the matrix's order, and each row's cell on each."""
+    rows: dict[str, dict[str, CellRecord]] = defaultdict(dict)
+    for cell in summary.cells:
+        if cell.chip:
+            name = row_name(cell)
+            # Two files may hold tests of one name, and neither may hide the other.
+            rows[cell.test if cell.chip in rows[name] else name][cell.chip] = cell
+    used = dict.fromkeys(cell.chip for cell in summary.cells if cell.chip)
+    return [chip for chip in {**summary.chips, **used} if chip in used], dict(rows)
+
+
+def tally(cells: list[CellRecord]) -> str:
+    counts = Counter(cell.state for cell in cells)
+    said = [f"{counts[state]} {state.replace('-', ' ')}" for state in STATES if counts[state]]
+    return ", ".join(said) or "no cells"
+
+
+def verdict(summary: Summary) -> str:
+    """`passed`, `failed` or `not-tested`, as the exit code has it."""
+    return {0: "passed", EXIT_FAILED: "failed"}.get(summary.exit_code, "not-tested")
+
+
+def headline(summary: Summary) -> str:
+    words = {"passed": "passed", "failed": "failed", "not-tested": "was not fully tested"}
+    subject = f"Build {summary.build.version_code}" if summary.build.version_code else "The run"
+    return f"{subject} {words[verdict(summary)]}"
+
+
+def notices(summary: Summary) -> list[str]:
+    """What a reader must know before trusting the run."""
+    said = []
+    if summary.virtual or any(phone.virtual for phone in summary.phones):
+        said.append("The phones were virtual: this run verifies no chip.")
+    if summary.reused:
+        said.append("The download was reused: this run verifies no chip.")
+    elif kept := some(place(cell) for cell in summary.cells if cell.reused):
+        said.append(f"The download was reused on {kept}: not verified by this run.")
+    if summary.interrupted:
+        said.append("The run was interrupted.")
+    if left_out := {cell.test for cell in (*summary.unselected, *summary.other_shards)}:
+        said.append(f"The selection left out {plural(len(left_out), 'cell')} of the profile.")
+    if summary.trend and summary.trend.problem:
+        said.append(summary.trend.problem)
+    return said
+
+
+def describe_change(change: Change) -> str:
+    where = f" on {change.chip}" if change.chip else ""
+    return f"{change.what}{where}: {change.before or 'none'} -> {change.after or 'none'}"
+
+
+def changes(summary: Summary) -> list[str]:
+    """What differs from the last green run. Empty if this run did not fail, or none was green."""
+    trend = summary.trend
+    if not trend or not trend.green or verdict(summary) != "failed":
+        return []
+    return [describe_change(change) for change in trend.changes] or [
+        "nothing that the farm records"
+    ]
+
+
+def environment(summary: Summary) -> dict[str, str]:
+    """What was tested, and on what."""
+    facts = {
+        "package": summary.build.package,
+        "version_code": str(summary.build.version_code),
+        "version_name": summary.build.version_name,
+        "apk_sha256": summary.build.sha256,
+        "model": summary.model,
+        "compiled_caches": summary.caches,
+        "profile": summary.profile,
+        "phones": "virtual" if summary.virtual else "real",
+        "download": "reused" if summary.reused or any(c.reused for c in summary.cells) else "fresh",
+    }
+    for phone in summary.phones:
+        facts[f"phone.{phone.id}"] = f"{phone.model}, Android {phone.android}, {phone.firmware}"
+    return {name: value for name, value in facts.items() if value}

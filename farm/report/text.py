@@ -1,0 +1,44 @@
+"""Text for reports. Messages, prompts and logs come from outside and may hold anything."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Iterable
+
+_ILLEGAL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def legal(text: str) -> str:
+    """Spell out what XML forbids and a terminal would obey. Tabs and newlines stay."""
+    return _ILLEGAL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def shorten(text: str, limit: int) -> str:
+    """One line of at most `limit` characters. The middle goes, since both ends tell."""
+    text = " ".join(text.split())
+    if len(text) <= limit:
+        return text
+    tail = (limit - 2) // 2
+    return f"{text[: limit - 2 - tail]}..{text[len(text) - tail :]}"
+
+
+def some(names: Iterable[str], limit: int = 8) -> str:
+    distinct = list(dict.fromkeys(names))
+    more = f" and {len(distinct) - limit} more" if len(distinct) > limit else ""
+    return ", ".join(distinct[:limit]) + more
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.1f} s"
+    minutes = round(seconds / 60)
+    return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def moment(unix: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(unix))

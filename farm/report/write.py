@@ -1,0 +1,40 @@
+"""Writes every report of a run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+
+from farm.errors import FarmFault
+from farm.report import allure, junit, markdown
+from farm.report.results import Summary
+from farm.report.store import ALLURE, SUMMARY, storable, write_summary
+from farm.report.support import support
+from farm.storage import write_atomic
+
+
+def write_reports(summary: Summary, folder: Path) -> None:
+    """Try them all, the smallest first, then raise FarmFault if the disk refused any."""
+    summary = storable(summary)
+
+    def file(name: str, render: Callable[[], str | bytes]) -> tuple[str, Callable[[], None]]:
+        return name, lambda: write_atomic(folder / name, render())
+
+    failed = {}
+    for name, write in (
+        (SUMMARY, lambda: write_summary(summary, folder)),
+        file("junit.xml", lambda: junit.render(summary)),
+        file("summary.md", lambda: markdown.render(summary)),
+        file("support.json", lambda: support(summary).model_dump_json(indent=1) + "\n"),
+        (ALLURE, lambda: allure.write(summary, folder)),
+    ):
+        try:
+            write()
+        except OSError as error:
+            failed[name] = error.strerror or str(error)
+    if failed:
+        again = "run the tests again" if SUMMARY in failed else "run `farm report` on that folder"
+        raise FarmFault(
+            f"could not write {', '.join(failed)} in {folder}: {next(iter(failed.values()))}",
+            f"Free some space or mend the folder's permissions, then {again}.",
+        )
