@@ -1,0 +1,27 @@
+"""The demo app's entry points on a virtual phone."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import closing
+
+from farm.demo import PACKAGE
+from farm.demo.session import Session
+from farm.virtual.apps import App, Process, Status
+
+
+class DemoApp(App):
+    def instrument(
+        self, process: Process, arguments: Mapping[str, str], status: Status
+    ) -> Mapping[str, str]:
+        if arguments.get("protocol") != "1" or not arguments.get("socket"):
+            return {"error": "This instrumentation needs `-e protocol 1 -e socket NAME`."}
+        with closing(process.listen(f"localabstract:{arguments['socket']}")) as listener:
+            process.start_activity()
+            status(2, {"farm": "ready"})
+            with listener.accept() as connection:
+                Session(process, connection).serve()
+        return {}
+
+
+APPS = {PACKAGE: DemoApp()}
