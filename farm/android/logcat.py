@@ -10,12 +10,13 @@ import re
 import threading
 import uuid
 from collections import Counter, deque
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from farm.android.phone import Phone, Stream
-from farm.errors import FarmFault
+from farm.errors import FarmFault, PhoneLost
 
 LOGCAT = ["logcat", "-b", "main,system,crash", "-v", "threadtime"]
 STAMP = re.compile(r"[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2}\.[0-9]{3}")
@@ -31,6 +32,8 @@ class LogCapture:
 
     def __init__(self, phone: Phone, path: Path) -> None:
         self.path = path
+        self.breaks = 0  # How many times the link was lost; up to date after `mark` or `since`.
+        self._down = False
         self._phone = replace(phone, timeout=min(phone.timeout, COMMAND_SECONDS))
         self._thread = threading.Thread(target=self._follow, name="logcat", daemon=True)
         self._stopped = threading.Event()
@@ -86,7 +89,7 @@ class LogCapture:
     def _catch_up(self) -> None:
         if self._stopped.is_set() or not self._thread.is_alive():
             return
-        with contextlib.suppress(FarmFault):
+        with self._through_faults():
             token = f"sync {uuid.uuid4().hex}"
             if self._markers_work:
                 sent = self._phone.run(["log", "-p", "i", "-t", TAG, token], check=False).code == 0
@@ -96,6 +99,17 @@ class LogCapture:
             last = self._last_line()
             if all(self._wait_for(line, self._recent, CATCH_UP_SECONDS) for line in last):
                 self._markers_work = token in self._markers
+
+    @contextlib.contextmanager
+    def _through_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except PhoneLost:
+            with self._arrived:
+                self.breaks += not self._down
+                self._down = True
+        except (FarmFault, EOFError):
+            pass  # logcat ends by itself when its reader falls behind, or logd restarts.
 
     def _wait_for(self, item: str, among: deque[str], seconds: float) -> bool:
         with self._arrived:
@@ -110,7 +124,7 @@ class LogCapture:
         try:
             with self._file:
                 while not self._stopped.is_set():
-                    with contextlib.suppress(FarmFault, EOFError):
+                    with self._through_faults():
                         self._follow_once()
                     self._stopped.wait(RETRY_SECONDS)
         except OSError as error:
@@ -124,7 +138,7 @@ class LogCapture:
         seen = Counter(self._recent)
         stamps = [line[:18] for line in list(self._recent)[-OVERLAP:]]
         with self._phone.stream([*LOGCAT, *(["-T", min(stamps)] if stamps else [])]) as stream:
-            self._stream = stream
+            self._stream, self._down = stream, False
             while not self._stopped.is_set():
                 line = stream.readline(1)
                 if line is None or not STAMP.match(line):
@@ -142,6 +156,7 @@ class LogCapture:
             self._file.flush()
             self._size += len(data)
         with self._arrived:
+            self._down = False
             self._recent.append(line)
             if marker:
                 self._markers.append(marker[1])

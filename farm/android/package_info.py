@@ -22,6 +22,7 @@ class PackageInfo:
     native_libraries: tuple[str, ...]  # Required and optional.
     users: tuple[int, ...]  # Those who have it installed: none when only its data was kept.
     target_sdk: int = 0
+    last_update_time: str = ""
 
 
 def parse_package(text: str, package: str) -> PackageInfo | None:
@@ -48,6 +49,7 @@ def parse_package(text: str, package: str) -> PackageInfo | None:
         debuggable="DEBUGGABLE" in flags,
         not_launched=all("notLaunched=true" in user[0] for user in users),
         first_install_time=field(r"^ *firstInstallTime=(.*)"),
+        last_update_time=field(r"^ *lastUpdateTime=(.*)"),
         native_libraries=tuple(line.strip() for line in libraries),
         users=tuple(int(user[1]) for user in users),
         target_sdk=int(field(rf"\btargetSdk={NUMBER}") or 0),
