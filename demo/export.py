@@ -17,6 +17,7 @@ import train
 
 WEIGHTS = Path(__file__).parent.parent / "farm" / "demo" / "weights"
 STEPS = range(6, 13)
+INT16_SCALE = 16 / 32768  # The range of the activations that the tables are added to.
 
 ENTER = """
     entered = MatMul(input, enter_w)  biased = Add(entered, enter_b)  x = Add(biased, context)
@@ -122,21 +123,23 @@ def export_decoder(dit, decoder):
         "texels": np.arange(train.SPRITE) - (train.SPRITE - 1) / 2,
         "half_sprite": (train.SPRITE - 1) / 2,
         "solid_sky": 30 * np.eye(scenes.LAYERS)[0].reshape(-1, 1, 1, 1),
-        "pixel": [2, 3], "first": [0], "zero": 0, "one": 1.0, "minus_one": -1.0,
+        "pixel": [2, 3],
+        "first": [0],
+        "zero": 0,
+        "one": 1.0,
+        "minus_one": -1.0,
     }
     signature = "(float[?, ?] input, float[W, 1] xs, float[H, 1] ys) => (float[3, H, W] output)"
     save_graph(Path("graphs/vae.onnx"), signature, DECODER, constants)
 
 
 def export_tables(dit):
-    """Returns the scale of the int16 tables."""
     tables = {f"position_{w}x{scenes.HEIGHT}": train.position_table(w) for w in scenes.WIDTHS}
     tables |= {f"steps_{n}": dit.modulation(1 - torch.arange(n) / n) for n in STEPS}
-    scale = max(table.abs().max().item() for table in tables.values()) / 32767
     for name, table in tables.items():
         save(f"tables/fp16/{name}.bin", table.numpy().astype("<f2").tobytes())
-        save(f"tables/w8a16/{name}.bin", np.rint(table.numpy() / scale).astype("<i2").tobytes())
-    return scale
+        levels = np.rint(table.numpy() / INT16_SCALE)
+        save(f"tables/w8a16/{name}.bin", levels.astype("<i2").tobytes())
 
 
 def main(checkpoints):
@@ -147,11 +150,12 @@ def main(checkpoints):
         for index in range(train.BLOCKS):
             export_block(dit, index, precision)
     export_decoder(dit, decoder)
+    export_tables(dit)
     np.save(WEIGHTS / "text_encoder.npy", dit.words.numpy())
     config = {
         "words": [list(group) for group in (scenes.SUBJECTS, scenes.COLOURS, scenes.TIMES)],
         "latent": [scenes.LAYERS, scenes.FEATURES],
-        "int16_scale": export_tables(dit),
+        "int16_scale": INT16_SCALE,
     }
     save("config.json", json.dumps(config).encode() + b"\n")
 

@@ -75,7 +75,7 @@ class DiT(nn.Module):
 
 
 class Decoder(nn.Module):
-    """A learned sprite for each kind (colour, tint mask, opacity), placed and laid back to front."""
+    """Lays a learned sprite (colour, tint mask, opacity) for each token, back to front."""
 
     def __init__(self):
         super().__init__()
