@@ -17,6 +17,7 @@ from farm.storage import write_atomic
 from farm.text import read_text
 
 _FORMAT = 1
+_LARGEST = 16 * 1024**2
 _RELOCK = "Run `farm assets lock`."
 
 
@@ -82,7 +83,7 @@ def read_assets(path: Path) -> tuple[Asset, ...]:
     if not path.exists():
         raise InputError(f"The lock {path} does not exist.", _RELOCK)
     try:
-        document = json.loads(read_text(path))
+        document = json.loads(read_text(path, _LARGEST))
     except (ValueError, RecursionError) as error:
         raise InputError(f"The lock {path} is not JSON: {error}.", _RELOCK) from None
     version = document.get("format") if isinstance(document, dict) else None
@@ -156,7 +157,7 @@ def _previous(path: Path) -> tuple[Asset, ...]:
     try:
         return read_assets(path)
     except InputError as error:
-        text = read_text(path)
+        text = read_text(path, _LARGEST)
         if error.fix != _RELOCK:
             raise
         if text.strip() and not ('"format"' in text and '"assets"' in text):

@@ -1,0 +1,61 @@
+"""A caching mirror of the model on loopback, which phones reach over `adb reverse`.
+
+A phone's source is `http://127.0.0.1:<port><prefix(fault)>`. The prefix alone chooses the fault,
+so the mirror keeps nothing about a phone. Workers import this module only for `prefix`.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Self
+
+FAULTS = ("dead", "stall", "cut", "corrupt", "slow")
+CACHE_LIMIT = 32 * 1024**3
+
+
+def prefix(fault: str | None = None) -> str:
+    if fault is not None and fault not in FAULTS:
+        raise ValueError(f"{fault!r} is not one of the faults: {', '.join(FAULTS)}")
+    return f"/{fault or 'model'}"
+
+
+class Mirror:
+    """A context manager for one run. `allowed` holds the paths to serve; None is any path."""
+
+    prefix = staticmethod(prefix)
+
+    def __init__(
+        self,
+        sources: Sequence[str],
+        cache: Path,
+        allowed: Collection[str] | None = None,
+        *,
+        limit: int = CACHE_LIMIT,
+    ) -> None:
+        from farm.app.mirror_cache import Cache
+
+        self._cache = Cache(sources, cache, limit)
+        self._allowed = None if allowed is None else frozenset(allowed)
+
+    def __enter__(self) -> Self:
+        from farm.app.mirror_server import Server
+
+        faults = {prefix(fault): fault for fault in (None, *FAULTS)}
+        self._server = Server(self._cache, self._allowed, faults)
+        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.stop()
+        self._cache.close()
+
+    @property
+    def port(self) -> int:
+        return self._server.server_address[1]
+
+    @property
+    def problems(self) -> list[str]:
+        """Transfers that failed at the origin or on this disk, and so were not the app's fault."""
+        return list(self._cache.problems)
