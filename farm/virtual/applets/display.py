@@ -1,0 +1,66 @@
+"""The screen's power, the keyguard and a blank screenshot."""
+
+from __future__ import annotations
+
+import io
+
+from farm.virtual.device import HOME
+from farm.virtual.shell import Call, applet, options
+
+WIDTH, HEIGHT = 360, 800
+
+
+@applet("input keyevent")
+def keyevent(call: Call, args: list[str]) -> None:
+    device = call.device
+    for key in (arg.removeprefix("KEYCODE_") for arg in args):
+        if key in ("WAKEUP", "224"):
+            device.awake = True
+        elif key in ("SLEEP", "223"):
+            device.awake, device.keyguard = False, True
+        elif key in ("HOME", "3"):
+            device.front = HOME
+
+
+@applet("wm dismiss-keyguard")
+def dismiss_keyguard(call: Call, args: list[str]) -> None:
+    if not call.device.secure_lock:
+        call.device.keyguard = False
+
+
+@applet("wm size")
+def size(call: Call, args: list[str]) -> None:
+    call.say(f"Physical size: {WIDTH}x{HEIGHT}")
+
+
+@applet("dumpsys power")
+def power(call: Call, args: list[str]) -> None:
+    state = "Awake" if call.device.awake else "Asleep"
+    call.say("POWER MANAGER (dumpsys power)", "", "Power Manager State:", f"  mWakefulness={state}")
+
+
+@applet("dumpsys window")
+def window(call: Call, args: list[str]) -> None:
+    device = call.device
+    call.say(
+        "WINDOW MANAGER POLICY STATE (dumpsys window policy)",
+        "    KeyguardServiceDelegate",
+        f"      showing={str(device.keyguard).lower()}",
+        "      occluded=false",
+        f"      secure={str(device.secure_lock).lower()}",
+    )
+    if args != ["policy"]:
+        focus = "NotificationShade" if device.keyguard else device.front
+        call.say(f"  mCurrentFocus=Window{{8c3d1b0 u0 {focus}}}")
+
+
+@applet("screencap")
+def screencap(call: Call, args: list[str]) -> None:
+    from PIL import Image
+
+    png = io.BytesIO()
+    Image.new("RGB", (WIDTH, HEIGHT), "white" if call.device.awake else "black").save(png, "PNG")
+    if paths := options(args, "p")[1]:
+        call.each(paths, "Error opening file: {}", lambda to: call.disk.write(to, png.getvalue()))
+    else:
+        call.write(png.getvalue())
