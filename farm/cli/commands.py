@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import typer
 
-from farm.cli import compare, golden
+from farm.cli import compare, doctor, enrol, golden
 
 app = typer.Typer(
     help="Test on-device image generation across a matrix of phones.",
@@ -21,3 +21,5 @@ def _group() -> None:
 
 app.command()(compare.compare)
 app.add_typer(golden.app, name="golden")
+app.command()(doctor.doctor)
+app.command()(enrol.enrol)

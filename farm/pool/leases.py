@@ -9,7 +9,6 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 
-from farm import clock
 from farm.android.phone import Phone
 from farm.clock import Deadline
 from farm.errors import FarmFault, PhoneLost

@@ -1,11 +1,12 @@
 """Which job a phone should run next, given what its twins are doing. Pure.
 
-It reads only the sums and the first job of each bucket, so a choice costs the same however many
-jobs wait. Times are seconds from now.
+Until the endgame it reads only the sum and the first job of each bucket, so a choice costs the
+same however many jobs wait. Times are seconds from now.
 """
 
 from __future__ import annotations
 
+import heapq
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -13,6 +14,8 @@ from farm.pool.jobs import COLD, DOWNLOADED, INSTALLED, OPENED, Bucket, Costs, s
 
 WORTH = 0.1
 """A twin pays for a state only to save at least this share of the price."""
+ENDGAME = 64
+"""The last jobs of a chip, up to this many, are played out one by one."""
 
 
 @dataclass(frozen=True)
@@ -32,10 +35,18 @@ class Choice:
 
 
 def choose(
-    state: str, buckets: Sequence[Bucket], twins: Sequence[Twin], costs: Costs
+    state: str, buckets: Sequence[Bucket], twins: Sequence[Twin], spare: int, costs: Costs
 ) -> Choice | None:
-    """None when the twins would finish as soon without this phone. Never None without twins."""
-    return _Position(state, buckets, twins, costs).choose() if buckets else None
+    """None when the twins would finish as soon without this phone. Never None without twins.
+
+    `spare` is how many more idle phones could join after this one.
+    """
+    return _Position(state, buckets, twins, spare, costs).choose() if buckets else None
+
+
+def paid_for(state: str, buckets: Iterable[Bucket]) -> list[Bucket]:
+    """The buckets whose download the phone holds. While there is one, it always gets a job."""
+    return [b for b in buckets if b.needs != INSTALLED and satisfies(state, b.needs)]
 
 
 def _group(state: str) -> str:
@@ -54,22 +65,31 @@ def _level(starts: Iterable[float], work: float) -> float:
     return finish
 
 
+def _play(starts: Iterable[float], lengths: Iterable[float], again: float) -> float:
+    """When the last job ends, if each goes to the first free phone, which then pays `again`."""
+    free, finish = sorted(starts), 0.0
+    for length in lengths:
+        finish = max(finish, free[0] + length)
+        heapq.heapreplace(free, free[0] + length + again)
+    return finish
+
+
 def _urgency(bucket: Bucket) -> tuple[bool, float]:
     return bucket.first.headline, bucket.first.seconds
 
 
 class _Position:
     def __init__(
-        self, state: str, buckets: Sequence[Bucket], twins: Sequence[Twin], costs: Costs
+        self, state: str, buckets: Sequence[Bucket], twins: Sequence[Twin], spare: int, costs: Costs
     ) -> None:
         self.state, self.buckets, self.twins, self.costs = state, buckets, twins, costs
+        self.spare = spare
         self.groups: dict[str, list[Bucket]] = {}
         for bucket in buckets:
             self.groups.setdefault(_group(bucket.needs), []).append(bucket)
 
     def choose(self) -> Choice | None:
-        paid = [b for b in self.buckets if b.needs != INSTALLED and satisfies(self.state, b.needs)]
-        if paid:
+        if paid := paid_for(self.state, self.buckets):
             return Choice(self._next_in(paid))
         for group in sorted(self.groups, key=self._need_of_help, reverse=True):
             if self._helps(bucket := self._next_in(self.groups[group])):
@@ -127,8 +147,19 @@ class _Position:
         if not self.twins:
             return True
         price = self.costs.between(self.state, bucket.needs)
+        if len(self.buckets) == 1 and len(bucket) <= ENDGAME:
+            return self._shortens_endgame(bucket, price)
         busy = max(twin.free for twin in self.twins)
         return max(price + bucket.first.seconds, busy) + WORTH * price < self._finish_without_me()
+
+    def _shortens_endgame(self, bucket: Bucket, price: float) -> bool:
+        """Jobs are whole: four equal ones end no sooner on three phones than on two."""
+        busy = max(twin.free for twin in self.twins)
+        again = self.costs.between(bucket.leaves, bucket.needs)
+        lengths = [job.seconds for job in bucket.jobs()]
+        starts = [t.free + self.costs.between(t.state, bucket.needs) for t in self.twins]
+        helped = _play([*starts, *[price] * (1 + self.spare)], lengths, again)
+        return max(helped, busy) + WORTH * price < _play(starts, lengths, again)
 
     def _finish_without_me(self) -> float:
         finishes = [_level((twin.free for twin in self.twins), self._all_work())]

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from farm.pool.jobs import Bucket, Costs, Job, downloads
-from farm.pool.policy import Choice, Twin, choose
+from farm.pool.policy import Choice, Twin, choose, paid_for
 
 __all__ = ["Costs", "Estimate", "Job", "Scheduler", "estimate"]
 
@@ -50,21 +50,18 @@ class _Chip:
         key = job.needs, job.leaves
         self.buckets.setdefault(key, Bucket(*key)).push(job)
 
-    def choose(self, phone: _Phone, twins: list[Twin]) -> Choice | None:
-        return choose(phone.state, [b for b in self.buckets.values() if b], twins, self.costs)
+    def choose(self, phone: _Phone, twins: list[Twin], spare: int) -> Choice | None:
+        buckets = [bucket for bucket in self.buckets.values() if bucket]
+        return choose(phone.state, buckets, twins, spare, self.costs)
 
     def choose_for(self, phone: _Phone, now: float) -> Choice | None:
-        """Count on the busy twins, and on idle ones that already hold what a job needs."""
-        needed = {bucket.needs for bucket in self.buckets.values() if bucket} - {phone.state}
-        counted = (p for p in self.phones if p.job or (p.ready and p.state in needed))
-        choice = self.choose(phone, [p.as_twin(now) for p in counted if p is not phone])
-        if choice is None and phone.state and not any(p.job for p in self.phones):
-            # Two idle phones must not each leave the work to the other.
-            return self.choose(phone, []) if phone.state in self._needs() else None
-        return choice
+        """Count on the busy twins, and on idle ones that can start a job without paying."""
+        others = [p for p in self.phones if p is not phone and not p.blocked]
+        twins = [p.as_twin(now) for p in others if p.job or (p.ready and self._is_paid_up(p))]
+        return self.choose(phone, twins, len(others) - len(twins))
 
-    def _needs(self) -> set[str]:
-        return {bucket.needs for bucket in self.buckets.values() if bucket}
+    def _is_paid_up(self, phone: _Phone) -> bool:
+        return bool(paid_for(phone.state, filter(None, self.buckets.values())))
 
     def start(self, phone: _Phone, choice: Choice) -> tuple[Job, float, Twin]:
         """Remove the chosen job. Returns it, its time with set-up, and where it leads."""
@@ -80,13 +77,14 @@ class _Chip:
 
     def _rehearse(self, now: float) -> set[str]:
         """The idle phones that would get a job if each asked now, the most promising first."""
-        needs = self._needs()
         idle = [phone for phone in self.phones if phone.job is None]
-        idle.sort(key=lambda p: (not p.ready, not p.blocked, p.state not in needs))
+        idle.sort(key=lambda p: (not p.ready, not p.blocked, not self._is_paid_up(p)))
         twins = [phone.as_twin(now) for phone in self.phones if phone.job]
         wanted, borrowed = set(), []
+        spare = sum(not phone.blocked for phone in idle)
         for phone in idle:
-            if choice := self.choose(phone, twins):
+            spare -= not phone.blocked
+            if choice := self.choose(phone, twins, spare):
                 wanted.add(phone.id)
                 if not phone.blocked:
                     job, seconds, heading = self.start(phone, choice)

@@ -8,14 +8,13 @@ from typing import TypeVar
 
 from farm.android import health as readings
 from farm.android.phone import Phone
-from farm.errors import FarmFault, PhoneLost, Unsupported
+from farm.errors import FarmFault, PhoneLost
 from farm.judge.facts import Finding
 from farm.matrix.schema import Health
 
 LEAST_STORAGE = 50 * 1000**2
 """Room for a test's images and logs, when it downloads nothing."""
 
-_LIGHT, _SEVERE = 1, 3  # Android's thermal statuses
 _T = TypeVar("_T")
 
 
@@ -31,19 +30,19 @@ class Vitals:
 
 def read_vitals(phone: Phone, *, memory: bool = True) -> Vitals:
     return Vitals(
-        offered(readings.free_storage, phone),
-        offered(readings.battery, phone),
-        offered(readings.thermal, phone),
-        offered(readings.memory, phone) if memory else None,
+        _offered(readings.free_storage, phone),
+        _offered(readings.battery, phone),
+        _offered(readings.thermal, phone),
+        _offered(readings.memory, phone) if memory else None,
     )
 
 
-def offered(read: Callable[[Phone], _T], phone: Phone) -> _T | None:
+def _offered(read: Callable[[Phone], _T], phone: Phone) -> _T | None:
     try:
         return read(phone)
     except PhoneLost:
         raise
-    except (FarmFault, Unsupported):
+    except FarmFault:
         return None
 
 
@@ -78,7 +77,7 @@ def _storage(free: int | None, needed: int) -> Finding | None:
 
 
 def _battery(battery: readings.Battery | None, lowest: int) -> Finding | None:
-    if battery is None or battery.level is None or battery.level >= lowest:
+    if battery is None or not battery.present or battery.level >= lowest:
         return None
     message = f"the battery is at {battery.level}%, under {lowest}%"
     if battery.powered:
@@ -94,10 +93,9 @@ def _heat(thermal: readings.Thermal | None, health: Health, cool: bool) -> Findi
     if thermal.skin is not None and thermal.skin > limit:
         message = f"the skin is at {thermal.skin:.1f} °C, over {limit:g} °C"
         return Finding("too-hot", message, f"{fix}, or raise `health.{key}` in the matrix.")
-    # The overall status has been seen at 0 while the skin's was severe.
-    status = max(thermal.status or 0, thermal.skin_status or 0)
-    if status >= (_LIGHT if cool else _SEVERE):
-        return Finding("too-hot", f"it is throttling, at thermal status {status}", f"{fix}.")
+    # Even light throttling, which is status 1, would show in a timed run.
+    if thermal.throttled or (cool and (thermal.status or thermal.skin_status)):
+        return Finding("too-hot", "the phone is slowing itself down to cool", f"{fix}.")
     return None
 
 

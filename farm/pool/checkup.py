@@ -1,0 +1,174 @@
+"""What `farm doctor` finds out. It takes no lease, and changes nothing on a phone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from farm.android import npu, packages
+from farm.android.phone import Phone
+from farm.android.props import Identity
+from farm.android.server import AdbServer
+from farm.app.apk import Build, read_build
+from farm.app.lock import Lock, read_lock
+from farm.errors import FarmError, FarmFault, InputError
+from farm.judge.facts import Finding
+from farm.matrix.chips import describe
+from farm.matrix.schema import Health, Matrix
+from farm.pool import consent, gate, leases
+from farm.pool.discovery import Roster, Sighting, Unit, discover
+from farm.pool.fit import judge_fit
+from farm.pool.quarantine import Quarantine
+from farm.pool.vitals import Vitals, judge_vitals, read_vitals, will_pass
+
+
+@dataclass
+class PhoneReport:
+    """`problems` would stop a run on the phone, and `notes` would not. None means unknown."""
+
+    id: str | None
+    serial: str
+    server: str
+    state: str
+    chip: str | None = None
+    """The matrix's entry."""
+    model: str | None = None
+    soc: str | None = None
+    android: str | None = None
+    virtual: bool = False
+    npu: npu.NpuStack | None = None
+    vitals: Vitals = field(default_factory=Vitals)
+    lease: str | None = None
+    quarantine: str | None = None
+    enrolled: bool | None = None
+    may_wipe: bool | None = None
+    problems: list[Finding] = field(default_factory=list)
+    notes: list[Finding] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Checkup:
+    """`problems` would stop a run as a whole: there is none if each required chip can be tested."""
+
+    phones: list[PhoneReport]
+    problems: list[Finding]
+    notes: list[Finding]
+
+
+def check_up(matrix: Matrix | None, servers: Sequence[AdbServer]) -> Checkup:
+    return _Examiner(matrix).run(servers)
+
+
+def _finding(error: FarmError) -> Finding:
+    return Finding(error.cause, error.message, error.fix)
+
+
+class _Examiner:
+    def __init__(self, matrix: Matrix | None) -> None:
+        self.matrix = matrix
+        self.problems: list[Finding] = []
+        self.notes: list[Finding] = []
+        self.build: Build | None = None
+        self.lock: Lock | None = None
+
+    def run(self, servers: Sequence[AdbServer]) -> Checkup:
+        self._read_project()
+        try:
+            roster, chosen = discover(self.matrix, servers), self.matrix
+        except InputError as error:
+            # The phones' details are what a person needs in order to narrow the entries.
+            self.problems.append(_finding(error))
+            roster, chosen = discover(None, servers), None
+        self.notes += map(_finding, roster.errors.values())
+        seen: list[Unit | Sighting] = [*roster.units, *roster.others]
+        with ThreadPoolExecutor(32) as pool:
+            phones = list(pool.map(self._examine, seen))
+        fit = [phone for phone in phones if not phone.problems]
+        if chosen:
+            self._account_for_chips(chosen, roster, fit)
+        elif not fit:
+            fix = "See the fixes above." if phones else "Plug one in, with USB debugging on."
+            self.problems.append(Finding("no-phone", "No phone is ready for a run.", fix))
+        return Checkup(phones, self.problems, self.notes)
+
+    def _read_project(self) -> None:
+        if self.matrix is None:
+            return
+        try:
+            self.build = read_build(self.matrix.app.apk) if self.matrix.app.apk else None
+        except InputError as error:
+            # A CI job often passes its build with --apk.
+            self.notes.append(_finding(error))
+        try:
+            self.lock = read_lock(self.matrix)
+        except InputError as error:
+            self.problems.append(_finding(error))
+
+    def _account_for_chips(self, matrix: Matrix, roster: Roster, fit: list[PhoneReport]) -> None:
+        for chip in matrix.chips.values():
+            if any(phone.chip == chip.id for phone in fit):
+                continue
+            if any(unit.chip.id == chip.id for unit in roster.units):
+                message = f"No phone for chip {chip.id} is ready for a run."
+            else:
+                message = roster.why_missing(chip)
+            # A run that judges nothing is never green, however optional its chips.
+            stops = chip.status == "required" or not any(phone.chip for phone in fit)
+            (self.problems if stops else self.notes).append(Finding("no-phone", message))
+
+    def _examine(self, seen: Unit | Sighting) -> PhoneReport:
+        state = seen.state if isinstance(seen, Sighting) else "device"
+        report = PhoneReport(seen.id or None, seen.serial, seen.server, state)
+        if isinstance(seen, Sighting) and seen.fix:
+            report.problems.append(Finding("phone-lost", f"its state is '{state}'", seen.fix))
+        elif seen.identity:
+            self._name(report, seen.identity)
+            try:
+                self._read(report, seen)
+            except (FarmFault, InputError) as error:
+                report.problems.append(_finding(error))
+        return report
+
+    def _name(self, report: PhoneReport, identity: Identity) -> None:
+        report.model = identity.market_name or identity.model
+        report.soc = describe(identity, self.matrix)
+        report.android, report.virtual = identity.release, identity.virtual
+
+    def _read(self, report: PhoneReport, seen: Unit | Sighting) -> None:
+        report.chip = seen.chip.id if isinstance(seen, Unit) else None
+        phone = AdbServer.parse(seen.server).phone(seen.serial)
+        if not gate.is_booted(phone):
+            report.problems.append(gate.BOOTING)
+            return
+        report.npu, report.vitals = npu.survey(phone), read_vitals(phone)
+        report.lease, report.enrolled = leases.holder(phone), consent.is_enrolled(phone)
+        for finding in judge_vitals(report.vitals, self.matrix.health if self.matrix else Health()):
+            # A phone in use is expected to be warm and short of memory.
+            passing = report.lease and will_pass(finding, report.vitals)
+            (report.notes if passing else report.problems).append(finding)
+        if self.matrix and isinstance(seen, Unit):
+            self._check_quarantine(report, self.matrix, seen)
+            if self.build:
+                problems, notes = judge_fit(self.build, seen.chip, seen.identity, report.npu)
+                report.problems += problems
+                report.notes += notes
+                self._check_install(report, phone, seen, self.build)
+
+    def _check_quarantine(self, report: PhoneReport, matrix: Matrix, unit: Unit) -> None:
+        if entry := Quarantine(matrix.state, matrix.health).status(unit.id):
+            report.quarantine = entry.until.isoformat(timespec="seconds")
+            fix = f"Mend it, then run `farm doctor --release {unit.id}`."
+            report.problems.append(Finding("quarantined", str(entry), fix))
+
+    def _check_install(self, report: PhoneReport, phone: Phone, unit: Unit, build: Build) -> None:
+        report.may_wipe = consent.may_wipe(phone, unit, build.package)
+        if not report.may_wipe:
+            report.problems.append(_finding(consent.refusal(unit, build.package)))
+        if self.lock and not any(problem.cause == "storage" for problem in report.problems):
+            needed = self.lock.download_bytes(unit.chip.platform)
+            if short := judge_vitals(Vitals(storage=report.vitals.storage), Health(), needed):
+                # Removing the installed copy may well free enough.
+                (
+                    report.notes if packages.present(phone, build.package) else report.problems
+                ).extend(short)
