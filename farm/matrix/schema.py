@@ -2,12 +2,29 @@
 
 from __future__ import annotations
 
-import datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from farm.matrix.drivers import CommandSettings, HttpSettings, InstrumentSettings, UiSettings
-from farm.matrix.values import Bytes, HostPath, PhonePath, Seconds, Section, Size, Steps, Text
+from farm.matrix.values import (
+    Address,
+    Bytes,
+    Date,
+    HostPath,
+    Keyword,
+    PhonePath,
+    Regex,
+    RemovablePath,
+    Seconds,
+    Section,
+    Size,
+    Source,
+    Steps,
+    Text,
+    Words,
+)
 
 Dtype = Literal["fp16", "bf16", "int16"]
 Check = Literal[
@@ -17,12 +34,14 @@ Check = Literal[
 Capability = Literal[
     "list_assets", "list_steps", "self_check", "read_notice", "set_sources", "clear_cache"
 ]
+Count = Annotated[int, Field(ge=1, le=10_000)]
+Celsius = Annotated[float, Field(gt=0, le=150)]
 
 
 class LogPattern(Section):
-    pattern: Text
+    pattern: Regex
     """A regular expression, searched for in each log line."""
-    cause: Text
+    cause: Keyword
     fix: Text = ""
 
 
@@ -37,15 +56,15 @@ class AppSettings(Section):
     ui: UiSettings | None = None
     http: HttpSettings | None = None
     command: CommandSettings | None = None
-    settings: dict[str, Any] = {}
+    settings: dict[str, Any] = Field(default_factory=dict)
     """Free-form settings for a `module:Class` driver."""
-    leftovers: tuple[PhonePath, ...] = ()
+    leftovers: tuple[RemovablePath, ...] = ()
     """Paths that outlive an uninstall. A fresh install removes them."""
     assets_dir: PhonePath | None = None
     """Where the app keeps its model, if the shell can read it: the farm then hashes it itself."""
-    permissions: tuple[Text, ...] | None = None
+    permissions: Words | None = None
     """Runtime permissions to grant. By default, all that the APK asks for."""
-    abi: Text = "arm64-v8a"
+    abi: Keyword = "arm64-v8a"
     log_patterns: tuple[LogPattern, ...] = ()
 
 
@@ -54,7 +73,7 @@ class Tier(Section):
 
     name: Text = ""
     size: Size
-    precision: Text = "fp16"
+    precision: Keyword = "fp16"
     steps: Steps = ()
     default_steps: int = 0
     """The step count of the tier's main image. By default, the highest."""
@@ -64,7 +83,7 @@ class Tier(Section):
     """The tier's other tables, with the same placeholders but {steps}."""
     table_dtype: Dtype | None = None
     """What the tier's tables hold. By default int16 for W8A16 and W4A16, else the precision."""
-    thresholds: dict[str, float] = {}
+    thresholds: dict[str, float] = Field(default_factory=dict)
     """Overrides for the image check."""
 
     def fill(self, pattern: str, **more: object) -> str:
@@ -76,7 +95,7 @@ class Tier(Section):
 
 class Prompt(Section):
     text: Text
-    seed: int = 42
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 42
 
 
 class ModelSettings(Section):
@@ -85,15 +104,15 @@ class ModelSettings(Section):
     steps: Steps = ()
     step_table: Text | None = None
     tables: tuple[Text, ...] = ()
-    sources: tuple[Text, ...] = ()
+    sources: tuple[Source, ...] = ()
     """Where the model is published, primary first: URLs, or folders (made absolute)."""
-    listing: Text | None = None
+    listing: Source | None = None
     """A URL that lists the published files, where the first source does not."""
     lock: HostPath | None = None
     """The expected assets, written by `farm assets lock`. The file may not exist yet."""
     optional: tuple[Text, ...] = ()
     """Globs of published files that a phone need not hold."""
-    graphs: tuple[Text, ...] = ()
+    graphs: Words = ()
     """The names of the graphs that must run on the NPU."""
     compiled: Text | None = None
     """A published compiled graph's path, with {platform}, {graph} and the tier's placeholders."""
@@ -109,10 +128,12 @@ class Budgets(Section):
     cold_compile: Seconds | None = None
     cpu_image: Seconds | None = None
     """A warm image that takes longer than this did not run on the NPU."""
-    slowdown: float | None = None
+    slowdown: Annotated[float, Field(ge=1)] | None = None
     """The last of the timed runs over the first, as a ratio."""
     free_memory: Bytes | None = None
     """The lowest `MemAvailable` that a cold compile may leave."""
+    noise: Seconds = 0.5
+    """Two times that differ by less are the same."""
 
 
 class Deadlines(Section):
@@ -138,25 +159,25 @@ class Deadlines(Section):
 
 
 class Health(Section):
-    battery: int = 20
+    battery: Annotated[int, Field(ge=0, le=100)] = 20
     """The lowest charge, in per cent."""
-    skin: float = 42
+    skin: Celsius = 42
     """The highest skin temperature at which a test starts, in °C."""
-    cool_skin: float = 35
+    cool_skin: Celsius = 35
     """The same for timed runs."""
     free_memory: Bytes = 2 * 1024**3
     reboot: bool = False
     """Whether the farm may reboot a phone to recover it."""
-    retries: int = 2
+    retries: Annotated[int, Field(ge=0, le=100)] = 2
     """More attempts for a test that the farm's own fault cut short."""
-    quarantine_after: int = 4
+    quarantine_after: Count = 4
     """Faults in a row that put a phone in quarantine."""
     quarantine: Seconds = 6 * 3600
 
 
 class KnownFailure(Section):
-    cause: Text
-    expires: datetime.date
+    cause: Keyword
+    expires: Date
     tier: Text | None = None
     note: Text = ""
 
@@ -166,12 +187,12 @@ class Chip(Section):
 
     id: Text = ""
     """Lower case, as in test ids: `9500`, `9400plus`."""
-    platform: Text = ""
+    platform: Keyword = ""
     status: Literal["required", "optional", "bring-up"] = "required"
-    models: tuple[Text, ...] = ()
+    models: Words = ()
     """Narrows by `ro.product.model` or `ro.soc.model`."""
-    bins: tuple[Text, ...] = ()
-    serials: tuple[Text, ...] = ()
+    bins: Words = ()
+    serials: Words = ()
     adapter: Text | None = None
     """The Neuron adapter library that the app must load."""
     notice: Text | None = None
@@ -198,7 +219,7 @@ class Profile(Section):
     """With the mirror, one chip still downloads from the real source. True for `nightly`."""
     require: tuple[Capability, ...] = ()
     """Capabilities whose absence is an error and not a skip."""
-    timed_runs: int = 10
+    timed_runs: Count = 10
     priority: Literal["build", "nightly"] = "build"
     """The place in a phone's queue when run by CI. A person's run goes first."""
 
@@ -206,7 +227,7 @@ class Profile(Section):
 class Virtual(Section):
     """Virtual phones in place of real ones."""
 
-    phones: tuple[Text, ...] = ()
+    phones: Words = ()
     """Chip ids, one for each phone; repeat an id for twins. By default, one for each chip."""
     publish: HostPath | None = None
     """The folder that `demo://` sources serve. By default, the demo's model."""
@@ -221,7 +242,7 @@ class Matrix(Section):
     chips: dict[str, Chip]
     reference_chip: Text = ""
     """Shared goldens come from this chip. By default, the first."""
-    adb_servers: tuple[Text, ...] = ()
+    adb_servers: tuple[Address, ...] = ()
     """`host:port` of each server. By default, the user's own local one."""
     virtual: Virtual | None = None
     goldens: HostPath = Path("golden")
@@ -230,4 +251,4 @@ class Matrix(Section):
     budgets: Budgets = Budgets()
     deadlines: Deadlines = Deadlines()
     health: Health = Health()
-    profiles: dict[str, Profile] = {}
+    profiles: dict[str, Profile] = Field(default_factory=dict)
