@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import typer
 
-from farm.cli import compare, doctor, enrol, golden
+from farm.cli import compare, demo, doctor, enrol, golden
 
 app = typer.Typer(
     help="Test on-device image generation across a matrix of phones.",
@@ -23,3 +23,4 @@ app.command()(compare.compare)
 app.add_typer(golden.app, name="golden")
 app.command()(doctor.doctor)
 app.command()(enrol.enrol)
+app.add_typer(demo.app, name="demo")

@@ -94,6 +94,7 @@ class Engine:
             except AppError:
                 self._unload()
                 raise
+            self._neuron.free_workspace()
             self._loaded = tier, model
             return model
 
@@ -118,7 +119,7 @@ class Engine:
 
     def _unload(self) -> None:
         self._loaded = None
-        self._process.release()
+        self._neuron.unload()
 
 
 @contextmanager

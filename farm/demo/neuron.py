@@ -17,7 +17,7 @@ _MIB = 1024**2
 _COMPILE_SECONDS = 0.15
 _STEP_SECONDS = 0.004
 _APUSYS_PID = 1370
-_NO_DEVICE = ("Cannot find any device for the compilation", "Fail to compile the model")
+_NO_DEVICE = ("Found an unsupported target: APUSYS_2_0", "Cannot prepare execution.")
 _WRONG_BYTES = (
     "The header of DLA is invalid",
     "Cannot set a nullptr compiled network.",
@@ -34,6 +34,7 @@ class Neuron:
         self._platform = process.props["ro.board.platform"]
         blocked = Flaw.OLD_BLOCKLIST in flaws and process.props["ro.product.model"] == "2311DRK48G"
         self._device = "cpu" if blocked else "mtk-mdla"
+        self._workspace = 0
 
     def open(self, task: Task) -> Adapter:
         """An adapter may be a shim with no devices, so look on until one has some."""
@@ -80,6 +81,14 @@ class Neuron:
         if errors:
             raise AppError(f"{graph} did not load: rc={code}", code)
 
+    def free_workspace(self) -> None:
+        self._process.release(self._workspace)
+        self._workspace = 0
+
+    def unload(self) -> None:
+        self.free_workspace()
+        self._process.release()
+
     @contextmanager
     def buffers(self) -> Iterator[None]:
         """These are DMA-BUF memory, which no kill can reclaim: without it, the kernel dies."""
@@ -99,9 +108,7 @@ class Neuron:
 
     def _occupy(self, graph: str, *, compiling: bool) -> bool:
         """Takes the graph's memory, and a workspace for as long as it compiles."""
-        weights, workspace = (
-            (25 * _MIB, 1400 * _MIB) if graph == "vae" else (444 * _MIB, 700 * _MIB)
-        )
+        weights, workspace = (25 * _MIB, 900 * _MIB) if graph == "vae" else (444 * _MIB, 680 * _MIB)
         if not self._process.allocate(weights + workspace * compiling):
             line = "| open apusys device node fail, errno(12/Out of memory)|"
             self._process.log(
@@ -110,6 +117,7 @@ class Neuron:
             return False
         if compiling:
             self._process.sleep(_COMPILE_SECONDS)
+            self._workspace += workspace
             if Flaw.KEEPS_WORKSPACE not in self._flaws:
-                self._process.release(workspace)
+                self.free_workspace()
         return True
