@@ -109,7 +109,8 @@ class Device:
         self.backups: dict[str, dict[str, bytes]] = {}
         self.exits: dict[str, deque[Exit]] = {}
         self.processes: dict[str, AppProcess] = {}
-        self.ids = itertools.count(10_200)  # of processes, users, sessions and ports
+        self.ids = itertools.count(4000)  # of processes, sessions and ports
+        self.uids = itertools.cycle(range(10_200, 11_000))
         self.transports: set[Transport] = set()
         self.listeners: dict[str, AppListener] = {}
         self.reverses: dict[str, tuple[Transport, str]] = {}

@@ -41,7 +41,7 @@ class Host:
 
     def answer(self, op: str, serial: str = "", **args: Any) -> object:
         if op == "inject":
-            return inject(self.faults[serial], **args)
+            inject(self.faults[serial], **args)
         if op == "journal":
             return list(self.devices[serial].journal)
         if op == "ensure":

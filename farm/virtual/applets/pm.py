@@ -147,7 +147,7 @@ def _install(device: Device, base: Apk, apks: list[Apk], flags: set[str]) -> Non
     name = base.package
     device.force_stop(name, "installPackageLI")
     if name not in device.packages:
-        device.packages[name] = Package(base, next(device.ids), set())
+        device.packages[name] = Package(base, next(device.uids), set())
         if base.allow_backup and device.settings.get("secure/backup_auto_restore") != "0":
             for path, data in device.backups.get(name, {}).items():
                 with suppress(OSError):

@@ -140,13 +140,12 @@ def mv(call: Call, args: list[str]) -> None:
     if "-T" not in flags and call.device.root.is_folder(target):
         target = posixpath.join(target, posixpath.basename(source.rstrip("/")))
 
-    def one(target: str) -> None:
+    def one(source: str) -> None:
         with call.device.volume.lock:
             if "-n" not in flags or not call.disk.exists(target):
                 call.disk.rename(source, target)
 
-    call.each([source], "mv: bad '{}'", call.disk.stat)
-    call.each([] if call.code else [target], "mv: {}", one)
+    call.each([source], "mv: bad '{}'", one)
 
 
 def _kind(path: str, node: Node) -> str:
