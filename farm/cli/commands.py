@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import typer
 
-from farm.cli import compare, demo, doctor, enrol, golden
+from farm.cli import assets, compare, demo, doctor, enrol, golden, preflight
 
 app = typer.Typer(
     help="Test on-device image generation across a matrix of phones.",
@@ -24,3 +24,5 @@ app.add_typer(golden.app, name="golden")
 app.command()(doctor.doctor)
 app.command()(enrol.enrol)
 app.add_typer(demo.app, name="demo")
+app.command()(preflight.preflight)
+app.add_typer(assets.app, name="assets")
