@@ -11,11 +11,11 @@ class Thresholds:
 
     rounding: float = 1.5
     """The largest RMS difference, in levels, that is still a `match`."""
-    likeness: float = 0.7
+    likeness: float = 0.6
     """The lowest correlation of two thumbnails that is still the same picture."""
-    flat: float = 6
-    """A picture whose parts all lie within this many levels of one colour is flat."""
-    noise: float = 5
+    flat: float = 3
+    """A picture whose parts vary by no more than this many levels (RMS) is flat."""
+    noise: float = 6
     """The most noise, in levels, that may lie over the whole picture."""
     grid: float = 2
     """The strongest periodic pattern, in levels, that may lie over the whole picture."""
@@ -23,11 +23,11 @@ class Thresholds:
     """The smallest share of the picture that counts as a dead or noisy region."""
     brightness: float = 20
     """The largest shift of the picture's tones, in levels."""
-    contrast: float = 0.75
+    contrast: float = 0.8
     """The lowest ratio of the two pictures' contrasts, either way round."""
-    colour: float = 0.5
+    colour: float = 0.6
     """The lowest ratio of the two pictures' colourfulness, either way round."""
-    sharpness: float = 0.45
+    sharpness: float = 0.55
     """The lowest share of the golden's fine detail that must remain."""
 
 

@@ -1,46 +1,149 @@
-"""The verdict on one image."""
+"""The verdict on one image: `match`, `drift`, `different` or `broken` (docs/image-check.md)."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 
 import numpy as np
-from PIL import Image
 
+from farm.judge.damage import arrangement, flat, grid, noise, regions, tone
+from farm.judge.damage.likeness import Sketch, agreement
+from farm.judge.damage.survey import Damage, Survey
 from farm.judge.images import Pixels
 from farm.judge.thresholds import Thresholds
+
+_ROUNDING_PEAK = 16
+"""No pixel of a `match` is further off than this many times the RMS limit."""
+_STRIP = 1 << 17
+_IDENTICAL_PSNR = 100.0
+"""JSON has no infinity."""
 
 
 @dataclass(frozen=True)
 class Verdict:
     verdict: str
+    """One of the four, or `no-golden` for a sound image with nothing to compare it with."""
     cause: str | None
     message: str
     metrics: dict[str, float] = field(default_factory=dict)
     alone: bool = False
+    """The damage shows without a golden."""
 
     def passes(self, strict: bool = False) -> bool:
         return self.verdict == "match" or (self.verdict == "drift" and not strict)
 
 
-def within_rounding(a: Pixels, b: Pixels, limits: Thresholds) -> bool:
-    if a.shape != b.shape:
-        return False
-    return float(np.sqrt(np.square(a.astype(np.float32) - b).mean())) <= limits.rounding
-
-
 def judge(golden: Pixels | None, actual: Pixels, thresholds: Thresholds | None = None) -> Verdict:
-    limits = thresholds or Thresholds()
-    thumb = np.asarray(Image.fromarray(actual).resize((16, 16), Image.Resampling.BOX), float)
-    if np.ptp(thumb[2:-2, 2:-2], axis=(0, 1)).max() < 2 * limits.flat:
-        return Verdict("broken", "flat", "one flat colour")
+    limits, image = thresholds or Thresholds(), Survey(actual)
     if golden is None:
-        return Verdict("no-golden", None, "a sound image")
+        damage = _no_picture(image, limits) or _plain_damage(image, limits)
+        return _broken(damage, {}, alone=True) if damage else _NO_GOLDEN
     if golden.shape != actual.shape:
-        return Verdict("broken", "size", "the wrong size")
-    if within_rounding(golden, actual, limits):
-        return Verdict("match", None, "the same as the golden")
-    other = np.asarray(Image.fromarray(golden).resize((16, 16), Image.Resampling.BOX), float)
-    if np.corrcoef(thumb.ravel(), other.ravel())[0, 1] >= limits.likeness:
-        return Verdict("drift", None, "the same picture")
-    return Verdict("different", None, "another picture")
+        sizes = [f"{pixels.shape[1]}x{pixels.shape[0]}" for pixels in (actual, golden)]
+        return Verdict("broken", "size", "{} pixels, where the golden has {}".format(*sizes))
+    error, peak = _difference(golden, actual)
+    psnr = min(20 * float(np.log10(255 / max(error, 1e-9))), _IDENTICAL_PSNR)
+    metrics = {"psnr": psnr, "rounding": error}
+    if damage := _no_picture(image, limits):
+        return _broken(damage, metrics, alone=True)
+    if _is_rounding(error, peak, limits):
+        return Verdict("match", None, "the same as the golden, up to rounding", _tidy(metrics))
+    return _compare(Survey(golden), image, limits, metrics)
+
+
+def within_rounding(a: Pixels, b: Pixels, limits: Thresholds) -> bool:
+    return a.shape == b.shape and _is_rounding(*_difference(a, b), limits)
+
+
+_NO_GOLDEN = Verdict("no-golden", None, "a sound image, with no golden to compare it with")
+
+
+def _no_picture(image: Survey, limits: Thresholds) -> Damage | None:
+    """What fails even if the golden is the same."""
+    return flat.flat(image, limits) or noise.pure_noise(image, limits)
+
+
+def _plain_damage(image: Survey, limits: Thresholds) -> Damage | None:
+    """What needs no golden to be seen. The limits are wider, since it could be the subject."""
+    return (
+        flat.flat_channel(image, None)
+        or arrangement.planar(image)
+        or grid.added_grid(None, image, limits)[1]
+        or noise.plain_noise(image, limits)
+        or regions.black_hole(image, limits)
+    )
+
+
+def _compare(
+    golden: Survey, image: Survey, limits: Thresholds, metrics: dict[str, float]
+) -> Verdict:
+    old, new = Sketch(golden.thumb), Sketch(image.thumb)
+    likeness = metrics["likeness"] = old.likeness(new)
+    # These can leave an image that is nothing like its golden.
+    damage = (
+        flat.flat_channel(image, golden)
+        or tone.swapped_channels(golden, image, limits)
+        or arrangement.rearranged(golden, image, likeness, limits)
+        or regions.dead(golden, image, limits)
+        or regions.repeated(golden, image)
+        or arrangement.sheared(golden, image)
+    )
+    if damage:
+        return _broken(damage, metrics)
+    if likeness >= limits.likeness:
+        if damage := _blemish(golden, image, limits, metrics):
+            return _broken(damage, metrics)
+        message = f"the same picture from other arithmetic ({metrics['psnr']:.0f} dB)"
+        return Verdict("drift", None, message, _tidy(metrics))
+    # Coarse noise hides the shapes before it hides the masses.
+    if agreement(old.masses, new.masses) >= limits.likeness + 0.1:
+        damage = noise.added_noise(golden, image, limits)[1]
+    if damage := damage or _plain_damage(image, limits):
+        return _broken(damage, metrics)
+    message = (
+        f"a sound image, but not the golden's picture: likeness {likeness:.2f}, "
+        f"where drift keeps {limits.likeness:g} or more"
+    )
+    return Verdict("different", None, message, _tidy(metrics))
+
+
+def _blemish(
+    golden: Survey, image: Survey, limits: Thresholds, metrics: dict[str, float]
+) -> Damage | None:
+    """Damage to the right picture. A grid is also grain, and grain also moves the tones."""
+    metrics["grid"], pattern = grid.added_grid(golden, image, limits)
+    metrics["noise"], grain = noise.added_noise(golden, image, limits)
+    metrics |= tone.measure(golden, image)
+    return (
+        pattern
+        or grain
+        or regions.noisy(golden, image, limits)
+        or noise.speckles(golden, image)
+        or grid.added_lines(golden, image, limits)
+        or tone.wrong_tones(metrics, limits)
+        or regions.seams(golden, image)
+    )
+
+
+def _difference(a: Pixels, b: Pixels) -> tuple[float, int]:
+    """The RMS and the largest difference, a strip at a time so that the work stays in cache."""
+    first, second = a.reshape(-1), b.reshape(-1)
+    total, peak = 0, 0
+    for start in range(0, first.size, _STRIP):
+        x, y = first[start : start + _STRIP], second[start : start + _STRIP]
+        gap = np.maximum(x, y) - np.minimum(x, y)
+        total += int(np.square(gap, dtype=np.uint16).sum(dtype=np.uint64))
+        peak = max(peak, int(gap.max()))
+    return (total / first.size) ** 0.5, peak
+
+
+def _is_rounding(error: float, peak: int, limits: Thresholds) -> bool:
+    return error <= limits.rounding and peak <= _ROUNDING_PEAK * limits.rounding
+
+
+def _broken(damage: Damage, metrics: dict[str, float], alone: bool = False) -> Verdict:
+    return Verdict("broken", damage.cause, damage.message, _tidy(metrics), alone)
+
+
+def _tidy(metrics: dict[str, float]) -> dict[str, float]:
+    return {name: round(value, 3) for name, value in metrics.items()}

@@ -1,0 +1,1 @@
+"""Measures for kinds of damage. Each returns a `Damage`, or None."""

@@ -1,0 +1,121 @@
+"""The right values in the wrong places. A mistake is named when undoing it restores the golden."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from farm.judge.damage.likeness import Sketch
+from farm.judge.damage.survey import THUMB, Array, Damage, Survey, centred, resample
+from farm.judge.thresholds import Thresholds
+
+_SAMPLES = 2 * THUMB
+_PLANAR = Damage("layout", "planar (CHW) data was read as packed (HWC) pixels")
+_PACKED = Damage("layout", "packed (HWC) pixels were read as planar (CHW) data")
+_NEGATIVE = Damage(
+    "range", "a negative of the picture: typical of a wrong sign in the output scale"
+)
+_SIGNED = Damage("range", "values wrap around at 128: typical of int8 read as uint8")
+
+
+def rearranged(golden: Survey, image: Survey, likeness: float, limits: Thresholds) -> Damage | None:
+    sketch = Sketch(golden.thumb)
+    # A symmetrical subject is like its own mirror image, so undoing must gain clearly.
+    needed = max(limits.likeness + 0.1, 1 - (1 - likeness) / 2 + 0.005)
+    if needed >= 1:
+        return None
+    trials = list(_turned(golden, image))
+    if likeness < limits.likeness:
+        trials += _misread(image)
+    score, damage = max(
+        ((Sketch(thumb).likeness(sketch), damage) for thumb, damage in trials),
+        key=lambda trial: trial[0],
+    )
+    return damage if score > needed else None
+
+
+def sheared(golden: Survey, image: Survey) -> Damage | None:
+    """Each row fits the one above only after a shift, which the golden's rows do not need."""
+    shift = _row_shift(image)
+    if not shift or _row_shift(golden):
+        return None
+    return Damage(
+        "layout", f"each row slips {abs(shift)} px against the last: typical of a wrong row stride"
+    )
+
+
+def planar(image: Survey) -> Damage | None:
+    """Without a golden: planar data read as packed is a grey picture, three times side by side."""
+    thumb = centred(image.thumb)
+    first, second, third = np.split(thumb, 3, axis=2)
+    power = float(np.square(thumb).mean())
+    grey = np.square(thumb - thumb.mean(0)).mean() < 0.02 * power
+    across = np.square(thumb - thumb.mean(2, keepdims=True)).mean()
+    thrice = np.square(first - second).mean() + np.square(second - third).mean() < 0.3 * across
+    if not (grey and thrice and across > 25):
+        return None
+    # A grey wallpaper repeats too, but is not made smoother by being read the other way.
+    undone = _thumb(image.pixels.reshape(3, image.height, image.width))
+    return _PLANAR if _roughness(undone) < 0.7 * _roughness(image.thumb) else None
+
+
+def _turned(golden: Survey, image: Survey) -> Iterator[tuple[Array, Damage]]:
+    thumb = image.thumb
+    turned = thumb.swapaxes(1, 2)
+    yield thumb[:, ::-1], Damage("layout", "the picture is upside down: typical of a GL read-back")
+    yield thumb[:, :, ::-1], Damage("layout", "the picture is mirrored")
+    yield thumb[:, ::-1, ::-1], Damage("layout", "the picture is turned by half a turn")
+    for view in (turned, turned[:, ::-1, ::-1]):
+        yield view, Damage("layout", "rows and columns are swapped")
+    for view in (turned[:, ::-1], turned[:, :, ::-1]):
+        yield view, Damage("layout", "the picture is turned by a quarter turn")
+    down, across = _offset(golden.thumb, thumb)
+    if max(abs(down), abs(across)) >= 3:
+        x, y = across * image.width // THUMB, down * image.height // THUMB
+        message = f"the picture is shifted by about ({x}, {y}) px: typical of a wrong buffer offset"
+        yield np.roll(thumb, (-down, -across), (1, 2)), Damage("layout", message)
+
+
+def _misread(image: Survey) -> Iterator[tuple[Array, Damage]]:
+    height, width = image.height, image.width
+    yield 255 - image.thumb, _NEGATIVE
+    yield resample(_sample(image.planes) ^ 128, THUMB, THUMB), _SIGNED
+    yield _thumb(image.pixels.reshape(3, height, width)), _PLANAR
+    yield _thumb(image.planes.reshape(height, width, 3).transpose(2, 0, 1)), _PACKED
+
+
+def _sample(planes: Array) -> Array:
+    height, width = planes.shape[1:]
+    return planes[:, :: max(1, height // _SAMPLES), :: max(1, width // _SAMPLES)]
+
+
+def _thumb(planes: Array) -> Array:
+    return resample(_sample(planes), THUMB, THUMB)
+
+
+def _roughness(thumb: Array) -> float:
+    return float(np.abs(np.diff(thumb, axis=1)).mean() + np.abs(np.diff(thumb, axis=2)).mean())
+
+
+def _offset(golden: Array, actual: Array) -> tuple[int, int]:
+    spectra = np.fft.rfft2(centred(np.stack([golden.sum(0), actual.sum(0)])))
+    fit = np.fft.irfft2(spectra[1] * spectra[0].conj())
+    down, across = divmod(int(fit.argmax()), THUMB)
+    half = THUMB // 2
+    return (down + half) % THUMB - half, (across + half) % THUMB - half
+
+
+def _row_shift(image: Survey) -> int:
+    """The shift, if any, at which neighbouring rows differ half as much as they do unshifted."""
+    if min(image.height, image.width) < 16:
+        return 0
+    starts = np.linspace(0, image.height - 2, 32).astype(int)
+    rows = image.planes[:, np.stack([starts, starts + 1])].sum(0, dtype=np.float64)
+    upper, lower = np.fft.rfft(rows)
+    fit = np.fft.irfft((lower * upper.conj()).sum(0), image.width)
+    errors = np.square(rows).sum() - 2 * fit
+    best = int(errors.argmin())
+    if errors[best] + rows[0].size > 0.5 * errors[0]:
+        return 0
+    return min(best, image.width - best)

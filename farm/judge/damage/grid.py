@@ -1,0 +1,113 @@
+"""A pattern that repeats across the whole picture at the decoder's own period."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from farm.judge.damage.survey import Array, Damage, Survey, centred, quantile, rms
+from farm.judge.thresholds import Thresholds
+
+_PERIODS = (2, 4, 8, 16, 32)
+_PAIRS = tuple(zip(*combinations(range(4), 2), strict=True))
+
+
+@dataclass(frozen=True)
+class Pattern:
+    strength: float
+    """In levels, what all four quarters of the image have in common."""
+    tile: Array
+
+
+def added_grid(
+    golden: Survey | None, image: Survey, limits: Thresholds
+) -> tuple[float, Damage | None]:
+    """The strongest pattern that the golden lacks, and the damage if it is over the limit."""
+    expected = _patterns(golden) if golden else {}
+    levels = {}
+    for period, pattern in _patterns(image).items():
+        if golden is not None:
+            known = expected[period]
+            # A texture of the golden's counts in full, even where drift has broken its rhythm.
+            allowed = max(2 * known.strength**2, rms(known.tile) ** 2)
+            levels[period] = max(pattern.strength**2 - allowed, 0) ** 0.5
+        elif period <= 16 and _is_overlay(pattern, image):
+            levels[period] = pattern.strength / 2
+    level = max(levels.values(), default=0.0)
+    if level <= limits.grid:
+        return level, None
+    period = min(period for period in levels if levels[period] > 0.85 * level)
+    return level, Damage(
+        "grid",
+        f"a pattern that repeats every {period} px lies over the picture: "
+        "typical of latents that were not de-normalised, or of a wrong position table",
+    )
+
+
+def added_lines(golden: Survey, image: Survey, limits: Thresholds) -> Damage | None:
+    """Whole rows or columns that stand out from their neighbours, at any spacing."""
+    for name, axis in (("rows", 2), ("columns", 1)):
+        new, old = _ridges(image, axis), _ridges(golden, axis)
+        if new.size < 32:
+            continue
+        many = quantile(new, 0.9) > 1.5 * limits.grid + 3 * quantile(old, 0.9)
+        if many or new.max() > 10 * limits.grid + 3 * old.max():
+            return Damage(
+                "grid", f"whole {name} stand out as lines: typical of lines skipped in a copy"
+            )
+    return None
+
+
+def _ridges(image: Survey, axis: int) -> Array:
+    """How far each line's mean lies above, or below, the lines 4 px away on both sides."""
+    means = image.planes.sum(axis, dtype=np.uint32).mean(0) / image.planes.shape[axis]
+    before, after = means[4:-4] - means[:-8], means[4:-4] - means[8:]
+    result: Array = np.minimum(np.abs(before), np.abs(after)) * (before * after > 0)
+    return result
+
+
+def _is_overlay(pattern: Pattern, image: Survey) -> bool:
+    """Stripes, bricks and checks are subjects. Without a golden, only a faint speckle is damage."""
+    tile = pattern.tile
+    speckle = tile - tile.mean(1, keepdims=True) - tile.mean(2, keepdims=True)
+    return rms(speckle) > 0.7 * rms(tile) and pattern.strength < rms(centred(image.thumb))
+
+
+def _patterns(image: Survey) -> dict[int, Pattern]:
+    """Each quarter is folded on to one tile. The picture averages out, and a pattern stays."""
+    periods = [p for p in _PERIODS if 4 * p <= min(image.height, image.width) >= 32]
+    if not periods:
+        return {}
+    size, patterns = periods[-1], {}
+    rows, columns = image.height // (2 * size), image.width // (2 * size)
+    planes = image.planes[:, : 2 * rows * size, : 2 * columns * size]
+    bands = planes.reshape(3, 2, rows, size, -1).sum(2, dtype=np.uint32)
+    sums = bands.reshape(3, 2, size, 2, columns, size).sum(4, dtype=np.float32)
+    tiles = sums.transpose(1, 3, 0, 2, 4).reshape(4, 3, size, size) / (rows * columns)
+    for period in periods:
+        times = size // period
+        folded = tiles.reshape(4, 3, times, period, times, period).mean((2, 4))
+        patterns[period] = _common(_without_slope(folded), rows * columns * times**2)
+    return patterns
+
+
+def _without_slope(tiles: Array) -> Array:
+    """A gradient folds into the same ramp in every quarter."""
+    tiles, period = centred(tiles), tiles.shape[-1]
+    if period > 4:
+        ramp = np.linspace(-1, 1, period, dtype=np.float32)
+        for plane in (ramp[:, None], ramp[None, :]):
+            tiles = tiles - plane * (tiles * plane).mean((2, 3), keepdims=True) / (ramp**2).mean()
+    return tiles
+
+
+def _common(tiles: Array, repeats: int) -> Pattern:
+    vectors = tiles.reshape(4, -1)
+    products = vectors @ vectors.T / vectors.shape[1]
+    shared = float(products[_PAIRS].min())
+    # With few repeats, quarters of a picture can agree by chance.
+    needed = 0.2 if repeats >= 32 else 0.5
+    certain = shared > needed * float(products.diagonal().min())
+    return Pattern(shared**0.5 if certain else 0.0, tiles.mean(0))
