@@ -87,8 +87,9 @@ class _Examiner:
         fit = [phone for phone in phones if not phone.problems]
         if chosen:
             self._account_for_chips(chosen, roster, fit)
-        elif not fit:
-            fix = "See the fixes above." if phones else "Plug one in, with USB debugging on."
+        # A run that judges nothing is never green, however optional its chips.
+        if not self.problems and not any(phone.chip or not chosen for phone in fit):
+            fix = "" if phones else "Plug one in, with USB debugging on."
             self.problems.append(Finding("no-phone", "No phone is ready for a run.", fix))
         return Checkup(phones, self.problems, self.notes)
 
@@ -113,8 +114,7 @@ class _Examiner:
                 message = f"No phone for chip {chip.id} is ready for a run."
             else:
                 message = roster.why_missing(chip)
-            # A run that judges nothing is never green, however optional its chips.
-            stops = chip.status == "required" or not any(phone.chip for phone in fit)
+            stops = chip.status == "required"
             (self.problems if stops else self.notes).append(Finding("no-phone", message))
 
     def _examine(self, seen: Unit | Sighting) -> PhoneReport:
@@ -169,6 +169,5 @@ class _Examiner:
             needed = self.lock.download_bytes(unit.chip.platform)
             if short := judge_vitals(Vitals(storage=report.vitals.storage), Health(), needed):
                 # Removing the installed copy may well free enough.
-                (
-                    report.notes if packages.present(phone, build.package) else report.problems
-                ).extend(short)
+                curable = packages.present(phone, build.package)
+                (report.notes if curable else report.problems).extend(short)

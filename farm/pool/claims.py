@@ -17,7 +17,7 @@ _NAME = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Moment:
     """A time on the phone's own clock, which all hosts share and nobody can set."""
 

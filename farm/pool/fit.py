@@ -17,7 +17,8 @@ def judge_fit(
     build: Build, chip: Chip, identity: Identity, stack: NpuStack
 ) -> tuple[list[Finding], list[Finding]]:
     """What would stop a run, and what only might."""
-    problems, notes = _refusals(build, identity), []
+    problems = _refusals(build, identity)
+    notes: list[Finding] = []
     expected = posixpath.basename(chip.adapter or "")
     if expected and expected not in (*stack.adapters, *build.bundled_libraries):
         absent = Finding(
