@@ -22,7 +22,10 @@ def prefix(fault: str | None = None) -> str:
 
 
 class Mirror:
-    """A context manager for one run. `allowed` holds the paths to serve; None is any path."""
+    """A context manager for one run. `allowed` holds the paths to serve; None is any path.
+
+    The listing, `files.json`, is always served.
+    """
 
     prefix = staticmethod(prefix)
 

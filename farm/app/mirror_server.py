@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import unquote
 
-from farm.app.listings import check_path
+from farm.app.listings import INDEX, check_path
 from farm.app.mirror_cache import Cache, Entry
 from farm.app.web import SourceError
 
@@ -97,7 +97,7 @@ class _Handler(BaseHTTPRequestHandler):
         except ValueError:
             return None
         if self.server.allowed is not None:
-            return path if path in self.server.allowed else None
+            return path if path in self.server.allowed or path == INDEX else None
         # A folder source may be a checkout, whose .git and .env are not the model.
         return None if re.search(r"(^|/)\.", path) else path
 

@@ -142,8 +142,7 @@ def check_shared_tables(preflight: Preflight) -> list[Finding]:
         content: object = path
         # Zeros are the same bytes in every dtype.
         if path in samples and any(samples[path].data):
-            asset = preflight.files[path]
-            content = (asset.bytes, asset.sha256 or samples[path].data)
+            content = (preflight.files[path].bytes, samples[path].data)
         for tier, kind in users.items():
             twins[content].setdefault(kind, f"{path} in {tier} ({kind})")
     return [

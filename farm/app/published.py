@@ -275,7 +275,10 @@ def _version(reply: requests.Response, path: str) -> Version:
     headers = reply.headers
     if headers.get("Content-Type", "").startswith("text/html") and ".htm" not in path.lower():
         raise SourceError(reply.url, "answered with a web page, not the file", 404)
-    return Version(web.total_size(reply), headers.get("ETag") or headers.get("Last-Modified", ""))
+    # A file written in this very second could change again and keep its date.
+    modified = headers.get("Last-Modified", "")
+    settled = modified if modified != headers.get("Date") else ""
+    return Version(web.total_size(reply), headers.get("ETag") or settled)
 
 
 def _take(reply: requests.Response, limit: int) -> bytes:

@@ -84,25 +84,35 @@ def classify(data: bytes) -> str:
         return "int16"
     if np.all(values < _FP16_OCTAVE):
         return "int16"
-    if 0.02 < np.mean(values >= _SIGN) < 0.98:
-        return _float_kind(magnitudes)
+    positive, negative = magnitudes[values < _SIGN], magnitudes[values >= _SIGN]
     # With one sign, any run of codes is a fair table of integers and of floats alike.
-    return UNDECIDED
+    if min(len(positive), len(negative)) < 0.02 * len(values):
+        return UNDECIDED
+    # As floats, a few small negative integers would all dwarf every positive value.
+    if negative.min() >= np.quantile(positive, 0.9):
+        return "int16" if len(np.unique(negative[negative >= _FP16_8192])) > 2 else UNDECIDED
+    return _float_kind(magnitudes)
 
 
 def _float_kind(magnitudes: _Words) -> str:
     """Values of both signs come near zero, so their sizes span four octaves or more."""
     low, high = np.quantile(magnitudes, [0.02, 0.98])
     if _BF16_USUAL[0] <= low and high <= _BF16_USUAL[1]:
-        # Benford's law: 58% of floats lie in the lower half of their octave. The top octave is
-        # left out, because cosines crowd there.
-        small = magnitudes[magnitudes < high // _BF16_OCTAVE * _BF16_OCTAVE - _BF16_OCTAVE]
-        lower = np.count_nonzero(small % _BF16_OCTAVE < _BF16_OCTAVE // 2)
-        if high - low >= 4 * _BF16_OCTAVE and lower > len(small) / 2 + 1.5 * len(small) ** 0.5:
-            return "bf16"
-        return UNDECIDED
+        stepped = high - low >= 4 * _BF16_OCTAVE and _has_bf16_octaves(magnitudes, high)
+        return "bf16" if stepped else UNDECIDED
     spread_out = high - low >= 4 * _FP16_OCTAVE or high < 5 * _FP16_OCTAVE
-    return "fp16" if spread_out and high < _FP16_8192 and low < _FP16_256 else UNDECIDED
+    moderate = low < _FP16_256 and np.mean(magnitudes >= _FP16_8192) < 0.001
+    return "fp16" if spread_out and moderate else UNDECIDED
+
+
+def _has_bf16_octaves(magnitudes: _Words, high: float) -> bool:
+    """Where an octave starts, each code covers twice the range, and so is twice as common."""
+    # Cosines crowd just under the top octave, so stop half-way up the one before it.
+    codes = magnitudes[magnitudes < (high // _BF16_OCTAVE - 0.5) * _BF16_OCTAVE]
+    # Every eighth start is also one of fp16's, and tells nothing.
+    places = codes[(codes + _BF16_OCTAVE // 2) % _FP16_OCTAVE >= _BF16_OCTAVE] % _BF16_OCTAVE
+    after, before = np.count_nonzero(places < 24), np.count_nonzero(places >= _BF16_OCTAVE - 24)
+    return bool(after > 1.2 * before + 1.5 * before**0.5 and before >= 8)
 
 
 def _is_fp32(words: _Words) -> bool:
@@ -112,7 +122,8 @@ def _is_fp32(words: _Words) -> bool:
     low, high = pairs[:, 0], pairs[:, 1] & _MAGNITUDE
     if not len(pairs) or np.mean((high >= _BF16_USUAL[0]) & (high <= _BF16_USUAL[1])) < 0.97:
         return False
-    noise = np.bincount(low >> 12, minlength=16).min() > len(low) / 64
+    codes = np.unique(low)
+    noise = np.bincount(codes >> 12, minlength=16).min() > len(codes) / 64
     return bool(noise or not np.any(low & 0x1FFF))
 
 
