@@ -33,7 +33,9 @@ class Lab:
     def matrix(self) -> Matrix:
         assert self._matrix is not None
         sources = tuple(
-            f"{self._demo_host}/{source.removeprefix(_DEMO)}" if source.startswith(_DEMO) else source
+            f"{self._demo_host}/{source.removeprefix(_DEMO)}"
+            if source.startswith(_DEMO)
+            else source
             for source in self._matrix.model.sources
         )
         model = self._matrix.model.model_copy(update={"sources": sources})

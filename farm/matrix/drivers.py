@@ -21,3 +21,4 @@ class HttpSettings(Section):
 class CommandSettings(Section):
     program: HostPath
     """The native program. It stands in for the APK as the build under test."""
+    download: tuple[str, ...] = ()

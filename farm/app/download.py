@@ -1,0 +1,108 @@
+"""The app's download: where it comes from, and whether it is slow, stalled or out of room."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from farm import clock
+from farm.android import health
+from farm.android.phone import Phone
+from farm.app import mirror
+from farm.app.recorder import Recorder
+from farm.app.seat import Seat
+from farm.errors import AppFailure, FarmFault, Unsupported
+from farm.judge.facts import Event, Progress
+
+# Nothing listens on port 1 of a phone, so the app is refused at once and no traffic leaves.
+_DEAD_SOURCE = "http://127.0.0.1:1/"
+_STORAGE_POLL_SECONDS = 2
+_STORAGE_JITTER = 1 << 20
+_FULL = 64 << 20
+
+
+class Meter:
+    """Follows a download by the app's progress events and by the phone's free storage."""
+
+    def __init__(self, phone: Phone, seat: Seat, recorder: Recorder) -> None:
+        self._phone, self._recorder = phone, recorder
+        self._patience = seat.matrix.deadlines.stall
+        self._free_at_start = self._free = health.free_storage(phone)
+        self._start = self._moved = self._polled = clock.now()
+        self._reported = False
+        self.done, self.total = 0, expected_bytes(seat)
+
+    def __call__(self, event: Event | None) -> None:
+        if isinstance(event, Progress) and event.done != self.done:
+            self._reported, self.total = True, event.total or self.total
+            self._advance(event.done)
+        elif clock.now() - self._polled >= min(_STORAGE_POLL_SECONDS, self._patience / 4):
+            self._poll_storage()
+        if clock.now() - self._moved > self._patience:
+            raise AppFailure(
+                f"the download stalled at {self}: nothing arrived for {self._patience:g} s",
+                "check the source and the phone's Wi-Fi, or raise deadlines.stall",
+                cause="download-stalled",
+            )
+
+    def __str__(self) -> str:
+        rate = self.done / max(self._moved - self._start, 1e-3) / 1e6
+        whole = f" of {self.total / 1e6:,.1f}" if self.total else ""
+        return f"{self.done / 1e6:,.1f}{whole} MB, {rate:.1f} MB/s"
+
+    def _poll_storage(self) -> None:
+        self._polled, free = clock.now(), health.free_storage(self._phone)
+        if abs(free - self._free) >= _STORAGE_JITTER:
+            self._free = free
+            self._advance(self.done if self._reported else max(0, self._free_at_start - free))
+
+    def _advance(self, done: int) -> None:
+        self.done, self._moved = done, clock.now()
+        self._recorder.status(f"download {self}")
+
+
+def expected_bytes(seat: Seat) -> int:
+    lock = seat.subject.lock
+    return lock.download_bytes(seat.unit.chip.platform) if lock else 0
+
+
+@contextmanager
+def sources(phone: Phone, seat: Seat, fault: str | None, mirrored: bool) -> Iterator[list[str]]:
+    """The URLs to give the app, or none when it should use its own."""
+    if fault not in (None, *mirror.FAULTS):
+        raise ValueError(f"unknown download fault {fault!r}: use one of {sorted(mirror.FAULTS)}")
+    if seat.mirror_port and (mirrored or fault):
+        # Made anew each time, since a reverse goes away with the connection.
+        port = phone.reverse(seat.mirror_port)
+        try:
+            faults = dict.fromkeys([fault, None])
+            yield [f"http://127.0.0.1:{port}{mirror.prefix(each)}" for each in faults]
+        finally:
+            with suppress(FarmFault):
+                phone.remove_reverse(port)
+    elif fault == "dead":
+        urls = [url for url in seat.matrix.model.sources if "://" in url]
+        if not urls:
+            raise Unsupported("model.sources names no URL to fall back to")
+        yield [_DEAD_SOURCE, *(urls[1:] or urls)]
+    elif fault:
+        raise Unsupported(f"the fault {fault!r} needs a profile with `mirror: true`")
+    else:
+        yield []
+
+
+def blame(error: AppFailure, meter: Meter, phone: Phone, seat: Seat) -> AppFailure | FarmFault:
+    """Whose fault a failed download is."""
+    if (free := health.free_storage(phone)) < _FULL:
+        return FarmFault(
+            f"{seat.unit.id} filled up during the download: {free >> 20} MB are free",
+            "free some storage on the phone",
+            cause="storage",
+        )
+    if error.cause == "download-timeout":
+        message = f"{error.message}: it was slow, not stalled, at {meter}"
+        return AppFailure(message, error.fix, cause=error.cause)
+    if error.cause == "unknown":
+        fix = error.fix or "check that the sources answer, and that the phone is on the network"
+        return AppFailure(f"{error.message} (at {meter})", fix, cause="download-failed")
+    return error

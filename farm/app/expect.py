@@ -1,0 +1,149 @@
+"""The `expect` fixture: the judges, each as one sentence that a test can say."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from farm.app.app import App
+from farm.app.evidence import Witness
+from farm.app.install import Install
+from farm.app.picture import Picture
+from farm.errors import AppFailure, Unsupported
+from farm.goldens.check import check_image
+from farm.judge.assets import judge_assets
+from farm.judge.backend import judge_backend
+from farm.judge.facts import Finding
+from farm.judge.timing import judge_timing
+from farm.matrix.schema import Tier
+from farm.report.history import History
+
+__tracebackhide__ = True
+
+
+class Findings(AppFailure):
+    """A failure with one cause or more, the most decisive first."""
+
+    def __init__(self, findings: Sequence[Finding]) -> None:
+        message = "; ".join(finding.message for finding in findings)
+        super().__init__(message, findings[0].fix, cause=findings[0].cause)
+        self.findings = tuple(findings)
+
+
+def refuse(findings: Sequence[Finding | None]) -> None:
+    if found := [finding for finding in findings if finding]:
+        raise Findings(found)
+
+
+class Expect:
+    """Each method returns if the app did well, and otherwise fails the test with a cause."""
+
+    def __init__(self, app: App, install: Install, witness: Witness) -> None:
+        self._app, self._install, self._witness = app, install, witness
+        self._seat, self._recorder = install.seat, install.recorder
+        self._matrix, self._chip = install.seat.matrix, install.seat.unit.chip
+
+    def golden(self, picture: Picture) -> None:
+        """The picture is sound, and agrees with the golden of its request."""
+        self._check_image(picture, use_golden=True)
+
+    def sound(self, picture: Picture) -> None:
+        """The picture has its tier's size and no damage. It needs no golden."""
+        self._check_image(picture, use_golden=False)
+
+    def all_assets(self) -> None:
+        """Every expected file of the model is on the phone, with the locked hash."""
+        lock = self._seat.subject.lock
+        tiers = self._matrix.model.tiers.values()
+        if not lock and not any(tier.step_table or tier.tables for tier in tiers):
+            raise Unsupported("the matrix names no model.lock and no tables")
+        required, locked = (lock.required, lock.assets) if lock else ((), ())
+        refuse(judge_assets(self._matrix, required, locked, self._app.assets()))
+
+    def npu_ran(self, tier: Tier) -> None:
+        """The tier's graphs ran on the NPU, through the adapter that the chip should use."""
+        budget, request = self._chip.budgets.cpu_image, self._app.request(tier)
+        picture = self._app.image(request)
+        for _ in range(2):
+            if budget and not picture.warm:
+                picture = self._app.generate(request)
+        evidence = replace(
+            self._witness.so_far(),
+            graphs=tuple(self._install.seen.loads[tier.name]),
+            log=self._install.seen.logs[tier.name],
+        )
+        seconds = picture.seconds if picture.warm else None
+        refuse([judge_backend(evidence, self._matrix.model.graphs, seconds, budget)])
+
+    def published_cache(self, tier: Tier) -> None:
+        """The tier's first image compiled nothing, and kept to its budget."""
+        budget = self._chip.budgets.first_image
+        if not (self._chip.published_cache and (self._matrix.model.compiled or budget)):
+            raise Unsupported("the matrix expects no published compiled graphs for this chip")
+        self._app.image(self._app.request(tier))
+        first, loads = self._install.seen.first[tier.name], self._install.seen.loads[tier.name]
+        self._recorder.timing("first", [first])
+        if compiled := [graph.name for graph in loads if graph.action == "compiled"]:
+            message = f"{', '.join(compiled)} compiled on the phone, though published"
+            raise AppFailure(message, cause="cache-miss")
+        if budget and first.seconds > budget:
+            message = f"the first image took {first.seconds:.0f} s, over its {budget:g} s"
+            raise AppFailure(message, cause="cache-miss")
+        if not loads and not budget:
+            raise Unsupported("the driver names no graphs, and budgets.first_image is not set")
+
+    def cold_compile(self, picture: Picture) -> None:
+        """The picture's graphs were compiled, within the budgets for time and memory."""
+        budgets, lowest = self._chip.budgets, picture.lowest_available
+        self._recorder.timing("cold", [picture])
+        if restored := [graph.name for graph in picture.graphs if graph.action == "restored"]:
+            message = f"{', '.join(restored)} came from a cache that should have been cleared"
+            raise AppFailure(message, cause="not-cold")
+        if budgets.cold_compile and picture.seconds > budgets.cold_compile:
+            message = f"a cold image took {picture.seconds:.0f} s, over {budgets.cold_compile:g} s"
+            raise AppFailure(message, cause="over-budget")
+        if budgets.free_memory and lowest is not None and lowest < budgets.free_memory:
+            message = f"the compile left {lowest >> 20} MB, under {budgets.free_memory >> 20} MB"
+            raise AppFailure(message, cause="over-budget")
+
+    def self_check(self, tier: Tier) -> None:
+        """The app's own check passes, and covers every graph that the matrix names."""
+        results = self._app.self_check(tier)
+        if failed := [name for name, passed in results.items() if not passed]:
+            raise AppFailure(
+                f"the self-check fails on {', '.join(failed)}", cause="self-check-failed"
+            )
+        skipped = [name for name in self._matrix.model.graphs if name not in results]
+        if skipped or not results:
+            message = f"the self-check skips {', '.join(skipped) or 'every graph'}"
+            raise AppFailure(message, cause="self-check-incomplete")
+
+    def timing(self, pictures: Sequence[Picture]) -> None:
+        """The runs keep to the chip's budgets, to the app's own figures, and to history."""
+        record = self._recorder.record.timing or self._recorder.timing("warm", pictures)
+        history = History(self._matrix.state).timings(
+            self._chip.id,
+            record.tier,
+            record.steps,
+            "warm",
+            self._seat.unit.identity.virtual,
+            self._seat.subject.build.sha256,
+        )
+        host, own = [each.seconds for each in pictures], [each.app_seconds for each in pictures]
+        refuse(judge_timing(host, own, self._chip.budgets, history))
+
+    def _check_image(self, picture: Picture, use_golden: bool) -> None:
+        with self._recorder.step("compare with the golden" if use_golden else "check the image"):
+            record, finding = check_image(
+                picture.data,
+                picture.request,
+                matrix=self._matrix,
+                chip=self._chip.id,
+                virtual=self._seat.unit.identity.virtual,
+                model=self._seat.subject.model,
+                results=self._seat.results,
+                folder=self._recorder.folder,
+                use_golden=use_golden,
+            )
+            self._recorder.record.images.append(record)
+            refuse([finding])

@@ -1,0 +1,70 @@
+"""The fresh install: remove every trace of the app, prove it, and install a build."""
+
+from __future__ import annotations
+
+from farm.android import backup, files, packages
+from farm.android.phone import Phone
+from farm.app.apk import Build
+from farm.app.seat import Seat
+from farm.errors import FarmFault
+from farm.pool import consent, leases
+
+# Android removes these with the app. One that the shell made while the app was absent stays.
+_APP_FOLDERS = ("/sdcard/Android/data", "/sdcard/Android/obb", "/sdcard/Android/media")
+
+
+def wipe(phone: Phone, seat: Seat) -> None:
+    package = seat.subject.build.package
+    _claim(phone, seat)
+    for name in _packages(seat):
+        if packages.present(phone, name):
+            packages.uninstall(phone, name)
+    own = [f"{folder}/{package}" for folder in _APP_FOLDERS] if package else []
+    for path in own:
+        if files.presence(phone, path) == "present":
+            files.remove(phone, path)
+    for path in seat.matrix.app.leftovers:
+        files.remove(phone, path)
+    folder = seat.matrix.app.assets_dir
+    if folder and fetches_its_model(seat) and (kept := files.list_files(phone, folder)):
+        raise FarmFault(
+            f"{seat.unit.id} still holds {kept[0].path} after the uninstall",
+            f"add {folder} to app.leftovers, so that the farm may remove it",
+            cause="leftover",
+        )
+
+
+def install(phone: Phone, seat: Seat, build: Build, *, replace: bool = False) -> None:
+    """Install `build` and the test APK. A native program is pushed by its driver."""
+    if not build.package:
+        return
+    _claim(phone, seat)
+    timeout = seat.matrix.deadlines.install
+    with backup.no_restore(phone):
+        consent.mark_installing(phone, build.package, timeout)
+        packages.install(phone, build.paths, timeout=timeout, replace=replace)
+        consent.mark_installed(phone, build.package)
+    if helper := seat.subject.helper:
+        if packages.present(phone, helper.package):
+            packages.uninstall(phone, helper.package)
+        packages.install(phone, helper.paths, timeout=timeout)
+    permissions = seat.matrix.app.permissions
+    packages.grant(phone, build.package, build.permissions if permissions is None else permissions)
+
+
+def fetches_its_model(seat: Seat) -> bool:
+    """False for a native program that runs on a model that someone put on the phone."""
+    app = seat.matrix.app
+    return not (app.driver == "command" and app.command and not app.command.download)
+
+
+def _packages(seat: Seat) -> list[str]:
+    builds = (seat.subject.helper, seat.subject.build)
+    return [build.package for build in builds if build and build.package]
+
+
+def _claim(phone: Phone, seat: Seat) -> None:
+    leases.check(phone, seat.lease)
+    package = seat.subject.build.package
+    if package and not consent.may_wipe(phone, seat.unit, package):
+        raise consent.refusal(seat.unit, package)

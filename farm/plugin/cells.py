@@ -1,0 +1,179 @@
+"""Collection: each device test becomes one item for each chip, tier and image that it asks for."""
+
+from __future__ import annotations
+
+import difflib
+from collections import Counter
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, get_args
+
+import pytest
+
+from farm.matrix.cells import ImageRequest, image_requests, main_request
+from farm.matrix.schema import Check
+from farm.pool.jobs import COLD, DOWNLOADED, INSTALLED
+from farm.run.selection import Cell, Selection
+
+SELECTION = pytest.StashKey[Selection]()
+CELL = pytest.StashKey[Cell]()
+PROFILE_CELLS = pytest.StashKey[list[Cell]]()
+"""All that the profile holds of what was collected, before any option narrows it."""
+OTHER_SHARDS = pytest.StashKey[list[Cell]]()
+ONLY_CHIP = pytest.StashKey[str]()
+"""Set in a worker, which need not collect other phones' items."""
+
+_UPGRADED = "upgraded"
+_OLDER = "_farm_older_build"
+
+
+@dataclass(frozen=True)
+class _Marks:
+    state: str = DOWNLOADED
+    check: str | None = None
+    spoils: bool = False
+    headline: bool = False
+    minutes: float = 1.5
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    selection, names = metafunc.config.stash[SELECTION], metafunc.fixturenames
+    matrix = selection.matrix
+
+    def over(name: str, values: Mapping[str, object]) -> None:
+        if name in names:
+            metafunc.parametrize(name, list(values.values()), ids=list(values), indirect=True)
+
+    if "preflight" in names:
+        from farm.app.preflight import CHECKS
+
+        over("preflight", {name: name for name in CHECKS})
+    if "chip" not in names:
+        return
+    only = metafunc.config.stash.get(ONLY_CHIP, None)
+    over("chip", {f"chip_{id}": chip for id, chip in matrix.chips.items() if only in (None, id)})
+    if _marks_of(metafunc.definition).state == _UPGRADED and matrix.app.upgrade_from:
+        stems = [paths[0].stem for paths in matrix.app.upgrade_from]
+        twice = Counter(stems)
+        over(_OLDER, {f"from_{s}{f'_{i}' * (twice[s] > 1)}": i for i, s in enumerate(stems)})
+    if "image_request" in names:
+        over("image_request", {_id_of(each, selection): each for each in _requests(selection)})
+    else:
+        over("tier", matrix.model.tiers)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_collection_modifyitems(
+    config: pytest.Config, items: list[pytest.Item]
+) -> Generator[None]:
+    selection = config.stash[SELECTION]
+    tiers = {None, *(tier.name for tier in selection.tiers)}
+
+    def keep(wanted: Callable[[Cell, pytest.Item], object]) -> list[Cell]:
+        dropped = [i for i in items if CELL in i.stash and not wanted(i.stash[CELL], i)]
+        if dropped:
+            gone = set(dropped)
+            items[:] = [item for item in items if item not in gone]
+            config.hook.pytest_deselected(items=dropped)
+        return [item.stash[CELL] for item in dropped]
+
+    def has_chosen_steps(_: Cell, item: pytest.Item) -> bool:
+        request = _params(item).get("image_request")
+        return not (request and selection.steps) or request.steps in selection.steps
+
+    for item in items:
+        if cell := _cell_of(item):
+            item.stash[CELL] = cell
+    keep(lambda cell, _: cell.check in (None, *selection.profile.checks))
+    config.stash[PROFILE_CELLS] = [item.stash[CELL] for item in items if CELL in item.stash]
+    keep(lambda cell, item: cell.tier in tiers and has_chosen_steps(cell, item))
+    yield  # -k, -m and --lf
+    config.stash[OTHER_SHARDS] = keep(lambda cell, _: cell.chip in (None, *selection.chips))
+
+
+def pytest_report_collectionfinish(
+    config: pytest.Config, items: Sequence[pytest.Item]
+) -> list[str]:
+    selection = config.stash[SELECTION]
+    chosen = {item.stash[CELL].chip for item in items if CELL in item.stash}
+    chips = ", ".join(id for id in selection.matrix.chips if id in chosen) or "none"
+    kind = "virtual phones" if selection.matrix.virtual else "phones"
+    line = f"farm: profile {selection.profile.name}, {kind} for chips: {chips}"
+    return [line] if config.get_verbosity() >= 0 else []
+
+
+def _requests(selection: Selection) -> list[ImageRequest]:
+    """`--steps` may ask for images that the profile does not."""
+    matrix = selection.matrix
+    asked = [
+        replace(main_request(matrix, tier), steps=steps)
+        for tier in selection.tiers
+        for steps in selection.steps
+        if steps in tier.steps
+    ]
+    return [*image_requests(matrix, selection.profile), *asked]
+
+
+def _id_of(request: ImageRequest, selection: Selection) -> str:
+    prompts = [(prompt.text, prompt.seed) for prompt in selection.matrix.model.prompts]
+    number = prompts.index((request.prompt, request.seed)) + 1
+    return f"{request.tier.name}-{request.steps}steps" + f"-prompt{number}" * (number > 1)
+
+
+def _cell_of(item: pytest.Item) -> Cell | None:
+    params = _params(item)
+    if "preflight" in params:
+        return Cell(item.nodeid, None, item.name, "preflight")
+    if "chip" not in params:
+        return None
+    chip, marks = params["chip"], _marks_of(item)
+    tier = params["image_request"].tier if "image_request" in params else params.get("tier")
+    row = item.name.replace(f"[chip_{chip.id}]", "").replace(f"chip_{chip.id}-", "", 1)
+    needs, ruled_out = marks.state, ""
+    if needs == _UPGRADED and _OLDER in params:
+        needs += f":{params[_OLDER]}"
+    elif needs == _UPGRADED:
+        ruled_out = "the matrix lists no app.upgrade_from"
+    if marks.check == "notice" and chip.notice is None:
+        ruled_out = f"the matrix expects no particular notice on chip {chip.id}"
+    if skip := item.get_closest_marker("skip"):
+        ruled_out = skip.kwargs.get("reason", skip.args[0] if skip.args else "marked skip")
+    return Cell(
+        item.nodeid,
+        chip.id,
+        row.replace(f"-chip_{chip.id}]", "]"),
+        marks.check,
+        tier.name if tier else None,
+        needs,
+        marks.spoils,
+        marks.headline,
+        marks.minutes * 60,
+        ruled_out,
+    )
+
+
+def _params(item: pytest.Item) -> Mapping[str, Any]:
+    return getattr(getattr(item, "callspec", None), "params", {})
+
+
+def _marks_of(node: pytest.Item) -> _Marks:
+    """A test's own marker adds to its module's."""
+    given: dict[str, Any] = {}
+    for marker in reversed(list(node.iter_markers("farm"))):
+        given.update(zip(["state"], marker.args, strict=False), **marker.kwargs)
+    for key in given:
+        _one_of(node, "argument", key, [field.name for field in fields(_Marks)])
+    marks = _Marks(**given)
+    _one_of(node, "state", marks.state, [INSTALLED, DOWNLOADED, COLD, _UPGRADED])
+    if marks.check is not None:
+        _one_of(node, "check", marks.check, get_args(Check))
+    return marks
+
+
+def _one_of(node: pytest.Item, what: str, value: object, known: Sequence[str]) -> None:
+    if value not in known:
+        close = difflib.get_close_matches(str(value), known, 1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"Use one of {', '.join(known)}."
+        pytest.fail(
+            f"{node.nodeid}: the farm marker has no {what} {value!r}. {hint}", pytrace=False
+        )

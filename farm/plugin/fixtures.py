@@ -1,0 +1,83 @@
+"""The fixtures. They hold no state: each asks the worker's bench for what the test declared."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import pytest
+
+from farm.android.phone import Phone
+from farm.app.app import App
+from farm.app.expect import Expect, refuse
+from farm.matrix.cells import ImageRequest
+from farm.matrix.schema import Chip, Tier
+from farm.plugin.cells import CELL
+from farm.plugin.protocol import BENCH, PREFLIGHT, RECORDER
+
+
+@pytest.fixture
+def chip(request: pytest.FixtureRequest) -> Chip:
+    """The matrix's entry for the chip. A test that uses it runs once on each chip."""
+    value: Chip = request.param
+    return value
+
+
+@pytest.fixture
+def tier(request: pytest.FixtureRequest) -> Tier:
+    """A test that uses it runs once for each tier. Beside `image_request`, it is that one's."""
+    if "image_request" in request.fixturenames:
+        image: ImageRequest = request.getfixturevalue("image_request")
+        return image.tier
+    value: Tier = request.param
+    return value
+
+
+@pytest.fixture
+def image_request(request: pytest.FixtureRequest) -> ImageRequest:
+    """A test that uses it runs once for each image of the profile."""
+    value: ImageRequest = request.param
+    return value
+
+
+@pytest.fixture
+def phone(request: pytest.FixtureRequest, chip: Chip) -> Phone:
+    """The leased phone."""
+    bench = request.node.stash[BENCH]
+    bench.prepare()
+    found: Phone = bench.phone
+    return found
+
+
+@pytest.fixture
+def app(request: pytest.FixtureRequest, phone: Phone, _farm_older_build: None) -> App:
+    """The app, in the install state that the test's `farm` marker names."""
+    found: App = request.node.stash[BENCH].app(request.node.stash[CELL])
+    return found
+
+
+@pytest.fixture
+def expect(request: pytest.FixtureRequest, app: App) -> Expect:
+    """The judges."""
+    found: Expect = request.node.stash[BENCH].expect(app)
+    return found
+
+
+@pytest.fixture
+def preflight(request: pytest.FixtureRequest) -> Callable[[], None]:
+    """A test that uses it runs once for each check that needs no phone. Call it to check."""
+    from farm.app.preflight import CHECKS
+
+    def check() -> None:
+        __tracebackhide__ = True
+        shared = request.config.stash[PREFLIGHT]
+        findings = CHECKS[request.param](shared)
+        for note in shared.notes.get(request.param, ()):
+            request.node.stash[RECORDER].note(note)
+        refuse(findings)
+
+    return check
+
+
+@pytest.fixture
+def _farm_older_build() -> None:
+    """Gives a test of the `upgraded` state a parameter to be repeated over."""

@@ -1,0 +1,111 @@
+"""The command-line options, and the choice of this process's role."""
+
+from __future__ import annotations
+
+import os
+import pickle
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from farm.errors import FarmError
+from farm.plugin.entry import PROJECT, VALUE_OPTIONS
+
+_MARKER = (
+    "farm(state='downloaded', check=None, spoils=False, headline=False, minutes=1.5): "
+    "the install state that a device test needs, and how to schedule it"
+)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("farm", "dimensity-farm").addoption
+    add("--matrix", metavar="FILE", help="the device matrix (default: the project's)")
+    add("--apk", metavar="FILE", action="append", help="the build to test; repeat it for splits")
+    add("--chip", metavar="ID", action="append", help="only this chip, exactly; may be repeated")
+    add("--tier", metavar="NAME", action="append", help="only this tier; may be repeated")
+    add("--steps", metavar="N", action="append", help="judge images at these step counts: 8, 6-12")
+    add(
+        "--profile", metavar="NAME", default="build", help="a profile of the matrix: build, nightly"
+    )
+    add("--reuse", action="store_true", help="install over the app, and keep its download")
+    add("--preflight-gate", action="store_true", help="use no phone if a preflight check fails")
+    add("--results", metavar="DIR", help="the results folder (default: farm-results)")
+
+
+@contextmanager
+def usage_errors() -> Iterator[None]:
+    """Bad input ends the run with its message, and no traceback."""
+    try:
+        yield
+    except FarmError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+def path_of(config: pytest.Config, value: str) -> Path:
+    return Path(os.path.normpath(config.invocation_params.dir / Path(value).expanduser()))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
+    """Take `-n` for ourselves: xdist's own session would start its workers before we collect."""
+    config.option.farm_workers = getattr(config.option, "numprocesses", None)
+    config.option.numprocesses, config.option.dist, config.option.tx = None, "no", []
+    return (yield)
+
+
+@pytest.hookimpl(specname="pytest_cmdline_main", tryfirst=True)
+def pytest_cmdline_rerooted(config: pytest.Config) -> int | None:
+    """`--apk ../other/app.apk` moves pytest's rootdir, and `--apk=...` does not: start again."""
+    args = list(config.invocation_params.args)
+    joined = _joined(args)
+    if joined == args or config.rootpath == config.stash[PROJECT].root:
+        return None
+    if hasattr(config, "workerinput") or Path.cwd() != config.invocation_params.dir:
+        return None
+    config._ensure_unconfigure()
+    return pytest.main(joined, list(config.invocation_params.plugins or ()))
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", _MARKER)
+    if config.option.help or config.option.markers:
+        return
+    from farm.plugin import cells, fixtures, protocol
+
+    for module in (cells, fixtures, protocol):
+        config.pluginmanager.register(module, module.__name__)
+    if orders := getattr(config, "workerinput", {}).get("farm"):
+        from farm.plugin.worker import Worker
+
+        config.stash[cells.SELECTION], seat = pickle.loads(orders)
+        config.pluginmanager.register(Worker(config, seat), "farm-worker")
+    else:
+        from farm.matrix.load import load_matrix
+        from farm.plugin.controller import Controller
+        from farm.run.selection import select
+
+        option = config.option
+        with usage_errors():
+            file = path_of(config, option.matrix) if option.matrix else config.stash[PROJECT].matrix
+            config.stash[cells.SELECTION] = select(
+                load_matrix(file),
+                profile=option.profile,
+                chips=option.chip or (),
+                tiers=option.tier or (),
+                steps=option.steps or (),
+                apk=[path_of(config, value) for value in option.apk or ()],
+                reuse=option.reuse,
+            )
+        config.pluginmanager.register(Controller(config), "farm-controller")
+
+
+def _joined(args: Sequence[str]) -> list[str]:
+    joined: list[str] = []
+    for arg in args:
+        if joined and joined[-1] in VALUE_OPTIONS:
+            joined[-1] += f"={arg}"
+        else:
+            joined.append(arg)
+    return joined

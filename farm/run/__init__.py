@@ -1,0 +1,1 @@
+"""One run, without pytest: what is selected, who runs it where, and what came of it."""

@@ -1,0 +1,72 @@
+"""From the exception that ended a test to its outcome and causes."""
+
+from __future__ import annotations
+
+import errno
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+
+import farm
+from farm.app.expect import Findings
+from farm.errors import AppFailure, FarmError, Unsupported
+from farm.judge.causes import CAUSES
+from farm.judge.facts import Finding
+from farm.report.results import CellRecord, Outcome
+
+# These say only that something went wrong. A diagnosis takes their place.
+_SYMPTOMS = {
+    "unknown", "app-died", "timeout", "launch-failed", "self-check-failed", "needs-network",
+    "download-failed", "download-stalled", "download-timeout", "no-fallback",
+}  # fmt: skip
+_HOME = Path(farm.__file__).parent
+
+
+def classify(error: BaseException) -> tuple[Outcome, list[Finding]]:
+    if isinstance(error, Unsupported):
+        return "skipped", [Finding("", error.message)]
+    if isinstance(error, Findings):
+        return "failed", list(error.findings)
+    if isinstance(error, FarmError):
+        finding = Finding(error.cause, error.message, error.fix)
+        return "failed" if isinstance(error, AppFailure) else "not-tested", [finding]
+    said = f"{type(error).__name__}: {error}".splitlines()[0]
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "not-tested", [Finding("results-disk-full", f"the host's disk is full: {said}")]
+    frames = traceback.extract_tb(error.__traceback__)
+    if frames and Path(frames[-1].filename).is_relative_to(_HOME):
+        return "not-tested", [Finding("farm-error", said)]
+    own = isinstance(error, AssertionError) or not isinstance(error, Exception)
+    return "failed", [Finding("test-failed" if own else "test-error", said)]
+
+
+def with_diagnosis(
+    seen: Sequence[Finding], diagnosed: Sequence[Finding]
+) -> tuple[Outcome, list[Finding]]:
+    """A judge's own cause stays first. A mere symptom gives way to what explains it."""
+    first = seen[0]
+    if not diagnosed:
+        return "failed", list(seen)
+    if not is_symptom(first):
+        known = {finding.cause for finding in seen}
+        return "failed", [*seen, *(f for f in diagnosed if f.cause not in known and _is_apps(f))]
+    best, *rest = diagnosed
+    explained = Finding(best.cause, f"{best.message} ({first.message})", best.fix)
+    return "failed" if _is_apps(best) else "not-tested", [explained, *rest]
+
+
+def conclude(record: CellRecord, outcome: Outcome, findings: Sequence[Finding]) -> None:
+    record.outcome = outcome
+    record.causes = list(dict.fromkeys(finding.cause for finding in findings if finding.cause))
+    record.message = "; ".join(finding.message for finding in findings)
+    cause = CAUSES.get(findings[0].cause)
+    record.fix = findings[0].fix or (cause.fix if cause else "")
+
+
+def is_symptom(finding: Finding) -> bool:
+    return finding.cause in _SYMPTOMS or finding.cause == "test-error"
+
+
+def _is_apps(finding: Finding) -> bool:
+    """A cause that is not ours came from a user's log pattern, which is about their app."""
+    return finding.cause not in CAUSES or CAUSES[finding.cause].fault == "app"

@@ -1,0 +1,195 @@
+"""A run from its first lease to its reports."""
+
+from __future__ import annotations
+
+import datetime
+import getpass
+import os
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from farm.app.mirror import Mirror
+from farm.app.seat import Seat, Subject
+from farm.clock import Deadline
+from farm.errors import FarmFault
+from farm.lab import Lab
+from farm.pool.discovery import Unit, discover
+from farm.pool.claims import Priority
+from farm.pool.quarantine import Quarantine
+from farm.pool.scheduler import Scheduler
+from farm.report.history import History
+from farm.report.results import BuildRecord, CellRecord, PhoneRecord, Summary
+from farm.run import excuses, jobs
+from farm.run.dispatch import Dispatch, Result
+from farm.run.selection import Cell, Selection
+from farm.run.station import Runner, Shift, Station
+
+_LEAVING_SECONDS = 45
+
+
+class Run:
+    def __init__(
+        self, selection: Selection, subject: Subject, cells: Sequence[Cell], results: Path
+    ) -> None:
+        self.selection, self.subject, self.results = selection, subject, results
+        self._reusing = jobs.reusing_chips(selection, subject)
+        self.cells = [jobs.rule_out(cell, self._reusing, subject) for cell in cells]
+        self.records: dict[str, CellRecord] = {}
+        self.history = History(selection.matrix.state)
+        self._chips = {cell.chip for cell in self.cells if cell.chip and not cell.ruled_out}
+        self._stack = ExitStack()
+        self.lab = self._stack.enter_context(Lab(selection.matrix, chips=self._chips))
+        self._units: list[Unit] = []
+        self._stations: list[Station] = []
+        self._dispatch: Dispatch | None = None
+        self._started = time.time()
+
+    @property
+    def virtual(self) -> bool:
+        return bool(self.selection.matrix.virtual) or any(u.identity.virtual for u in self._units)
+
+    def start(
+        self,
+        start_runner: Callable[[Seat], Runner],
+        deliver: Callable[[Result], None],
+        status: Callable[[Unit, str], None],
+        at_once: int | None,
+    ) -> None:
+        """Find the phones and set each to work. Every device cell is then delivered once."""
+        if not self._chips:
+            return
+        matrix = self.lab.matrix
+        quarantine = Quarantine(matrix.state, matrix.health)
+        missing = self._find_phones(quarantine)
+        durations = self.history.durations(self.virtual)
+        scheduler = Scheduler(jobs.jobs_from(self.cells, durations), jobs.costs_from(durations))
+        dispatch = Dispatch(scheduler, self.cells, self._units, matrix.health.retries, deliver)
+        self._dispatch = dispatch
+        for chip, fault in missing.items():
+            dispatch.abandon(chip, fault)
+        slots = threading.Semaphore(at_once or len(self._units))
+        holder, priority = self._holder()
+        shift = Shift(dispatch, quarantine, slots, holder, priority, start_runner, status)
+        port = self._start_mirror()
+        self._stations = [Station(self._seat(unit, port), shift) for unit in self._units]
+        for station in self._stations:
+            station.thread.start()
+
+    def accept(self, record: CellRecord) -> None:
+        if record.chip:
+            chip = self.selection.matrix.chips[record.chip]
+            excuses.excuse(record, chip, datetime.date.today())
+        self.records[record.test] = record
+
+    def close(self) -> None:
+        """Leave every phone as it was found. A lost one is waited for only so long."""
+        with self._stack:
+            if self._dispatch:
+                self._dispatch.stop()
+            leaving = [threading.Thread(target=each.leave, daemon=True) for each in self._stations]
+            for thread in leaving:
+                thread.start()
+            deadline = Deadline(_LEAVING_SECONDS)
+            for thread in leaving:
+                thread.join(deadline.left)
+            # A station that was in a queue withdraws from it.
+            deadline = Deadline(2)
+            for station in self._stations:
+                if station.thread.is_alive():
+                    station.thread.join(deadline.left)
+
+    def summary(self, unfinished: FarmFault) -> Summary:
+        """A cell that has not ended is not tested, for the reason given."""
+        matrix, build, lock = self.selection.matrix, self.subject.build, self.subject.lock
+        for cell in self.cells:
+            if cell.test not in self.records:
+                record = cell.record("not-tested", unfinished.cause, unfinished.message)
+                record.attempts = self._dispatch.attempts(cell.test) if self._dispatch else []
+                self.records[cell.test] = record
+        records = [self.records[cell.test] for cell in self.cells]
+        for chip in matrix.chips.values():
+            excuses.note_mended(records, chip)
+        used = {r.phone for r in records} | {a.phone for r in records for a in r.attempts}
+        return Summary(
+            run_id=uuid.uuid4().hex,
+            started=self._started,
+            seconds=round(time.time() - self._started, 3),
+            virtual=self.virtual,
+            reused=self.selection.reuse,
+            profile=self.selection.profile.name,
+            build=BuildRecord.model_validate(build, from_attributes=True),
+            model=self.subject.model,
+            caches=lock.caches_hash if lock else "",
+            chips={id: chip.status for id, chip in matrix.chips.items()},
+            tiers=list(matrix.model.tiers),
+            reference_chip=matrix.reference_chip,
+            phones=[_phone_record(unit) for unit in self._units if unit.id in used],
+            cells=records,
+        )
+
+    def _find_phones(self, quarantine: Quarantine) -> dict[str, FarmFault]:
+        """Returns why each chip without a phone has none."""
+        try:
+            roster = discover(self.lab.matrix, self.lab.servers)
+        except FarmFault as fault:
+            return dict.fromkeys(self._chips, fault)
+        missing = {c: FarmFault(roster.why_missing(c), cause="no-phone") for c in self._chips}
+        for unit in roster.units:
+            if unit.chip.id not in self._chips:
+                continue
+            if entry := quarantine.status(unit.id):
+                fix = f"mend it, then run `farm doctor --release {unit.id}`"
+                missing[unit.chip.id] = FarmFault(f"{unit.id} is {entry}", fix, cause="quarantined")
+            else:
+                self._units.append(unit)
+        present = {unit.chip.id for unit in self._units}
+        return {chip: fault for chip, fault in missing.items() if chip not in present}
+
+    def _start_mirror(self) -> int | None:
+        matrix = self.lab.matrix
+        if not (self.selection.profile.mirror and self._units):
+            return None
+        return self._stack.enter_context(Mirror(matrix.model.sources, matrix.state / "mirror")).port
+
+    def _seat(self, unit: Unit, mirror_port: int | None) -> Seat:
+        selection = self.selection
+        return Seat(
+            self.lab.matrix,
+            selection.profile,
+            self.subject,
+            selection.tiers[0],
+            unit,
+            lease="",
+            results=self.results,
+            reuse=unit.chip.id in self._reusing,
+            mirror_port=mirror_port,
+        )
+
+    def _holder(self) -> tuple[str, Priority]:
+        user = "someone"
+        with suppress(KeyError, OSError):  # a container's uid may have no name
+            user = getpass.getuser()
+        profile = self.selection.profile
+        robot = os.environ.get("CI", "").lower() not in ("", "0", "false")
+        what = f"{profile.name} run of build {self.subject.build.version_code}"
+        holder = f"{user}@{socket.gethostname()} (pid {os.getpid()}, {what})"
+        return holder, profile.priority if robot else "person"
+
+
+def _phone_record(unit: Unit) -> PhoneRecord:
+    phone = unit.identity
+    return PhoneRecord(
+        id=unit.id,
+        chip=unit.chip.id,
+        model=phone.market_name or phone.model,
+        platform=phone.platform,
+        soc_model=phone.soc_model,
+        android=phone.release,
+        firmware=phone.fingerprint,
+        virtual=phone.virtual,
+    )

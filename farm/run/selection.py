@@ -1,0 +1,108 @@
+"""The matrix as the options narrow it, and the cells that a run holds."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from farm.errors import InputError
+from farm.matrix.chips import chip_id
+from farm.matrix.schema import Matrix, Profile, Tier
+from farm.matrix.values import Steps
+from farm.report.results import CellRecord, Outcome, PlannedCell
+
+
+@dataclass(frozen=True)
+class Selection:
+    matrix: Matrix
+    profile: Profile
+    chips: tuple[str, ...]
+    tiers: tuple[Tier, ...]
+    steps: tuple[int, ...]
+    """Empty unless `--steps` chose them."""
+    apk: tuple[Path, ...]
+    """Empty unless `--apk` replaces the matrix's."""
+    reuse: bool
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One test on one chip. Preflight checks have no chip."""
+
+    test: str
+    chip: str | None
+    row: str
+    check: str | None = None
+    tier: str | None = None
+    needs: str = ""
+    spoils: bool = False
+    headline: bool = False
+    seconds: float = 0
+    """A guess, for as long as history has none."""
+    ruled_out: str = ""
+
+    def planned(self) -> PlannedCell:
+        return PlannedCell(
+            test=self.test, chip=self.chip, row=self.row, check=self.check, tier=self.tier
+        )
+
+    def record(
+        self, outcome: Outcome, cause: str = "", message: str = "", fix: str = ""
+    ) -> CellRecord:
+        causes = [cause] if cause else []
+        fields = self.planned().model_dump()
+        return CellRecord(**fields, outcome=outcome, causes=causes, message=message, fix=fix)
+
+
+def select(
+    matrix: Matrix,
+    *,
+    profile: str,
+    chips: Sequence[str] = (),
+    tiers: Sequence[str] = (),
+    steps: Sequence[str] = (),
+    apk: Sequence[Path] = (),
+    reuse: bool = False,
+) -> Selection:
+    _known(matrix, "--profile", [profile], matrix.profiles)
+    chosen_chips = [chip_id(text.removeprefix("chip_")) for text in _split(chips)]
+    _known(matrix, "--chip", chosen_chips, matrix.chips)
+    _known(matrix, "--tier", _split(tiers), matrix.model.tiers)
+    chosen_tiers = [t for n, t in matrix.model.tiers.items() if not tiers or n in _split(tiers)]
+    try:
+        counts = sorted(
+            {count for text in steps for count in TypeAdapter(Steps).validate_python(text)}
+        )
+    except ValueError:
+        fix = "give a count, a range or a list: 8, 6-12, or 6,8"
+        raise InputError(f"--steps {' '.join(steps)!r} names no step counts", fix) from None
+    offered = sorted({count for tier in chosen_tiers for count in tier.steps})
+    _known(matrix, "--steps", list(map(str, counts)), list(map(str, offered)))
+    return Selection(
+        matrix,
+        matrix.profiles[profile],
+        tuple(chip for chip in matrix.chips if not chips or chip in chosen_chips),
+        tuple(chosen_tiers),
+        tuple(counts),
+        tuple(apk),
+        reuse,
+    )
+
+
+def _split(values: Sequence[str]) -> list[str]:
+    return [part.strip() for value in values for part in value.split(",")]
+
+
+def _known(matrix: Matrix, option: str, given: Sequence[str], known: Collection[str]) -> None:
+    for value in given:
+        if value not in known:
+            close = difflib.get_close_matches(value, known, 1, 0.8)
+            hint = f"did you mean {close[0]}? " if close else ""
+            raise InputError(
+                f"{option} {value!r} is not in {matrix.path}",
+                f"{hint}use one of {', '.join(known)}",
+            )

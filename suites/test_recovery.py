@@ -1,0 +1,36 @@
+"""Bad luck: a killed app, a dead source, no network."""
+
+from contextlib import suppress
+
+import pytest
+
+from farm import App, Expect, Unsupported
+
+
+@pytest.mark.farm(state="installed", check="interruption", spoils=True)
+def test_killed_download_is_finished(app: App, expect: Expect):
+    app.kill_during_download()
+    app.download()
+    with suppress(Unsupported):  # a driver that cannot list files is judged by its image alone
+        expect.all_assets()
+    expect.golden(app.generate(app.request()))
+
+
+@pytest.mark.farm(state="installed", check="fallback", spoils=True)
+def test_dead_source_falls_back(app: App, expect: Expect):
+    app.download(fault="dead")
+    expect.all_assets()
+
+
+@pytest.mark.farm(state="cold", check="interruption", minutes=22)
+def test_killed_load_recovers(app: App, expect: Expect):
+    app.kill_during_load(app.request())
+    expect.golden(app.generate(app.request()))
+
+
+@pytest.mark.farm(check="offline")
+def test_generates_offline(app: App, expect: Expect):
+    app.image(app.request())  # an app that fails online too must not be blamed on the network
+    with app.offline():
+        picture = app.generate(app.request())
+    expect.golden(picture)
