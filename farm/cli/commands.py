@@ -4,7 +4,20 @@ from __future__ import annotations
 
 import typer
 
-from farm.cli import assets, compare, demo, doctor, enrol, golden, preflight
+from farm.cli import (
+    assets,
+    bisect,
+    compare,
+    demo,
+    doctor,
+    enrol,
+    explain,
+    golden,
+    history,
+    preflight,
+    report,
+    schema,
+)
 
 app = typer.Typer(
     help="Test on-device image generation across a matrix of phones.",
@@ -26,3 +39,8 @@ app.command()(enrol.enrol)
 app.add_typer(demo.app, name="demo")
 app.command()(preflight.preflight)
 app.add_typer(assets.app, name="assets")
+app.command()(report.report)
+app.command()(history.history)
+app.command(context_settings=bisect.SETTINGS)(bisect.bisect)
+app.command()(explain.explain)
+app.command()(schema.schema)

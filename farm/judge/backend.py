@@ -22,25 +22,25 @@ def judge_backend(
     cpu_budget: float | None,
 ) -> Finding | None:
     """None if the NPU is shown to have run. `seconds` is a warm image's time, if there was one."""
-    graphs = _judged(evidence, expected_graphs)
+    graphs, lines = _judged(evidence, expected_graphs), _written_by_app(evidence)
     against = [
         *_adapter(evidence),
         *_graphs(evidence, graphs, expected_graphs),
-        *findings(logrules.fallbacks(_written_by_app(evidence))),
+        *findings(logrules.fallbacks(lines)),
     ]
-    timed = seconds is not None and cpu_budget is not None
     if seconds is not None and cpu_budget is not None and seconds > cpu_budget:
         message = f"a warm image took {seconds:.1f} s, over the {cpu_budget:g} s of `cpu_image`"
         against.append(finding("backend-fallback", message))
     if against:
         return against[0]
     placed = bool(graphs) and all(_NPU.search(graph.device) for graph in graphs)
-    if placed or timed or logrules.npu_delegated(_written_by_app(evidence)):
+    if placed or logrules.npu_delegated(lines):
         return None
-    if on_cpu := next(findings(logrules.cpu_delegations(_written_by_app(evidence))), None):
+    if on_cpu := next(findings(logrules.cpu_delegations(lines)), None):
         return on_cpu
     devices = evidence.library.devices if evidence.library else None
-    if graphs and any(_NPU.search(device) for device in devices or ()):
+    timed = seconds is not None and cpu_budget is not None
+    if timed or (graphs and any(_NPU.search(device) for device in devices or ())):
         return None
     raise Unsupported(
         "nothing shows where the graphs ran",

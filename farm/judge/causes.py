@@ -85,6 +85,8 @@ cache-miss: A graph was compiled where a published one was expected.
     Download the compiled graphs for this platform and tier, and check the cache's key.
 backend-fallback: The work did not run on the NPU.
     Find why the NPU was refused, and report that as an error in place of falling back.
+not-cold: Compiled graphs were still used after the cache was cleared.
+    Make `clear_cache` delete every compiled graph and unload the model.
 self-check-failed: The app's self-check reported a failing graph.
     Read that graph's log lines.
 self-check-incomplete: The app's self-check left out a graph.
@@ -95,8 +97,6 @@ install-failed: Android rejected the APK itself.
     Check its signature, version code, ABI and required libraries.
 launch-failed: The app did not start.
     Read the log from the launch.
-generate-failed: The app reported that a generation failed.
-    Read the first error in the log.
 native-crash: The app died by a signal.
     Symbolise the backtrace in the log with `ndk-stack`.
 java-crash: The app died of an uncaught exception.
@@ -107,8 +107,6 @@ app-died: The app's process ended, and nothing says why.
     Read the exit info and the end of the log.
 phone-rebooted: The phone rebooted while the app worked.
     Read the boot reason and the memory samples: exhausting NPU memory reboots a phone.
-no-recovery: After being killed during a load, the app could not generate.
-    Write caches under a temporary name, and rename them when whole.
 timeout: The app did not answer by the deadline.
     Look at the screenshot and the log, or raise the deadline.
 protocol-error: The app's reply broke the driver's protocol.
@@ -135,6 +133,10 @@ unsupported: The matrix or the driver rules the check out, so it was skipped.
     Add the setting or the capability that the message names.
 bad-input: A file or an option is wrong.
     Correct the place that the message names.
+old-build-failed: The older build could not be made ready, so the upgrade was not tested.
+    Check that build by itself, or take it out of `upgrade_from`.
+too-quick: The work ended before the farm could interrupt it.
+    Use a larger model or a slower source.
 no-phone: No attached phone fits the chip.
     Attach one and run `farm doctor`, or mark the chip `optional`.
 phone-busy: Someone else held the phone until the deadline.

@@ -35,6 +35,7 @@ class Sign:
     code: int | None = None
     """The signal, the errno or the oom_score_adj."""
     library: str = ""
+    sockets_closed: bool = False
 
     @property
     def message(self) -> str:
@@ -159,10 +160,22 @@ def anrs(lines: Lines) -> Iterator[Sign]:
 
 
 def vendor_freezes(lines: Lines) -> Iterator[Sign]:
-    """ColorOS and HyperOS freeze a whole uid."""
-    for line, match in _matches(lines, r"\b(?:freeze uid: ?|FZ uid ?= ?)(\d{1,9})(?: pkg: (\S+))?"):
-        says = f"the phone froze {match[2] or f'uid {match[1]}'}"
-        yield Sign("frozen", says, line, match[2] or "", uid=int(match[1]))
+    """ColorOS and HyperOS freeze a whole uid. A thaw undoes it, unless its sockets were closed."""
+    pattern = (
+        r"\b(freeze|unfreeze|FZ|THAW) uid ?[:=] ?(\d{1,9})(?: (?:pkg: ?)?(\w+\.[\w.]+))?"
+        r"|destroyAllSocketForUid:(\d{1,9})"
+    )
+    frozen: dict[int, Sign] = {}
+    for line, match in _matches(lines, pattern):
+        uid = int(match[2] or match[4])
+        if match[1] in ("freeze", "FZ"):
+            says = f"the phone froze {match[3] or f'uid {uid}'}"
+            frozen.setdefault(uid, Sign("frozen", says, line, match[3] or "", uid=uid))
+        elif match[1] is None and uid in frozen:
+            frozen[uid] = replace(frozen[uid], sockets_closed=True)
+        elif uid in frozen and not frozen[uid].sockets_closed:
+            del frozen[uid]
+    yield from frozen.values()
 
 
 def cached_freezes(lines: Lines) -> Iterator[Sign]:
