@@ -56,6 +56,10 @@ class Faults:
     def freeze(self, seconds: float) -> None:
         self._device.fall_silent(seconds)
 
+    def thaw(self) -> None:
+        """End a freeze, or a time away, now."""
+        self._device.silent_until = 0
+
     def reboot(self, reason: str = "reboot,userrequested", seconds: float = REBOOT_SECONDS) -> None:
         self._device.reboot(reason, seconds)
 

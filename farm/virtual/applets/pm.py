@@ -185,7 +185,9 @@ def uninstall(call: Call, args: list[str]) -> None:
         users = device.packages[name].users if name in device.packages else set()
         leaving = users & {int(user)} if user else set(users)
         users -= leaving
-        if leaving and "-k" not in flags and (0 in leaving or not users):
+        # Without a user, this also takes the data that an earlier `-k` kept.
+        found = bool(leaving) if user else name in device.packages
+        if found and "-k" not in flags and (0 in leaving or not users):
             device.force_stop(name, "deletePackageX")
             _back_up(device, name)
             _wipe(device, name, "deletePackageX")
@@ -193,8 +195,8 @@ def uninstall(call: Call, args: list[str]) -> None:
             if not users:
                 del device.packages[name]
     reason = f"not installed for {user}" if user else "DELETE_FAILED_INTERNAL_ERROR"
-    call.say("Success" if leaving else f"Failure [{reason}]")
-    call.code = 0 if leaving else 1
+    call.say("Success" if found else f"Failure [{reason}]")
+    call.code = 0 if found else 1
 
 
 @applet("pm clear")
