@@ -10,7 +10,6 @@ import socket
 import adbutils
 
 AdbError: type[Exception] = adbutils.AdbError
-AdbTimeout: type[Exception] = adbutils.AdbTimeout
 
 
 class Connection(adbutils.AdbConnection):  # type: ignore[misc]
@@ -19,6 +18,10 @@ class Connection(adbutils.AdbConnection):  # type: ignore[misc]
         sock: socket.socket = self._create_socket()
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return sock
+
+    def read(self, n: int) -> bytes:
+        # The base class passes off a reply that was cut short as whole.
+        return bytes(self.read_exact(n))
 
     def close(self) -> None:
         self.conn.close()

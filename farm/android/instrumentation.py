@@ -29,7 +29,7 @@ class Parser:
     def feed(self, line: str) -> Status | None:
         """Return the status that this line completes, if any."""
         line = line.removesuffix("\n").removesuffix("\r")
-        found = LINE.fullmatch(line)
+        found = LINE.fullmatch(line.removeprefix("android.util.AndroidException: "))
         if not found:
             if self._open:
                 values, key = self._open

@@ -16,10 +16,11 @@ from farm.android import shell, sync
 from farm.android.link import CHECK_THE_LINK, Link, Refused
 from farm.android.paths import FARM_DIR
 from farm.android.props import parse_getprop
+from farm.android.replies import parse_paths
 from farm.android.shell import Output, Stream
 from farm.android.sync import DeniedFile, MissingFile
 from farm.clock import Deadline
-from farm.errors import FarmFault, PhoneLost
+from farm.errors import FarmFault, InputError, PhoneLost
 
 if TYPE_CHECKING:
     from farm.android.server import AdbServer
@@ -75,7 +76,7 @@ class Phone:
             link.expect_okay()
             port = int(link.read_text())
         # The server keeps its permits by the port asked for, so the next "tcp:0" would revoke
-        # this one. Asking again by number gives it a permit of its own.
+        # this one, and a connection without a permit aborts the server. So ask again by number.
         with self._open(f"reverse:forward:tcp:{port};tcp:{host_port}") as link:
             link.expect_okay()
         return port
@@ -87,7 +88,10 @@ class Phone:
 
     def push(self, source: Path | bytes, remote: str, mode: int = 0o644) -> None:
         """Write a file, and the folders above it."""
-        file = io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
+        try:
+            file = io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
+        except OSError as error:
+            raise InputError(f"{error.filename}: {error.strerror}", "Check the path.") from None
         with file, self._open("sync:", f"writing {remote}") as link:
             sync.send(link, file, remote, mode)
 
@@ -143,7 +147,7 @@ class Phone:
 
     def wait_until_booted(self, deadline: Deadline) -> None:
         """Wait until Android and its package manager answer, reconnecting as needed."""
-        pause = Deadline(0)
+        pause = Deadline(0)  # Grows, since each reconnect starts adb's handshake again.
         why = ""
         for _ in deadline.polls(0.25):
             seconds = min(self.timeout, PROBE_SECONDS, max(deadline.left, 1))
@@ -156,7 +160,7 @@ class Phone:
                 if pause.expired and not deadline.expired:
                     with contextlib.suppress(PhoneLost):
                         self.server.reconnect(self.serial, seconds)
-                    pause = Deadline(min(RECONNECT_SECONDS, deadline.seconds / 10))
+                    pause = Deadline(min(2 * pause.seconds + 0.2, RECONNECT_SECONDS))
         raise PhoneLost(
             f"{self.serial}: not ready after {deadline.seconds:.0f} s: {why}", CHECK_THE_LINK
         )
@@ -176,7 +180,7 @@ class Phone:
     def _booted(self) -> bool:
         if self._prop("sys.boot_completed") != "1":
             return False
-        return self.run(["pm", "path", "android"], check=False).stdout.startswith("package:")
+        return bool(parse_paths(self.run(["pm", "path", "android"], check=False).stdout))
 
     def _prop(self, name: str) -> str:
         return self.run(["getprop", name], check=False).stdout.strip()

@@ -78,6 +78,11 @@ def parse_pm(text: str) -> PmReply:
     )
 
 
+def parse_paths(text: str) -> list[str]:
+    """The APKs that `pm path` lists."""
+    return re.findall(r"^package:(\S+)", text, re.MULTILINE)
+
+
 def install_error(reply: PmReply, message: str) -> FarmError:
     """Whose fault a failed install is, and what to change."""
     if reply.problem != "storage":

@@ -85,7 +85,7 @@ class AdbServer:
 
         try:
             yield client.Client(self.host, self.port, max(timeout, 0.1))
-        except (client.AdbError, OSError, ValueError) as error:
+        except (client.AdbError, OSError, EOFError, ValueError) as error:
             raise PhoneLost(
                 f"adb server {self.address}: {error}",
                 "Start it with `adb start-server`, or check the address and the tunnel to it.",
