@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from farm.errors import EXIT_FAILED
+from farm.judge.spread import follows
 from farm.report.results import CellRecord, Change, Summary
 from farm.report.text import plural, some
 
@@ -61,39 +62,35 @@ def groups(summary: Summary) -> list[Group]:
     for cell in summary.cells:
         if cell.outcome in ("failed", "not-tested"):
             found[cell.state, cell.cause].append(cell)
-    follows = _follows(summary)
+    spreads = {spread.cause: spread.text for spread in follows(summary.cells)}
     made = [
         Group(
             state,
             cause,
             tuple(cells),
-            follows.get(cause, "") if state == "failed" else "",
-            _since(summary, cells),
+            spreads.get(cause, "") if state == "failed" else "",
+            since(summary, cells),
         )
         for (state, cause), cells in found.items()
     ]
     return sorted(made, key=lambda group: (STATES.index(group.state), -len(group.cells)))
 
 
-def _follows(summary: Summary) -> dict[str, str]:
-    return {}
-
-
-def _since(summary: Summary, cells: list[CellRecord]) -> str:
+def since(summary: Summary, cells: list[CellRecord]) -> str:
     trend = summary.trend
     known = [trend.since[cell.test] for cell in cells if trend and cell.test in trend.since]
     if not known:
         return ""
-    since = min(known, key=lambda s: (s.first_bad.version_code, s.last_good is None))
-    bad, good = since.first_bad, since.last_good
+    start = min(known, key=lambda s: (s.first_bad.version_code, s.last_good is None))
+    bad, good = start.first_bad, start.last_good
     if good is None:
         if bad == summary.build:
             return "First seen in this build; no earlier pass marks its start."
         return f"Failing since build {bad.label} or earlier."
     if good == bad:
         return f"Build {bad.label} passed this before, so something else changed."
-    start = "New in this build" if bad == summary.build else f"Failing since build {bad.label}"
-    return f"{start}; last passed in build {good.label}."
+    when = "New in this build" if bad == summary.build else f"Failing since build {bad.label}"
+    return f"{when}; last passed in build {good.label}."
 
 
 def grid(summary: Summary) -> tuple[list[str], dict[str, dict[str, CellRecord]]]:

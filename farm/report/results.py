@@ -10,6 +10,9 @@ from farm.errors import EXIT_FAILED, EXIT_NOT_TESTED
 
 Outcome = Literal["passed", "failed", "not-tested", "skipped"]
 
+GOLDEN_CAUSES = ("no-golden", "stale-golden", "bad-golden")
+"""These fail a cell for want of a usable golden, and say nothing against the chip."""
+
 
 class BuildRecord(BaseModel):
     package: str = ""

@@ -20,7 +20,8 @@ ALLURE = "allure-results"
 EVIDENCE = "cells"
 """The folder, inside the results, for all that a run saves beside its reports."""
 
-_OURS = (SUMMARY, "junit.xml", ALLURE, "report.html", "summary.md", "support.json", EVIDENCE)
+_REPORTS = (SUMMARY, "junit.xml", ALLURE, "report.html", "summary.md", "support.json")
+OURS = (*_REPORTS, EVIDENCE, "contact-sheet.html")
 # A killed run leaves evidence and no summary: the marker says that those files are ours.
 _MARKER = ".farm-results"
 
@@ -91,7 +92,7 @@ def prepare_folder(path: Path) -> None:
     """Remove what an earlier run wrote, and nothing else."""
     try:
         path.mkdir(parents=True, exist_ok=True)
-        found = [name for name in _OURS if os.path.lexists(path / name)]
+        found = [name for name in OURS if os.path.lexists(path / name)]
         if found and not _holds_results(path):
             raise InputError(
                 f"{path} holds {', '.join(found)}, which no farm run wrote",

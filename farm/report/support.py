@@ -7,13 +7,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from farm.report.results import BuildRecord, CellRecord, PhoneRecord, Summary
+from farm.report.results import GOLDEN_CAUSES, BuildRecord, CellRecord, PhoneRecord, Summary
 from farm.report.text import some
 
 Status = Literal["verified", "failing", "untested"]
-
-# These fail a cell for want of an approval, and say nothing against the chip.
-_UNJUDGED = ("no-golden", "stale-golden")
 
 
 class TierSupport(BaseModel):
@@ -88,7 +85,7 @@ def _bar(summary: Summary, chip: str, cells: list[CellRecord], preflight_failed:
 def _tier(tier: str, chip_cells: list[CellRecord], bar: str) -> TierSupport:
     cells = [cell for cell in chip_cells if cell.tier in (None, tier)]
     troubled = [cell for cell in cells if cell.outcome in ("failed", "not-tested")]
-    if failed := [c for c in troubled if c.outcome == "failed" and c.cause not in _UNJUDGED]:
+    if failed := [c for c in troubled if c.outcome == "failed" and c.cause not in GOLDEN_CAUSES]:
         return TierSupport(status="failing", reason=some(cell.cause for cell in failed))
     if troubled or bar:
         return TierSupport(status="untested", reason=some(c.cause for c in troubled) or bar)

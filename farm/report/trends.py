@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from farm.report.results import BuildRecord, Change, Since
+from farm.report.results import GOLDEN_CAUSES, BuildRecord, Change, Since
 
 RECENT_RUNS = 100
 _ALIKE = "r.virtual = :virtual AND r.package = :package"
@@ -177,7 +177,7 @@ def flaky(db: Connection, run: Row) -> list[Flaky]:
         f"""SELECT test, SUM(passed) AS passed, SUM(failed) AS failed FROM (
             SELECT test, SUM(outcome = 'passed') AS passed, SUM(outcome = 'failed') AS failed
             FROM cells c JOIN runs r ON r.id = c.run
-            WHERE r.id IN ({_RECENT}) AND c.cause NOT IN ('no-golden', 'stale-golden')
+            WHERE r.id IN ({_RECENT}) AND c.cause NOT IN {GOLDEN_CAUSES}
             GROUP BY test, sha256, model, caches, reused HAVING passed AND failed
         ) GROUP BY test ORDER BY failed DESC, test""",
         dict(run),

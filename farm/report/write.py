@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from farm.errors import FarmFault
-from farm.report import allure, junit, markdown
+from farm.report import allure, html, junit, markdown
 from farm.report.results import Summary
 from farm.report.store import ALLURE, SUMMARY, storable, write_summary
 from farm.report.support import support
@@ -26,6 +26,7 @@ def write_reports(summary: Summary, folder: Path) -> None:
         file("junit.xml", lambda: junit.render(summary)),
         file("summary.md", lambda: markdown.render(summary)),
         file("support.json", lambda: support(summary).model_dump_json(indent=1) + "\n"),
+        file("report.html", lambda: html.render(summary, folder)),
         (ALLURE, lambda: allure.write(summary, folder)),
     ):
         try:

@@ -1,0 +1,125 @@
+# Runs the nightly profile as one shard for each chip, then merges the shards into one report.
+# Copy it to .github/workflows/. Give each runner the label chip-ID for each chip that it holds,
+# and one runner the label farm-history.
+name: Phones, nightly
+
+on:
+  schedule:
+    - cron: "17 1 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: phones-nightly
+
+jobs:
+  # Built once: shards of different APKs cannot be merged.
+  build:
+    runs-on: [self-hosted, phones]
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - run: ./gradlew assembleRelease assembleAndroidTest
+      - uses: actions/upload-artifact@v4
+        with:
+          name: apks
+          path: app/build/outputs/apk
+          overwrite: true
+
+  shard:
+    needs: build
+    strategy:
+      fail-fast: false
+      matrix:
+        chip: ["9500", "9400", "9400plus", "8400", "8350", "8300"]
+    runs-on: [self-hosted, "chip-${{ matrix.chip }}"]
+    timeout-minutes: 480
+    env:
+      APK: app/build/outputs/apk/release/app-release.apk
+      CHIP: ${{ matrix.chip }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          lfs: true
+      - uses: actions/download-artifact@v4
+        with:
+          name: apks
+          path: app/build/outputs/apk
+
+      # The matrix needs the line `state: ${FARM_STATE:-.farm}`.
+      - name: Set up the farm
+        run: |
+          python3 -m venv .venv
+          .venv/bin/pip install -r requirements.txt
+          echo "$PWD/.venv/bin" >> "$GITHUB_PATH"
+          echo "FARM_STATE=$HOME/.local/state/dimensity-farm/$GITHUB_REPOSITORY" >> "$GITHUB_ENV"
+
+      # Failed and untested cells are left to the merged report to judge.
+      - name: Test on the phones
+        id: test
+        run: |
+          pytest --apk="$APK" --profile=nightly --chip="$CHIP" --results=farm-results &
+          pid=$!
+          trap 'kill -TERM "$pid"; wait "$pid"' INT TERM
+          code=0
+          wait "$pid" || code=$?
+          case "$code" in 0 | 1 | 75) test -f farm-results/summary.json ;; *) exit "$code" ;; esac
+
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: shard-${{ matrix.chip }}
+          path: |
+            farm-results
+            !farm-results/allure-results
+          overwrite: true
+          retention-days: 3
+
+  report:
+    needs: shard
+    if: ${{ !cancelled() && needs.shard.result != 'skipped' }}
+    runs-on: [self-hosted, farm-history]
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: shard-*
+          path: shards
+
+      - name: Set up the farm
+        run: |
+          python3 -m venv .venv
+          .venv/bin/pip install -r requirements.txt
+          echo "$PWD/.venv/bin" >> "$GITHUB_PATH"
+          echo "FARM_STATE=$HOME/.local/state/dimensity-farm/$GITHUB_REPOSITORY" >> "$GITHUB_ENV"
+
+      # The cells of a shard that never arrived show as not tested.
+      - name: Merge the shards
+        id: merge
+        run: |
+          code=0
+          farm report shards/* --output=farm-results --history="$FARM_STATE" || code=$?
+          echo "code=$code" >> "$GITHUB_OUTPUT"
+          [ "$code" -eq 75 ] || exit "$code"
+
+      - name: Not tested (the farm's fault, not the build's)
+        if: steps.merge.outputs.code == '75'
+        run: |
+          echo "::error title=Not tested::Nothing failed, but some cells did not run. Try farm doctor."
+          exit 75
+
+      - name: Show the summary
+        if: always()
+        run: |
+          [ ! -f farm-results/summary.md ] || cat farm-results/summary.md >> "$GITHUB_STEP_SUMMARY"
+
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: farm-results
+          path: farm-results
+          overwrite: true
+          retention-days: 30

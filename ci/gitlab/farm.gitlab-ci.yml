@@ -1,0 +1,100 @@
+# Tests every build, and every night from a pipeline schedule, on self-hosted shell runners.
+# Copy it to .gitlab-ci.yml. Tag the runners `phones`; for the nightly shards, add chip-ID for each
+# chip that a runner holds, and farm-history to one runner.
+stages: [build, phones, report]
+
+# A newer commit on a branch drops the jobs of the one before.
+workflow:
+  auto_cancel:
+    on_new_commit: interruptible
+
+variables:
+  APK: app/build/outputs/apk/release/app-release.apk
+
+# Each job cleans the checkout, so history lives outside it. The matrix needs the line
+# `state: ${FARM_STATE:-.farm}`, and requirements.txt pins dimensity-farm.
+.farm:
+  before_script:
+    - python3 -m venv .venv
+    - .venv/bin/pip install -r requirements.txt
+    - export PATH="$PWD/.venv/bin:$PATH"
+    - export FARM_STATE="$HOME/.local/state/dimensity-farm/$CI_PROJECT_PATH"
+
+.results:
+  after_script:
+    - cat farm-results/summary.md || true
+  artifacts:
+    when: always
+    expire_in: 30 days
+    expose_as: Phones
+    paths: [farm-results/]
+    reports:
+      junit: farm-results/junit.xml
+
+app:
+  stage: build
+  tags: [phones]
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule"
+    - interruptible: true
+      when: on_success
+  script:
+    - ./gradlew assembleRelease assembleAndroidTest
+  artifacts:
+    expire_in: 7 days
+    paths: [app/build/outputs/apk/]
+
+phones:
+  extends: [.farm, .results]
+  stage: phones
+  tags: [phones]
+  timeout: 3h
+  interruptible: true
+  rules:
+    - if: $CI_PIPELINE_SOURCE != "schedule"
+  # 75 is the farm's fault: try once more. An untested build still does not pass.
+  retry:
+    max: 1
+    exit_codes: 75
+  script:
+    - |
+      code=0
+      pytest --apk="$APK" --profile=build --results=farm-results || code=$?
+      [ "$code" -ne 75 ] || echo "Not tested: nothing failed, but some cells did not run."
+      exit "$code"
+
+# Failed and untested cells are left to the merged report to judge.
+shard:
+  extends: .farm
+  stage: phones
+  parallel:
+    matrix:
+      - CHIP: ["9500", "9400", "9400plus", "8400", "8350", "8300"]
+  tags: [chip-$CHIP]
+  timeout: 8h
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule"
+  allow_failure:
+    exit_codes: [1, 75]
+  script:
+    - pytest --apk="$APK" --profile=nightly --chip="$CHIP" --results="shards/$CHIP"
+  artifacts:
+    when: always
+    expire_in: 3 days
+    paths: [shards/]
+    exclude: [shards/*/allure-results/**]
+
+# The cells of a shard that never arrived show as not tested. A night in which nothing failed but
+# something went untested is orange, and not red.
+nightly:
+  extends: [.farm, .results]
+  stage: report
+  tags: [farm-history]
+  timeout: 30m
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule"
+      when: always
+  allow_failure:
+    exit_codes: 75
+  script:
+    - farm report shards/* --output=farm-results --history="$FARM_STATE"
