@@ -26,7 +26,7 @@ def refusal(unit: Unit, package: str) -> FarmFault:
         f"{unit.id} holds a copy of {package} that the farm did not install, and a run would "
         "wipe it with its data",
         f"Uninstall it, or run `farm enrol {unit.id}` if the phone is meant for tests.",
-        cause="no-consent",
+        cause="wipe-refused",
     )
 
 

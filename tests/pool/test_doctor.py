@@ -71,7 +71,7 @@ def test_it_names_what_would_stop_a_run_and_each_fix_works(farm, cli, tmp_path):
     packages.install(owned, [DEMO / "app-104.apk"], timeout=30)
     report, phones = doctor(cli, matrix)
     assert causes(report) == ["no-phone", "no-phone"]
-    assert (causes(phones["9500"]), causes(phones["8300"])) == (["no-consent"], ["quarantined"])
+    assert (causes(phones["9500"]), causes(phones["8300"])) == (["wipe-refused"], ["quarantined"])
 
     assert cli("enrol", phones["9500"]["id"]).returncode == 0
     assert doctor(cli, matrix, "--release", phones["8300"]["id"])[0]["ready"]

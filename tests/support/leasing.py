@@ -11,7 +11,7 @@ from farm.clock import Deadline
 from farm.errors import FarmFault
 from farm.pool import leases
 
-QUICK = {"RENEW": 0.15, "LAPSE": 1.5, "GRACE": 0.7, "QUEUE_LAPSE": 1, "POLL": 0.03, "COMMAND": 1}
+QUICK = {"RENEW": 0.15, "LAPSE": 1.5, "GRACE": 0.7, "QUEUE_LAPSE": 1, "POLL": 0.08, "COMMAND": 1}
 
 
 @contextlib.contextmanager
