@@ -39,7 +39,11 @@ def write(summary: Summary, results: Path) -> None:
         for index, result in enumerate([*tries, last]):
             name = str(uuid.uuid5(uuid.NAMESPACE_URL, f"{summary.run_id}/{cell.test}/{index}"))
             (out / f"{name}-result.json").write_text(json.dumps({"uuid": name, **result}))
-    (out / "categories.json").write_text(json.dumps(_categories(summary)))
+    categories = _categories(summary)
+    (out / "categories.json").write_text(json.dumps(categories))
+    # Allure 3's own report ignores that file, and takes its categories from `--config`.
+    config = {"name": digest.headline(summary), "categories": {"rules": categories}}
+    (out / "allurerc.json").write_text(json.dumps(config))
     lines = [f"{key}={_property(value)}\n" for key, value in digest.environment(summary).items()]
     (out / "environment.properties").write_text("".join(lines), encoding="utf-8")
 

@@ -169,5 +169,6 @@ def environment(summary: Summary) -> dict[str, str]:
         "download": "reused" if summary.reused or any(c.reused for c in summary.cells) else "fresh",
     }
     for phone in summary.phones:
-        facts[f"phone.{phone.id}"] = f"{phone.model}, Android {phone.android}, {phone.firmware}"
+        about = [phone.model, phone.android and f"Android {phone.android}", phone.firmware]
+        facts[f"phone.{phone.id}"] = ", ".join(filter(None, about))
     return {name: value for name, value in facts.items() if value}

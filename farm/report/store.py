@@ -57,7 +57,12 @@ def write_summary(summary: Summary, folder: Path) -> None:
 
 def storable(summary: Summary) -> Summary:
     """The summary without what JSON and SQLite refuse: lone surrogates, infinities and NaN."""
-    return Summary.model_validate(_plain(summary.model_dump()))
+    data = summary.model_dump()
+    try:  # Nearly always there are none, and this finds that out far sooner than a walk.
+        json.dumps(data, allow_nan=False, ensure_ascii=False).encode()
+    except ValueError:
+        return Summary.model_validate(_plain(data))
+    return summary
 
 
 def _plain(value: Any) -> Any:

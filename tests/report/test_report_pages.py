@@ -4,6 +4,7 @@ import json
 import random
 import shlex
 import subprocess
+from urllib.parse import urlsplit
 
 import pytest
 from PIL import Image
@@ -165,10 +166,28 @@ def test_allure_ids_follow_the_chip_and_not_the_phone_or_the_build(tmp_path):
 
 
 def test_the_allure_cli_renders_the_results(results, tmp_path, page):
-    command = [tool("allure"), "awesome", results / "allure-results", "--single-file", "-o", "out"]
+    source, out = results / "allure-results", tmp_path / "out"
+    command = [tool("allure"), "awesome", source, "--config", source / "allurerc.json", "-o", out]
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, timeout=300)
-    stats = json.loads((tmp_path / "out/summary.json").read_text())["stats"]
+    stats = json.loads((out / "summary.json").read_text())["stats"]
     counted = {name: stats[name] for name in ("total", "passed", "failed", "broken", "retries")}
     assert counted == {"total": 5, "passed": 3, "failed": 1, "broken": 1, "retries": 1}
-    page.goto((tmp_path / "out/index.html").as_uri())
+    nodes = json.loads((out / "widgets/categories.json").read_text())["nodes"].values()
+    categories = {one["name"] for one in nodes if one["type"] == "category"}
+    assert categories == {"different-image", "phone-lost (not-tested)"}
+    rendered = [json.loads(file.read_text()) for file in out.glob("data/test-results/*.json")]
+    (failed,) = [one for one in rendered if one["status"] == "failed"]
+    assert {p["name"]: p["value"] for p in failed["parameters"]}["chip"] == "9500"
+
+    def serve(route):
+        file = out / urlsplit(route.request.url).path.lstrip("/")
+        return route.fulfill(path=file) if file.is_file() else route.fulfill(status=404)
+
+    page.route("**/*", serve)
+    page.goto("http://127.0.0.1/index.html")
     page.wait_for_selector(f"text={'m' * 64}")
+    page.goto(f"http://127.0.0.1/index.html#{failed['id']}")
+    for shown in ("fresh install", "logcat", "golden diff"):
+        page.wait_for_selector(f"text={shown}")
+    page.click("text=golden diff")
+    page.wait_for_selector("img[src^='data:image/png']")
