@@ -52,6 +52,10 @@ missing-asset: A locked file is absent.
     Download it, or run `farm assets lock` if the model changed.
 corrupt-asset: A file's size or hash is not the locked one.
     Check hashes before counting a download as done.
+source-down: A source of the model does not answer. Checks that needed it are not tested.
+    Restore it, or take it out of `model.sources`.
+stale-lock: The lock is missing, or differs from what is published.
+    Run `farm assets lock` if the change is meant.
 download-failed: The app reported that its download failed.
     Check the sources, and the app's error in the log.
 download-stalled: The download stopped making progress.
@@ -95,6 +99,8 @@ wrong-support-notice: The support notice is not the one that the matrix expects.
     Wait for the support list before judging the chip, or correct the chip's `notice`.
 install-failed: Android rejected the APK itself.
     Check its signature, version code, ABI and required libraries.
+wrong-abi: The APK has no native code for `app.abi`.
+    Build for that ABI, or add its split to `app.apk`.
 launch-failed: The app did not start.
     Read the log from the launch.
 native-crash: The app died by a signal.

@@ -128,7 +128,8 @@ def native_crashes(lines: Lines) -> Iterator[Sign]:
         pid, name = _number(match, 3) or line.pid, match[4] or ""
         says = f"{name or f'process {pid}'} died by {match[2]}"
         crashes[pid] = Sign("native-crash", says, line, name, pid, code=int(match[1]))
-    for line, match in _matches(lines, r"pid: (\d{1,9}),(?: ppid: (\d{1,9}),)? tid.*>>> (.+) <<<"):
+    tombstone = r"pid: (\d{1,9}),(?: ppid: (\d{1,9}),)? tid.{0,80}?>>> ([^<>]+) <<<"
+    for line, match in _matches(lines, tombstone):
         pid, name = int(match[1]), match[3]
         # A dump that someone asked for, as after an ANR, carries the debugger's signal.
         signal = _after(lines, line, r"signal (\d{1,3}) \(([^)]+)\)")
@@ -207,7 +208,7 @@ def empty_kernels(lines: Lines) -> Iterator[Sign]:
 
 def hidden_libraries(lines: Lines) -> Iterator[Sign]:
     """Only MediaTek's: healthy apps probe for libraries such as OpenCL and do without them."""
-    pattern = r'library "(?:[^"]*/)?([^"/]+)".* is not accessible for the namespace'
+    pattern = r'library "(?:[^"]*/)?([^"/]+)".{0,600}? is not accessible for the namespace'
     for line, match in _matches(lines, pattern):
         if re.search("neuron|apu|mtk", match[1]):
             says = f"the linker would not let the app open {match[1]}"

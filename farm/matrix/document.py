@@ -122,6 +122,8 @@ def _tidy_lines(lines: list[str], keys: Container[str]) -> Iterator[str]:
         if block is not None and (not body or len(indent) > block):
             yield line if spaced else indent + body
             continue
+        if line.startswith("```"):
+            body = ""
         if spaced and "\t" in typed and body[:1] not in "#":
             raise Mistake(
                 "this line is indented with a tab, and others with spaces",

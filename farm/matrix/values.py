@@ -64,7 +64,7 @@ def _bytes(value: object) -> int:
     match = re.fullmatch(rf"{_NUMBER} ?(?:([kmgt])i?)?b?", _without_thousands(value))
     if not match:
         raise BadValue(f"{value!r} is not an amount of memory", "Write bytes, or 500MB or 2GB.")
-    return round(float(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
+    return round(float(match[1]) * (1 << 10 * " kmgt".index(match[2] or " ")))
 
 
 def _steps(value: object) -> tuple[int, ...]:

@@ -5,6 +5,8 @@ from pathlib import Path
 from farm.judge.causes import CAUSES
 
 ROOT = Path(__file__).parents[2]
+# The words of an image's verdict. In a cell they all become `broken-image`.
+VERDICT_WORDS = {"truncated", "unreadable", "too-large", "lfs-pointer"}
 
 
 def test_the_manual_holds_the_same_table():
@@ -15,14 +17,13 @@ def test_the_manual_holds_the_same_table():
 
 def named_causes(tree):
     for node in ast.walk(tree):
-        if (isinstance(node, ast.keyword) and node.arg in ("cause", "causes")) or (isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "default_cause"):
-            yield from literals(node.value)
-        elif isinstance(node, ast.Call) and ast.unparse(node.func) in (
-            "Finding",
-            "finding",
-            "Sign",
-        ):
-            yield from (name for first in node.args[:1] for name in literals(first))
+        match node:
+            case (
+                ast.keyword("cause" | "causes", value)
+                | ast.Assign([ast.Name("default_cause")], value)
+                | ast.Call(ast.Name("Finding" | "finding" | "Sign"), [value, *_])
+            ):
+                yield from filter(None, literals(value))
 
 
 def literals(node):
@@ -42,4 +43,6 @@ def test_every_cause_in_the_source_is_in_the_table():
         for name in named_causes(ast.parse(path.read_bytes()))
     }
     assert {"bad-input", "foreign-cache", "leftover"} <= used.keys()
-    assert {name: path for name, path in used.items() if name not in CAUSES} == {}
+    assert {
+        name: path for name, path in used.items() if name not in {*CAUSES, *VERDICT_WORDS}
+    } == {}

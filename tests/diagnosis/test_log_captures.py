@@ -50,8 +50,11 @@ def parsed(lines):
         values |= {"anr": sign.process, "pid": sign.pid, "frozen": sign.cause == "frozen"}
     for sign in logrules.vendor_freezes(lines):
         values |= {"frozenUid": sign.uid, "socketsDestroyed": sign.sockets_closed}
-    values |= {"errno": sign.code for sign in logrules.apu_errors(lines)}
-    return values | {"library": sign.library for sign in logrules.hidden_libraries(lines)}
+    for sign in logrules.apu_errors(lines):
+        values["errno"] = sign.code
+    for sign in logrules.hidden_libraries(lines):
+        values["library"] = sign.library
+    return values
 
 
 @pytest.mark.parametrize("name", LOGS)

@@ -52,6 +52,7 @@ SAME = [
     ("", "---\n"),
 ]
 ONLY_OURS = [
+    (CLEAN, f"```yaml\n{CLEAN}```\n"),
     ("test_apk", "Test-APK"),
     ("chips:", "Chips:"),
     ("size: 768", "size：768"),
