@@ -103,6 +103,8 @@ wrong-abi: The APK has no native code for `app.abi`.
     Build for that ABI, or add its split to `app.apk`.
 launch-failed: The app did not start.
     Read the log from the launch.
+generate-failed: The app reported that a generation failed.
+    Read the first error in the log.
 native-crash: The app died by a signal.
     Symbolise the backtrace in the log with `ndk-stack`.
 java-crash: The app died of an uncaught exception.
@@ -115,6 +117,8 @@ phone-rebooted: The phone rebooted while the app worked.
     Read the boot reason and the memory samples: exhausting NPU memory reboots a phone.
 timeout: The app did not answer by the deadline.
     Look at the screenshot and the log, or raise the deadline.
+not-on-screen: A `ui` step did not find what it names.
+    Compare the step with the screenshot and with `farm ui dump`.
 protocol-error: The app's reply broke the driver's protocol.
     Compare the reply in the message with the driver's documentation.
 missing-capability: The profile requires something that the driver or the app cannot do.

@@ -105,6 +105,8 @@ def _add_shorthands(sections: dict[str, Schema]) -> None:
     sections["ModelSettings"]["properties"]["tiers"]["anyOf"] = named("Tier")
     sections["Tier"].pop("required")
     sections["Profile"]["type"] = ["object", "null"]
+    sections["Selector"]["type"] = ["object", "string", "number", "boolean"]
+    sections["Step"]["type"] = ["object", "string"]
     prompt = {"anyOf": [{"$ref": "#/$defs/Prompt"}, _SCALAR]}
     allow("ModelSettings", "prompts", {"type": "array", "items": prompt}, _SCALAR)
     allow("Matrix", "virtual", *_forms({"type": "boolean"}), {"type": "array"})

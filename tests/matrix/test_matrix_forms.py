@@ -92,6 +92,13 @@ def test_the_schema_refuses_mistakes(schema, old, new):
     assert not schema.is_valid(as_an_editor_reads(edited(old, new)))
 
 
+def test_the_schema_takes_the_ui_drivers_short_steps(tmp_path, schema):
+    ui = "ui: {images: /sdcard/A, generate: [{tap: Go}, {wait: [512, {id: done}]}, back]}"
+    text = edited("driver: instrument", f"driver: ui\n  {ui}")
+    assert [step.verb for step in load(tmp_path, text).app.ui.generate] == ["tap", "wait", "back"]
+    schema.validate(as_an_editor_reads(text))
+
+
 def test_the_published_schema_is_current():
     published = json.loads((ROOT / "docs/matrix.schema.json").read_text("utf-8"))
     assert published == json.loads(schema_text()), "run: farm schema > docs/matrix.schema.json"
