@@ -140,6 +140,7 @@ class CellRunner:
             stderr=subprocess.STDOUT,
             text=True,
             errors="replace",
+            process_group=0,  # Or Ctrl-C would reach it twice: from the terminal, and from us.
         ) as process:
             before = signal.signal(signal.SIGTERM, signal.default_int_handler)
             try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from sqlite3 import Connection, Row
-from typing import Literal
+from typing import Literal, cast
 
 from pydantic import BaseModel
 
@@ -136,7 +136,6 @@ def since(db: Connection, run: Row, test: str, cause: str) -> Since:
 def last_green(db: Connection, run: Row, failing: Iterable[str]) -> Row | None:
     """A run that tested none of what now fails is no baseline for it, however green."""
     wanted = set(failing)
-    candidate: Row
     for candidate in db.execute(
         f"SELECT * FROM runs r WHERE exit_code = 0 AND {_ALIKE} AND {_UP_TO} {_NEWEST_FIRST}",
         dict(run),
@@ -145,7 +144,7 @@ def last_green(db: Connection, run: Row, failing: Iterable[str]) -> Row | None:
             "SELECT test FROM cells WHERE run = ? AND outcome = 'passed'", [candidate["id"]]
         )
         if not wanted or any(row["test"] in wanted for row in passed):
-            return candidate
+            return cast(Row, candidate)
     return None
 
 

@@ -14,21 +14,22 @@ from farm.storage import write_atomic
 
 
 def write_reports(summary: Summary, folder: Path) -> None:
-    """Try them all, the smallest first, then raise FarmFault if the disk refused any."""
+    """Try them all, the summary first, then raise FarmFault if the disk refused any."""
     summary = storable(summary)
 
-    def file(name: str, render: Callable[[], str | bytes]) -> tuple[str, Callable[[], None]]:
-        return name, lambda: write_atomic(folder / name, render())
+    def file(name: str, render: Callable[[], str | bytes]) -> dict[str, Callable[[], None]]:
+        return {name: lambda: write_atomic(folder / name, render())}
 
+    writers: dict[str, Callable[[], None]] = {
+        SUMMARY: lambda: write_summary(summary, folder),
+        **file("junit.xml", lambda: junit.render(summary)),
+        **file("summary.md", lambda: markdown.render(summary)),
+        **file("support.json", lambda: support(summary).model_dump_json(indent=1) + "\n"),
+        **file("report.html", lambda: html.render(summary, folder)),
+        ALLURE: lambda: allure.write(summary, folder),
+    }
     failed = {}
-    for name, write in (
-        (SUMMARY, lambda: write_summary(summary, folder)),
-        file("junit.xml", lambda: junit.render(summary)),
-        file("summary.md", lambda: markdown.render(summary)),
-        file("support.json", lambda: support(summary).model_dump_json(indent=1) + "\n"),
-        file("report.html", lambda: html.render(summary, folder)),
-        (ALLURE, lambda: allure.write(summary, folder)),
-    ):
+    for name, write in writers.items():
         try:
             write()
         except OSError as error:
