@@ -8,7 +8,7 @@ from typing import Literal
 
 from farm.errors import InputError
 from farm.goldens.candidates import Candidate
-from farm.goldens.check import Outcome, assess
+from farm.goldens.outcome import Outcome, assess
 from farm.goldens.store import BadGolden, Golden, Key, Store, applicable
 from farm.matrix.schema import Matrix
 

@@ -11,7 +11,7 @@ class Thresholds:
 
     rounding: float = 1.5
     """The largest RMS difference, in levels, that is still a `match`."""
-    likeness: float = 0.6
+    likeness: float = 0.65
     """The lowest correlation of two thumbnails that is still the same picture."""
     flat: float = 3
     """A picture whose parts vary by no more than this many levels (RMS) is flat."""

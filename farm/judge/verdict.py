@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from farm.judge.damage import arrangement, flat, grid, noise, regions, tone
+from farm.judge.damage import arrangement, flat, grid, noise, regions, seams, tone
 from farm.judge.damage.likeness import Sketch, agreement
 from farm.judge.damage.survey import Damage, Survey
 from farm.judge.images import Pixels
@@ -26,8 +26,6 @@ class Verdict:
     cause: str | None
     message: str
     metrics: dict[str, float] = field(default_factory=dict)
-    alone: bool = False
-    """The damage shows without a golden."""
 
     def passes(self, strict: bool = False) -> bool:
         return self.verdict == "match" or (self.verdict == "drift" and not strict)
@@ -36,8 +34,9 @@ class Verdict:
 def judge(golden: Pixels | None, actual: Pixels, thresholds: Thresholds | None = None) -> Verdict:
     limits, image = thresholds or Thresholds(), Survey(actual)
     if golden is None:
-        damage = _no_picture(image, limits) or _plain_damage(image, limits)
-        return _broken(damage, {}, alone=True) if damage else _NO_GOLDEN
+        if damage := _no_picture(image, limits) or _plain_damage(image, limits):
+            return _broken(damage, {})
+        return Verdict("no-golden", None, "a sound image, with no golden to compare it with")
     if golden.shape != actual.shape:
         sizes = [f"{pixels.shape[1]}x{pixels.shape[0]}" for pixels in (actual, golden)]
         return Verdict("broken", "size", "{} pixels, where the golden has {}".format(*sizes))
@@ -45,7 +44,7 @@ def judge(golden: Pixels | None, actual: Pixels, thresholds: Thresholds | None =
     psnr = min(20 * float(np.log10(255 / max(error, 1e-9))), _IDENTICAL_PSNR)
     metrics = {"psnr": psnr, "rounding": error}
     if damage := _no_picture(image, limits):
-        return _broken(damage, metrics, alone=True)
+        return _broken(damage, metrics)
     if _is_rounding(error, peak, limits):
         return Verdict("match", None, "the same as the golden, up to rounding", _tidy(metrics))
     return _compare(Survey(golden), image, limits, metrics)
@@ -53,9 +52,6 @@ def judge(golden: Pixels | None, actual: Pixels, thresholds: Thresholds | None =
 
 def within_rounding(a: Pixels, b: Pixels, limits: Thresholds) -> bool:
     return a.shape == b.shape and _is_rounding(*_difference(a, b), limits)
-
-
-_NO_GOLDEN = Verdict("no-golden", None, "a sound image, with no golden to compare it with")
 
 
 def _no_picture(image: Survey, limits: Thresholds) -> Damage | None:
@@ -69,6 +65,7 @@ def _plain_damage(image: Survey, limits: Thresholds) -> Damage | None:
         flat.flat_channel(image, None)
         or arrangement.planar(image)
         or grid.added_grid(None, image, limits)[1]
+        or tone.wrapped(None, image)
         or noise.plain_noise(image, limits)
         or regions.black_hole(image, limits)
     )
@@ -82,11 +79,12 @@ def _compare(
     # These can leave an image that is nothing like its golden.
     damage = (
         flat.flat_channel(image, golden)
+        or tone.lost_colour(golden, image, limits)
         or tone.swapped_channels(golden, image, limits)
         or arrangement.rearranged(golden, image, likeness, limits)
+        or (tone.posterised(golden, image) if likeness >= limits.likeness else None)
         or regions.dead(golden, image, limits)
         or regions.repeated(golden, image)
-        or arrangement.sheared(golden, image)
     )
     if damage:
         return _broken(damage, metrics)
@@ -96,7 +94,7 @@ def _compare(
         message = f"the same picture from other arithmetic ({metrics['psnr']:.0f} dB)"
         return Verdict("drift", None, message, _tidy(metrics))
     # Coarse noise hides the shapes before it hides the masses.
-    if agreement(old.masses, new.masses) >= limits.likeness + 0.1:
+    if agreement(old.masses, new.masses) >= limits.likeness:
         damage = noise.added_noise(golden, image, limits)[1]
     if damage := damage or _plain_damage(image, limits):
         return _broken(damage, metrics)
@@ -116,12 +114,12 @@ def _blemish(
     metrics |= tone.measure(golden, image)
     return (
         pattern
+        or tone.wrapped(golden, image)
         or grain
-        or regions.noisy(golden, image, limits)
-        or noise.speckles(golden, image)
+        or noise.noisy_region(golden, image, limits)
         or grid.added_lines(golden, image, limits)
         or tone.wrong_tones(metrics, limits)
-        or regions.seams(golden, image)
+        or seams.seams(golden, image)
     )
 
 
@@ -141,8 +139,8 @@ def _is_rounding(error: float, peak: int, limits: Thresholds) -> bool:
     return error <= limits.rounding and peak <= _ROUNDING_PEAK * limits.rounding
 
 
-def _broken(damage: Damage, metrics: dict[str, float], alone: bool = False) -> Verdict:
-    return Verdict("broken", damage.cause, damage.message, _tidy(metrics), alone)
+def _broken(damage: Damage, metrics: dict[str, float]) -> Verdict:
+    return Verdict("broken", damage.cause, damage.message, _tidy(metrics))
 
 
 def _tidy(metrics: dict[str, float]) -> dict[str, float]:

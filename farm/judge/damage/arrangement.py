@@ -22,27 +22,17 @@ _SIGNED = Damage("range", "values wrap around at 128: typical of int8 read as ui
 def rearranged(golden: Survey, image: Survey, likeness: float, limits: Thresholds) -> Damage | None:
     sketch = Sketch(golden.thumb)
     # A symmetrical subject is like its own mirror image, so undoing must gain clearly.
-    needed = max(limits.likeness + 0.1, 1 - (1 - likeness) / 2 + 0.005)
+    needed = max(limits.likeness, 1 - (1 - likeness) / 2 + 0.005)
     if needed >= 1:
         return None
     trials = list(_turned(golden, image))
-    if likeness < limits.likeness:
+    if likeness < limits.likeness and min(image.height, image.width) >= 8:
         trials += _misread(image)
     score, damage = max(
         ((Sketch(thumb).likeness(sketch), damage) for thumb, damage in trials),
         key=lambda trial: trial[0],
     )
     return damage if score > needed else None
-
-
-def sheared(golden: Survey, image: Survey) -> Damage | None:
-    """Each row fits the one above only after a shift, which the golden's rows do not need."""
-    shift = _row_shift(image)
-    if not shift or _row_shift(golden):
-        return None
-    return Damage(
-        "layout", f"each row slips {abs(shift)} px against the last: typical of a wrong row stride"
-    )
 
 
 def planar(image: Survey) -> Damage | None:
@@ -83,6 +73,10 @@ def _misread(image: Survey) -> Iterator[tuple[Array, Damage]]:
     yield resample(_sample(image.planes) ^ 128, THUMB, THUMB), _SIGNED
     yield _thumb(image.pixels.reshape(3, height, width)), _PLANAR
     yield _thumb(image.planes.reshape(height, width, 3).transpose(2, 0, 1)), _PACKED
+    # A slip of one pixel hides in the picture's own slopes.
+    for slip in sorted({_row_slip(image), -1, 1} - {0}):
+        message = f"each row slips {abs(slip)} px against the last: typical of a wrong row stride"
+        yield _straightened(image, slip), Damage("layout", message)
 
 
 def _sample(planes: Array) -> Array:
@@ -106,16 +100,14 @@ def _offset(golden: Array, actual: Array) -> tuple[int, int]:
     return (down + half) % THUMB - half, (across + half) % THUMB - half
 
 
-def _row_shift(image: Survey) -> int:
-    """The shift, if any, at which neighbouring rows differ half as much as they do unshifted."""
-    if min(image.height, image.width) < 16:
-        return 0
+def _row_slip(image: Survey) -> int:
+    """The shift at which each row best fits the row above."""
     starts = np.linspace(0, image.height - 2, 32).astype(int)
-    rows = image.planes[:, np.stack([starts, starts + 1])].sum(0, dtype=np.float64)
-    upper, lower = np.fft.rfft(rows)
-    fit = np.fft.irfft((lower * upper.conj()).sum(0), image.width)
-    errors = np.square(rows).sum() - 2 * fit
-    best = int(errors.argmin())
-    if errors[best] + rows[0].size > 0.5 * errors[0]:
-        return 0
-    return min(best, image.width - best)
+    upper, lower = np.fft.rfft(image.planes[:, np.stack([starts, starts + 1])].sum(0))
+    best = int(np.fft.irfft((lower * upper.conj()).sum(0), image.width).argmax())
+    return (best + image.width // 2) % image.width - image.width // 2
+
+
+def _straightened(image: Survey, slip: int) -> Array:
+    ys, xs = (np.linspace(0, side - 1, _SAMPLES).astype(int) for side in image.planes.shape[1:])
+    return _thumb(image.planes[:, ys[:, None], (xs + slip * ys[:, None]) % image.width])

@@ -27,8 +27,7 @@ def flat(image: Survey, limits: Thresholds) -> Damage | None:
     down = cells[:, rows, :] - cells[:, rows, :].mean(1, keepdims=True)
     if max(np.abs(part).max() for part in (variation, along, down)) > _SUBJECT * limits.flat:
         return None
-    inner = image.planes[:, _inside(image.height), _inside(image.width)]
-    if rms(centred(inner)) > _FAINT:
+    if rms(centred(image.rows[:, _inside(image.rows.shape[1]), _inside(image.width)])) > _FAINT:
         return None
     colour = cells[:, rows, columns].mean((1, 2))
     typical = "NaN or overflow in the graph" if colour.max() < 4 else "an int16 table read as fp16"

@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from farm.judge.damage.survey import Array, Damage, Survey, centred, quantile, rms
+from farm.judge.damage.survey import Array, Damage, Survey, centred, rms
 from farm.judge.thresholds import Thresholds
 
 _PERIODS = (2, 4, 8, 16, 32)
@@ -28,10 +28,12 @@ def added_grid(
     expected = _patterns(golden) if golden else {}
     levels = {}
     for period, pattern in _patterns(image).items():
+        if pattern.strength and image.dithered:  # Dither over a plain colour is a pattern too.
+            continue
         if golden is not None:
             known = expected[period]
-            # A texture of the golden's counts in full, even where drift has broken its rhythm.
-            allowed = max(2 * known.strength**2, rms(known.tile) ** 2)
+            # A texture of the golden's counts even where its rhythm is not quite regular.
+            allowed = max(2 * known.strength**2, rms(known.tile) ** 2 / 2)
             levels[period] = max(pattern.strength**2 - allowed, 0) ** 0.5
         elif period <= 16 and _is_overlay(pattern, image):
             levels[period] = pattern.strength / 2
@@ -48,24 +50,28 @@ def added_grid(
 
 def added_lines(golden: Survey, image: Survey, limits: Thresholds) -> Damage | None:
     """Whole rows or columns that stand out from their neighbours, at any spacing."""
-    for name, axis in (("rows", 2), ("columns", 1)):
-        new, old = _ridges(image, axis), _ridges(golden, axis)
-        if new.size < 32:
-            continue
-        many = quantile(new, 0.9) > 1.5 * limits.grid + 3 * quantile(old, 0.9)
-        if many or new.max() > 10 * limits.grid + 3 * old.max():
-            return Damage(
-                "grid", f"whole {name} stand out as lines: typical of lines skipped in a copy"
-            )
+    if min(image.height, image.width) < 32 or image.dithered:
+        return None
+    crossings = {"rows": (golden.columns, image.columns), "columns": (golden.rows, image.rows)}
+    for name, (old, new) in crossings.items():
+        ridge = _ridge(new, share=0.6)
+        if ridge > 3 * limits.grid and ridge > 3 * limits.grid + 2 * _ridge(old, share=0.3):
+            message = f"whole {name} stand out as lines: typical of lines skipped in a copy"
+            return Damage("grid", message)
     return None
 
 
-def _ridges(image: Survey, axis: int) -> Array:
-    """How far each line's mean lies above, or below, the lines 4 px away on both sides."""
-    means = image.planes.sum(axis, dtype=np.uint32).mean(0) / image.planes.shape[axis]
-    before, after = means[4:-4] - means[:-8], means[4:-4] - means[8:]
-    result: Array = np.minimum(np.abs(before), np.abs(after)) * (before * after > 0)
-    return result
+def _ridge(lines: Array, share: float) -> float:
+    """The most levels by which this share of one line lies above, or below, both its sides."""
+    grey = lines[:, ::2].sum(0, dtype=np.int16)
+    best = 0
+    for gap in (1, 2):
+        middle = grey[:, gap:-gap]
+        before, after = middle - grey[:, : -2 * gap], middle - grey[:, 2 * gap :]
+        for heights in (np.minimum(before, after), -np.maximum(before, after)):
+            likely = heights[:, (heights > 0).mean(0) >= share]
+            best = max(best, np.sort(likely, axis=0)[-int(share * len(grey))].max(initial=0))
+    return best / 3
 
 
 def _is_overlay(pattern: Pattern, image: Survey) -> bool:

@@ -18,6 +18,7 @@ THUMB = 48
 SCALES = (1, 2, 4, 8, 16, 32)
 _BLOCKS = 16
 _LINES = 128
+_PALETTE = 16
 _MEAN_TO_SIGMA = 1.2533
 """A normal distribution's standard deviation over its mean absolute value."""
 
@@ -60,6 +61,29 @@ class Survey:
     def columns(self) -> Array:
         """The same for columns, each laid out as a row."""
         return self.planes[:, :, _spaced(self.width)].swapaxes(1, 2).astype(np.int16, order="C")
+
+    @cached_property
+    def steps_across(self) -> Array:
+        """Along `rows`, how far each pixel is from the next, in the channel that moves most."""
+        return _steps(self.rows)
+
+    @cached_property
+    def steps_down(self) -> Array:
+        return _steps(self.columns)
+
+    @cached_property
+    def levels(self) -> int:
+        """How many values the richest channel takes. The web palette has six."""
+        return max(int(np.count_nonzero(np.bincount(plane[::4].ravel()))) for plane in self.rows)
+
+    @cached_property
+    def dithered(self) -> bool:
+        """It has few levels, and most changes of level are undone by the very next pixel."""
+        if self.levels > _PALETTE:
+            return False
+        steps = np.sign(np.diff(self.rows, axis=2))
+        undone = np.count_nonzero(steps[..., 1:] * steps[..., :-1] < 0)
+        return bool(undone > 0.3 * np.count_nonzero(steps))
 
     @cached_property
     def grain(self) -> dict[int, Array]:
@@ -113,6 +137,11 @@ def hex_colour(rgb: Array) -> str:
 
 def _spaced(side: int) -> Array:
     return (2 * np.arange(_LINES) + 1) * side // (2 * _LINES)
+
+
+def _steps(lines: Array) -> Array:
+    result: Array = np.abs(np.diff(lines, axis=2)).max(0)
+    return result
 
 
 def _halve(planes: Array) -> tuple[Array, Array]:

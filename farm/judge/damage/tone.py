@@ -10,21 +10,55 @@ from farm.judge.damage.likeness import Sketch
 from farm.judge.damage.survey import Array, Damage, Survey, centred, resample, rms
 from farm.judge.thresholds import Thresholds
 
-_SLACK = 1
-"""Added to both sides of a ratio, in levels, so that two near-zeros agree."""
-
 
 def swapped_channels(golden: Survey, image: Survey, limits: Thresholds) -> Damage | None:
     """Another order of the channels fits the golden's colours far better."""
     expected, actual = (_chroma(resample(one.thumb, 12, 12)) for one in (golden, image))
     errors = {order: rms(actual[list(order)] - expected) for order in permutations(range(3))}
     best = min(errors, key=errors.__getitem__)
-    if errors[0, 1, 2] < 1.5 * errors[best] + _SLACK:
+    if errors[0, 1, 2] < 1.5 * errors[best] + 1:
         return None
     if Sketch(image.thumb[list(best)]).likeness(Sketch(golden.thumb)) < limits.likeness:
         return None
     order = "".join("RGB"[best.index(place)] for place in range(3))
     return Damage("channels", f"the channels are in the order {order}, not RGB")
+
+
+def lost_colour(golden: Survey, image: Survey, limits: Thresholds) -> Damage | None:
+    """A grey image that shows the golden's brightness, or one of its channels."""
+    if limits.colour == 0 or rms(_chroma(image.thumb)) > 0.5 or rms(_chroma(golden.thumb)) < 3:
+        return None
+    grey = Sketch(image.thumb[:1])
+    sources = [golden.thumb.mean(0), *golden.thumb]
+    if max(Sketch(plane[None]).likeness(grey) for plane in sources) < limits.likeness:
+        return None
+    return Damage("colour", "the colour is lost: typical of one channel copied to all three")
+
+
+def wrapped(golden: Survey | None, image: Survey) -> Damage | None:
+    """Jumps across the whole range, with few lesser ones: an edge or noise has more of those."""
+    jumps = image.steps_across > 224
+    share = _share(jumps)
+    if share < max(0.001, 0.4 * _share(image.steps_across > 128)):
+        return None
+    if golden is not None:
+        wraps = share > 4 * _share(golden.steps_across > 128)
+    else:  # Ink on paper jumps in every channel at once, and a drawing has few levels.
+        calm = np.abs(np.diff(image.rows, axis=2)).min(0) < 32
+        wraps = image.levels > 128 and _share(jumps & calm) > share / 2
+    message = (
+        f"{share:.1%} of the pixels jump across the whole range: "
+        "typical of values that wrapped around where they should be clamped"
+    )
+    return Damage("range", message) if wraps else None
+
+
+def posterised(golden: Survey, image: Survey) -> Damage | None:
+    """A few levels, in bands. A small palette has as few, but dithers between them."""
+    if image.levels > 8 or golden.levels < 64 or image.dithered:
+        return None
+    message = f"only {image.levels} levels are left: typical of a wrong quantisation scale"
+    return Damage("range", message)
 
 
 def measure(golden: Survey, image: Survey) -> dict[str, float]:
@@ -41,36 +75,35 @@ def measure(golden: Survey, image: Survey) -> dict[str, float]:
         "brightness": float(thirds[np.abs(thirds).argmax()]),
         "cast": float(np.abs(_chroma(new - old).mean((1, 2))).max()),
         "contrast": contrast,
-        "colour": _ratio(rms(_chroma(new)), rms(_chroma(old))),
+        "colour": _ratio(rms(_chroma(new)), rms(_chroma(old)), slack=4),
         "sharpness": sharpness / min(contrast, 1),
     }
 
 
 def wrong_tones(figures: dict[str, float], limits: Thresholds) -> Damage | None:
-    shift, contrast, colour = figures["brightness"], figures["contrast"], figures["colour"]
-    if colour / contrast < min(limits.colour, 0.3) and abs(shift) < 2 * limits.brightness:
-        return Damage(
-            "colour",
-            f"the colour is lost ({colour:.0%} of the golden's): typical of one channel copied to all",
-        )
-    if figures["sharpness"] < limits.sharpness and abs(shift) < 2 * limits.brightness:
+    """One fault moves several figures, so the one that explains the others is named."""
+    shift, cast, contrast = abs(figures["brightness"]), figures["cast"], figures["contrast"]
+    colour, sharpness = figures["colour"], figures["sharpness"]
+    off_range = shift > limits.brightness or min(contrast, 1 / contrast) < limits.contrast
+    if shift < 2 * limits.brightness and sharpness < limits.sharpness:
         return Damage(
             "blur",
-            f"blurred, with {figures['sharpness']:.0%} of the golden's fine detail: "
+            f"blurred, with {sharpness:.0%} of the golden's fine detail: "
             "typical of a smaller image enlarged, or of too few steps",
         )
-    if abs(shift) > limits.brightness or min(contrast, 1 / contrast) < limits.contrast:
+    if cast > max(0.7 * limits.brightness, shift):
+        message = f"a colour cast of {cast:.0f} levels: typical of a wrong scale for one channel"
+        return Damage("colour", message)
+    if off_range:
+        way = "lighter" if figures["brightness"] > 0 else "darker"
         return Damage(
             "range",
-            f"tones are up to {abs(shift):.0f} levels {'lighter' if shift > 0 else 'darker'}, with"
-            f" {contrast:.0%} of the golden's contrast: typical of a wrong output range or gamma",
+            f"tones are up to {shift:.0f} levels {way}, with {contrast:.0%} of the golden's "
+            "contrast: typical of a wrong output range or gamma",
         )
-    if figures["cast"] > 0.7 * limits.brightness or min(colour, 1 / colour) < limits.colour:
-        return Damage(
-            "colour",
-            f"a colour cast of {figures['cast']:.0f} levels, with {colour:.0%} of the golden's"
-            " colour: typical of a wrong scale for one channel",
-        )
+    if min(colour, 1 / colour) < limits.colour:
+        message = f"{colour:.0%} of the golden's colour: typical of a wrong colour conversion"
+        return Damage("colour", message)
     return None
 
 
@@ -79,8 +112,13 @@ def _chroma(planes: Array) -> Array:
     return result
 
 
-def _ratio(new: float, old: float) -> float:
-    return float((new + _SLACK) / (old + _SLACK))
+def _share(marks: Array) -> float:
+    return int(np.count_nonzero(marks)) / max(marks.size, 1)
+
+
+def _ratio(new: float, old: float, slack: float = 1) -> float:
+    """The slack, in levels, makes two near-zeros agree."""
+    return float((new + slack) / (old + slack))
 
 
 def _edges(image: Survey) -> float:

@@ -1,0 +1,97 @@
+"""Count the image check's mistakes on scikit-image's bundled pictures and on generated ones.
+
+    python benchmarks/image_accuracy.py [tuning|held-out] [--verbose]
+
+Drift and damage are synthetic. The thresholds were set on `tuning`; keep `held-out` for counting.
+"""
+
+import sys
+from collections import Counter, defaultdict
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import skimage.data
+from PIL import Image, ImageOps
+
+from farm.judge.images import decode
+from farm.judge.verdict import judge
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.pictures import RESAVES, STYLES, drifted
+from support.pictures_damaged import DAMAGE
+
+SETS = {
+    "tuning": (0, "astronaut chelsea coffee camera brick grass text moon colorwheel horse"),
+    "held-out": (
+        100,
+        "rocket immunohistochemistry hubble_deep_field coins gravel retina page cell",
+    ),
+}
+SIZES = ((512, 512), (250, 333), (96, 128))
+VISIBLE = 4
+"""Damage that moves the pixels by fewer levels than this (RMS), such as BGR on grey, is none."""
+
+
+def pictures(which):
+    seed, names = SETS[which]
+    for size in SIZES:
+        for name in names.split():
+            image = Image.fromarray(getattr(skimage.data, name)()).convert("RGB")
+            yield f"{name} {size}", np.asarray(ImageOps.fit(image, size))
+        for name, style in STYLES.items():
+            seed += 1
+            yield f"{name} {size}", style(seed, size)
+
+
+def trials(pairs, rng):
+    """Each is a row of the table, a label, the verdict, and the answers that are right."""
+    for label, golden, actual in pairs:
+        yield "sound, no golden", label, judge(None, actual), "no-golden"
+        yield "drift", label, judge(golden, actual), "pass"
+        for name, save in RESAVES.items():
+            yield (
+                "drift, saved again",
+                f"{label} {name}",
+                judge(golden, decode(save(actual))),
+                "pass",
+            )
+        for name, (cause, harm) in DAMAGE.items():
+            damaged = harm(actual, rng)
+            if np.square(damaged - actual.astype(np.float32)).mean() > VISIBLE**2:
+                yield name, label, judge(golden, damaged), cause
+                if name.endswith("_noise") or name in ("one_colour", "faint_pattern_and_rim"):
+                    yield f"{name}, no golden", label, judge(None, damaged), cause
+    for (first, golden, _), (second, _, actual) in pairwise(pairs):
+        if golden.shape == actual.shape:
+            yield "another picture", f"{first} {second}", judge(golden, actual), "different"
+
+
+def grade(verdict, wanted):
+    passed = verdict.passes() or verdict.verdict == "no-golden"
+    if passed != (wanted in ("pass", "no-golden")):
+        return "wrong"
+    return "right" if passed or wanted in (verdict.cause, verdict.verdict) else "other name"
+
+
+def report(pairs, rng, verbose):
+    table = defaultdict(Counter)
+    for row, label, verdict, wanted in trials(pairs, rng):
+        mark = grade(verdict, wanted)
+        table[row][mark] += 1
+        if verbose and mark != "right":
+            print(
+                f"{mark}: {row}: {label}: {verdict.cause}: {verdict.message[:60]} {verdict.metrics}"
+            )
+    print(f"{'':34}cases  wrong  other name")
+    for row, marks in table.items():
+        print(f"{row:34}{marks.total():5}{marks['wrong']:7}{marks['other name']:12}")
+    total = sum((table[name] for name in DAMAGE), Counter())
+    print(f"{'all damage':34}{total.total():5}{total['wrong']:7}{total['other name']:12}")
+
+
+if __name__ == "__main__":
+    generator = np.random.default_rng(0)
+    chosen = pictures("tuning" if "tuning" in sys.argv else "held-out")
+    cases = [(label, pixels, drifted(pixels, generator)) for label, pixels in chosen]
+    report(cases, generator, "--verbose" in sys.argv)

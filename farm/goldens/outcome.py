@@ -1,0 +1,65 @@
+"""One image against the goldens that apply to it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from farm.goldens.store import Golden
+from farm.judge.images import BadImage, Pixels, decode
+from farm.judge.thresholds import Thresholds
+from farm.judge.verdict import Verdict, judge
+from farm.matrix.schema import Tier
+
+_BEST_FIRST = ("match", "drift", "broken", "different")
+"""Damage against one accepted image says more than being unlike another."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A verdict, and the golden that it was reached against, if it took one."""
+
+    verdict: Verdict
+    golden: Golden | None = None
+    resized: bool = False
+    """The tier's size has changed since the golden was approved."""
+    sound_alone: bool = False
+    """It is broken, but only in comparison with the golden."""
+
+    @property
+    def passed(self) -> bool:
+        if self.golden is None:
+            return False
+        return self.verdict.passes(strict=self.golden.provenance.for_chip is not None)
+
+
+def assess(data: bytes, tier: Tier, goldens: Sequence[Golden]) -> Outcome:
+    """The image on its own, then against the accepted image that it comes closest to."""
+    limits = Thresholds(**tier.thresholds)
+    try:
+        pixels = decode(data)
+    except BadImage as error:
+        return Outcome(Verdict("broken", error.cause, error.message))
+    height, width, _ = pixels.shape
+    if (width, height) != (tier.size.width, tier.size.height):
+        message = f"{width}x{height} pixels, where the tier {tier.name} asks for {tier.size}"
+        return Outcome(Verdict("broken", "size", message))
+    outcomes = [_against(golden, pixels, limits) for golden in goldens]
+    return min(outcomes, key=_rank) if outcomes else Outcome(judge(None, pixels, limits))
+
+
+def _against(golden: Golden, pixels: Pixels, limits: Thresholds) -> Outcome:
+    _, expected = golden.read()
+    if expected.shape == pixels.shape:
+        verdict = judge(expected, pixels, limits)
+        sound = verdict.verdict == "broken" and judge(None, pixels, limits).verdict != "broken"
+        return Outcome(verdict, golden, sound_alone=sound)
+    if (alone := judge(None, pixels, limits)).verdict == "broken":
+        return Outcome(alone)
+    message = f"the golden is {expected.shape[1]}x{expected.shape[0]}, which is not the tier's size"
+    return Outcome(Verdict("different", None, message), golden, resized=True)
+
+
+def _rank(outcome: Outcome) -> tuple[int, float]:
+    verdict = outcome.verdict
+    return _BEST_FIRST.index(verdict.verdict), -verdict.metrics.get("likeness", 0)
