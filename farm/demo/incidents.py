@@ -57,7 +57,7 @@ _INCIDENTS = (
         "no-backfill",
         "Phones that upgrade from build 103 never get the six tables that it left out.",
         ALL_CHIPS, "missing-step-table",
-        "upgrade_has_every_asset and 103", (Flaw.NO_BACKFILL,),
+        "upgrade_has_every_asset and app-103", (Flaw.NO_BACKFILL,),
     ),
     Incident(
         "foreign-cache",
@@ -69,7 +69,7 @@ _INCIDENTS = (
         "stale-cache",
         "The app stops fetching those graphs, but phones that upgrade from build 101 keep them.",
         _NOT_MT6991, "foreign-cache",
-        "upgrade_makes_the_golden and 101", (Flaw.CHIPLESS_TOKEN,),
+        "upgrade_makes_the_golden and app-101", (Flaw.CHIPLESS_TOKEN,),
     ),
     Incident(
         "wrong-adapter",

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from dataclasses import replace
@@ -78,3 +79,12 @@ def test_bad_arguments_get_advice(tmp_path, arguments, advice):
     result = farm("run", *arguments, cwd=tmp_path)
     assert result.returncode == 4
     assert advice in result.stderr
+
+
+def test_a_run_fails_with_the_cause_and_leaves_only_its_results(tmp_path):
+    incident = INCIDENTS["int16-table"]
+    result = farm("run", incident.name, "--chip", "8400", "-k", incident.keyword, cwd=tmp_path)
+    assert result.returncode == 1, result.stdout + result.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["farm-results"]
+    cells = json.loads((tmp_path / "farm-results/summary.json").read_text())["cells"]
+    assert {(cell["chip"], *cell["causes"]) for cell in cells} == {("8400", incident.cause)}
