@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from farm.errors import EXIT_FAILED
 from farm.judge.spread import follows
-from farm.report.results import CellRecord, Change, Summary
+from farm.report.results import GOLDEN_CAUSES, CellRecord, Change, Summary
 from farm.report.text import plural, some
 
 STATES = ("failed", "not-tested", "excused", "passed", "skipped")
@@ -68,7 +68,7 @@ def groups(summary: Summary) -> list[Group]:
             state,
             cause,
             tuple(cells),
-            spreads.get(cause, "") if state == "failed" else "",
+            spreads.get(cause, "") if state == "failed" and cause not in GOLDEN_CAUSES else "",
             since(summary, cells),
         )
         for (state, cause), cells in found.items()
@@ -85,7 +85,7 @@ def since(summary: Summary, cells: list[CellRecord]) -> str:
     bad, good = start.first_bad, start.last_good
     if good is None:
         if bad == summary.build:
-            return "First seen in this build; no earlier pass marks its start."
+            return "First seen in this build."
         return f"Failing since build {bad.label} or earlier."
     if good == bad:
         return f"Build {bad.label} passed this before, so something else changed."

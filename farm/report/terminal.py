@@ -66,7 +66,7 @@ def render(summary: Summary, results: Path, width: int = 80, colour: bool = Fals
 def _table(summary: Summary, pen: _Pen) -> Iterator[str]:
     chips, rows = digest.grid(summary)
     shown = _worth_showing(rows)
-    longest = max((len(legal(name)) for name in shown), default=0)
+    longest = max((len(_label(name)) for name in shown), default=0)
     for index, block in enumerate(_blocks(chips, pen.width - min(longest, 30)) if shown else []):
         label = min(longest, pen.width - sum(map(_column, block)))
         if index:
@@ -74,7 +74,7 @@ def _table(summary: Summary, pen: _Pen) -> Iterator[str]:
         yield " " * label + "".join(legal(chip).rjust(_column(chip)) for chip in block)
         for name, row in shown.items():
             marks = "".join(_mark(row.get(chip), _column(chip), pen) for chip in block)
-            yield shorten(legal(name), max(label, 8)).ljust(label) + marks
+            yield shorten(_label(name), max(label, 8)).ljust(label) + marks
     if hidden := [cell for name in rows if name not in shown for cell in rows[name].values()]:
         yield pen.wrap(f"{plural(len(rows) - len(shown), 'row')} not shown: {digest.tally(hidden)}")
     states = {cell.state for row in shown.values() for cell in row.values()}
@@ -82,6 +82,10 @@ def _table(summary: Summary, pen: _Pen) -> Iterator[str]:
         yield pen.wrap("; ".join(legend), state="skipped")
     if preflight := [cell for cell in summary.cells if not cell.chip]:
         yield pen.wrap(f"Preflight: {digest.tally(preflight)}")
+
+
+def _label(row: str) -> str:
+    return legal(row.removeprefix("test_"))
 
 
 def _worth_showing(rows: Rows) -> Rows:

@@ -47,7 +47,8 @@ function drawPhones() {
   const heading = el("tr", {}, el("th", {}, "Phone"),
     el("th", {}, "Timeline ", el("span", { class: "quiet" }, `${duration(length)}; pale is install and download`)),
     el("th", {}, "Memory"), el("th", {}, "Heat"));
-  const rows = run.phones.map((phone) => {
+  const column = (phone) => run.chips.indexOf(phone.chip);
+  const rows = run.phones.sort((a, b) => column(a) - column(b)).map((phone) => {
     const own = all.filter((span) => span.phone === phone.id);
     const samples = own.flatMap((span) => span.samples ?? []).sort((a, b) => a[0] - b[0]);
     const [memory, skin, npu] = healthPlots(samples);

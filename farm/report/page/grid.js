@@ -31,7 +31,7 @@ function drawGrid() {
   byId("grid").replaceChildren(
     el("tr", {}, el("th", {}, "Test"), columns.map((column) => el("th", { scope: "col" }, run.chips[column]))),
     ...shown.map(([name, cells]) =>
-      el("tr", {}, el("th", { scope: "row" }, name), cells.map((cell) => el("td", {}, cell && mark(cell))))));
+      el("tr", {}, el("th", { scope: "row" }, name.replace(/^test_/, "")), cells.map((cell) => el("td", {}, cell && mark(cell))))));
   byId("shown").textContent = shown.length < run.rows.length ? `${shown.length} of ${run.rows.length} rows.` : "";
   byId("more").hidden = shown.length === rows.length;
 }
