@@ -11,6 +11,7 @@ from farm.goldens.outcome import Outcome
 from farm.goldens.store import Golden
 from farm.judge.facts import Finding
 from farm.matrix.schema import Matrix
+from farm.project import find_project
 
 
 @dataclass(frozen=True)
@@ -88,8 +89,9 @@ class Advice:
 
     def _command(self, *options: str) -> str:
         words = ["farm", "golden", "approve", _shown(self.results)]
-        if (matrix := _shown(self.matrix.path)) != "device_matrix.yaml":
-            words += ["--matrix", matrix]
+        project = find_project(Path.cwd())
+        if project is None or project.matrix.resolve() != self.matrix.path.resolve():
+            words += ["--matrix", _shown(self.matrix.path)]
         return shlex.join([*words, *options])
 
 

@@ -7,7 +7,7 @@ import warnings
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
 from farm.errors import FarmError
 
@@ -17,6 +17,9 @@ Pixels = NDArray[np.uint8]
 MAX_PIXELS = 8192 * 4096
 MAX_BYTES = 512 * 1024**2
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".ppm", ".pgm")
+
+# Apps embed whole workflows, and Pillow takes more than 1 MB of text for a broken file.
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
 _FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM")
 _SIGNATURES = {

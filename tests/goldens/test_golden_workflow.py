@@ -36,6 +36,7 @@ class Project:
 
     def __init__(self):
         self.results = Path("farm-results")
+        Path("conftest.py").write_text('FARM_MATRIX = "device_matrix.yaml"\n')
         self.configure()
 
     def configure(self, prompt="a cat", chips=("9400", "8400"), **tier):
@@ -49,7 +50,7 @@ class Project:
             "chips": {chip: {} for chip in chips},
         }
         Path("app.apk").touch()
-        Path("device_matrix.yaml").write_text(yaml.safe_dump(settings))
+        Path("device_matrix.yaml").write_text(yaml.safe_dump(settings, sort_keys=False))
         self.matrix = load_matrix(Path("device_matrix.yaml"))
 
     def run(self, *images, model="m1", virtual=False, steps=12, seed=7, use_golden=True):

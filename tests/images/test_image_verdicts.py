@@ -18,7 +18,7 @@ ALSO_NAMED = {
     "noisy_tile": {"different"},
     "half_written": {"different"},
     "swapped_tiles": {"different"},
-    "dead_rows": {"different"},
+    "dead_rows": {"different", "region"},
     "wrong_stride": {"different"},
     "wrapped_highlights": {"different", "noise"},
     "packed_as_planar": {"noise"},

@@ -35,7 +35,9 @@ def pure_noise(image: Survey, limits: Thresholds) -> Damage | None:
             corner = centred(cells[:, :96, :96])
             if rms(corner) < masses or not _is_white(corner, limits.flat):
                 continue
-        white = _is_white(centred(cells), limits.flat)
+        # A few cells of a busy picture can be unrelated by chance.
+        enough = min(cells.shape[1:]) >= 16 or _has_no_shapes(image, scale)
+        white = enough and _is_white(centred(cells), limits.flat)
         if white and not _is_dither(image, scale) and not _is_texture(image, scale):
             return Damage("noise", "noise and no picture: typical of latents never denoised")
     return None
@@ -104,6 +106,14 @@ def _is_white(cells: Array, faintest: float, most: float = 0.35) -> bool:
     spread = rms(cells)
     # Stars on a black sky are unrelated to their neighbours too, but most of the sky is calm.
     return spread > faintest and quantile(np.abs(cells), 0.5) > 0.5 * spread
+
+
+def _has_no_shapes(image: Survey, scale: int) -> bool:
+    """Enlarged noise is either blocks of one colour, or as steep in one place as in any other."""
+    steps = image.steps_across
+    if scale == 1 or quantile(steps, 0.99) < 5 * quantile(steps, 0.5):
+        return True
+    return bool(np.delete(steps, np.s_[scale - 1 :: scale], axis=1).mean() < 0.1 * steps.mean())
 
 
 def _is_texture(image: Survey, scale: int) -> bool:

@@ -28,7 +28,8 @@ def dead(golden: Survey, image: Survey, limits: Thresholds) -> Damage | None:
         return None
     rest = np.ones_like(still)
     rest[box] = False
-    if not rest.any():
+    # Where the rest has changed tone too, this is a plain part of the picture that went with it.
+    if not rest.any() or np.abs((new - old)[:, rest].mean(1)).max() > 0.7 * limits.brightness:
         return None
     kept = (centred(cells[:, rest, None]) for cells in (old, new))
     return _dead(new, box, scale) if agreement(*kept, slack=2) > limits.likeness else None

@@ -31,6 +31,7 @@ def _weight(golden: Array, actual: Array) -> float:
         return 0
     lengths = (cuts & ~_near_an_edge(_runs(golden))).mean(0)
     side = actual.shape[1] + 1
+    lengths[: side // 32] = lengths[-(side // 32) :] = 0  # A decoder's padding can leave a rim.
     ends = [np.arange(0, side, _TILE_PX)]
     ends += [np.arange(count) * (side // count) for count in _TILE_COUNTS]
     lengths[np.isin(np.arange(2, side - 1), np.concatenate(ends))] *= 2

@@ -7,7 +7,7 @@ from itertools import permutations
 import numpy as np
 
 from farm.judge.damage.likeness import Sketch
-from farm.judge.damage.survey import Array, Damage, Survey, centred, resample, rms
+from farm.judge.damage.survey import Array, Damage, Survey, resample, rms
 from farm.judge.thresholds import Thresholds
 
 
@@ -67,7 +67,7 @@ def measure(golden: Survey, image: Survey) -> dict[str, float]:
     # Sorted tones do not care where drift has moved things.
     tones = np.sort(new.mean(0), axis=None) - np.sort(old.mean(0), axis=None)
     thirds = tones.reshape(3, -1).mean(1)
-    contrast = _ratio(rms(centred(new)), rms(centred(old)))
+    contrast = _ratio(new.mean(0).std(), old.mean(0).std())
     sharpness = _ratio(_edges(image), _edges(golden))
     if 2 in image.grain:  # Enlarged pixels keep their edges, and lose all else.
         sharpness = min(sharpness, 2 * _ratio(image.grain[2].mean(), golden.grain[2].mean()))
