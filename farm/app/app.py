@@ -115,8 +115,8 @@ class App:
     @contextmanager
     def offline(self) -> Iterator[None]:
         """Inside, a newly started app has no network."""
-        if not self.package:
-            raise Unsupported("a native program shares adb's network access")
+        if not self.package or self._session.needs_loopback:
+            raise Unsupported("this driver would lose the app along with the network")
         self.stop()
         try:
             with network.cut_off(self._phone, self.package):

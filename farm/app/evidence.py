@@ -33,7 +33,9 @@ class Witness:
     def begin(self) -> None:
         self._boot_id = self._phone.boot_id()
         self._mark = self._log.mark()
-        self._exits_before = list(self._exit_info()[1])
+        self._exits_before = self._exit_info()[1]
+        heat = health.thermal(self._phone)
+        self._install.recorder.sample(health.memory(self._phone).available, heat.skin, heat.npu)
 
     def end(self) -> None:
         """What every cell keeps, passed or not."""

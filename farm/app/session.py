@@ -36,6 +36,10 @@ class Session:
     def running(self) -> bool:
         return self._live is not None
 
+    @property
+    def needs_loopback(self) -> bool:
+        return bool(getattr(self._started()[0], "needs_loopback", False))
+
     def _method(self, name: str) -> Callable[..., Any]:
         """The driver's method, or Unsupported."""
         found: Callable[..., Any] | None = getattr(self._started()[0], name, None)

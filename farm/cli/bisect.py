@@ -25,7 +25,7 @@ def bisect(
     ),
 ) -> None:
     """Find the first build on which one cell fails. Further arguments go to pytest."""
-    from farm.report import bisection
+    from farm.run import bisection
 
     builds = bisection.read_series(folder)
     runner = bisection.CellRunner(test, context.args, results, builds[-1])

@@ -14,9 +14,11 @@ from farm.cli import (
     explain,
     golden,
     history,
+    plan,
     preflight,
     report,
     schema,
+    ui,
 )
 
 app = typer.Typer(
@@ -36,7 +38,9 @@ app.command()(compare.compare)
 app.add_typer(golden.app, name="golden")
 app.command()(doctor.doctor)
 app.command()(enrol.enrol)
+app.add_typer(ui.app, name="ui")
 app.add_typer(demo.app, name="demo")
+app.command(context_settings={"ignore_unknown_options": True})(plan.plan)
 app.command()(preflight.preflight)
 app.add_typer(assets.app, name="assets")
 app.command()(report.report)

@@ -27,9 +27,9 @@ def doctor(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show each phone, its chip and NPU stack, and what would stop a run (exit code 75)."""
+    from farm.doctor.checkup import check_up
+    from farm.doctor.sheet import render
     from farm.lab import Lab
-    from farm.pool.checkup import check_up
-    from farm.pool.sheet import render
 
     settings = matrix_if_any(matrix)
     if release is not None:

@@ -149,6 +149,8 @@ too-quick: The work ended before the farm could interrupt it.
     Use a larger model or a slower source.
 no-phone: No attached phone fits the chip.
     Attach one and run `farm doctor`, or mark the chip `optional`.
+mirror-failed: The mirror could not fetch or store a file that the app asked for.
+    Check the sources from the host, and the free space under the `state` folder.
 phone-busy: Someone else held the phone until the deadline.
     Wait, add a twin, or raise `deadlines.lease`.
 phone-lost: The phone or its adb server stopped answering.

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 
 from farm.project import Project, find_project
 
 PROJECT = pytest.StashKey[Project]()
-VALUE_OPTIONS = ("--matrix", "--apk", "--results", "--chip", "--tier", "--steps", "--profile")
 
 
 def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
@@ -23,20 +21,12 @@ def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
 
 
 def _project_of(config: pytest.Config) -> Project | None:
-    """pytest does not know our options yet, so it has taken their values for test paths."""
+    """pytest knows no plugin's options yet, so a path after an option may be a test or a value."""
     start, args = config.invocation_params.dir, config.invocation_params.args
-    values = _values_in(args)
-    named = [arg for arg in config.known_args_namespace.file_or_dir if arg not in values]
-    paths = [path for arg in named if _exists(path := start / arg.partition("::")[0])]
-    return next(filter(None, map(find_project, paths or [start])), None)
-
-
-def _values_in(args: Sequence[str]) -> set[str]:
-    return {value for option, value in pairwise(args) if option in VALUE_OPTIONS}
-
-
-def _exists(path: Path) -> bool:
-    try:
-        return path.exists()
-    except (OSError, ValueError):
-        return False
+    doubtful = {
+        arg for before, arg in pairwise(args) if before.startswith("--") and "=" not in before
+    }
+    named = {arg: start / arg.partition("::")[0] for arg in config.known_args_namespace.file_or_dir}
+    found = {arg: path for arg, path in named.items() if os.path.exists(path)}  # noqa: PTH110
+    sure = [path for arg, path in found.items() if arg not in doubtful]
+    return next(filter(None, map(find_project, sure or [start, *found.values()])), None)

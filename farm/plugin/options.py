@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import os
 import pickle
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from farm.errors import FarmError
-from farm.plugin.entry import PROJECT, VALUE_OPTIONS
+from farm.plugin.entry import PROJECT
+
+pytest_plugins = ["farm.plugin.rootdir"]
 
 _MARKER = (
     "farm(state='downloaded', check=None, spoils=False, headline=False, minutes=1.5): "
@@ -55,19 +57,6 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
     return (yield)
 
 
-@pytest.hookimpl(specname="pytest_cmdline_main", tryfirst=True)
-def pytest_cmdline_rerooted(config: pytest.Config) -> int | None:
-    """`--apk ../other/app.apk` moves pytest's rootdir, and `--apk=...` does not: start again."""
-    args = list(config.invocation_params.args)
-    joined = _joined(args)
-    if joined == args or config.rootpath == config.stash[PROJECT].root:
-        return None
-    if hasattr(config, "workerinput") or Path.cwd() != config.invocation_params.dir:
-        return None
-    config._ensure_unconfigure()
-    return pytest.main(joined, list(config.invocation_params.plugins or ()))
-
-
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", _MARKER)
     if config.option.help or config.option.markers:
@@ -99,13 +88,3 @@ def pytest_configure(config: pytest.Config) -> None:
                 reuse=option.reuse,
             )
         config.pluginmanager.register(Controller(config), "farm-controller")
-
-
-def _joined(args: Sequence[str]) -> list[str]:
-    joined: list[str] = []
-    for arg in args:
-        if joined and joined[-1] in VALUE_OPTIONS:
-            joined[-1] += f"={arg}"
-        else:
-            joined.append(arg)
-    return joined

@@ -21,6 +21,7 @@ from farm.clock import Deadline
 from farm.errors import FarmFault
 from farm.plugin.cells import CELL, SELECTION
 from farm.plugin.protocol import run_cell
+from farm.plugin.rootdir import pin_for_workers
 from farm.run.bench import Bench
 from farm.run.dispatch import Result
 from farm.run.selection import Cell
@@ -41,6 +42,7 @@ class Workers:
         self._orders: dict[str, dict[str, object]] = {}
         self._lock = threading.Lock()
         config.pluginmanager.register(self)
+        pin_for_workers(config)
 
     def start(self, seat: Seat, status: Callable[[str], None]) -> WorkerRunner:
         mine = (i for i in self._items.values() if i.stash[CELL].chip == seat.unit.chip.id)

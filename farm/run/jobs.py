@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from farm.app.seat import Subject
@@ -32,8 +32,8 @@ def rule_out(cell: Cell, reusing: Collection[str], subject: Subject) -> Cell:
         return cell
     if cell.chip in reusing and (cell.needs != DOWNLOADED or cell.spoils or cell.check == "cache"):
         return replace(cell, ruled_out="the download is reused, and this test needs a fresh one")
-    if index := cell.needs.partition(":")[2]:
-        older, build = subject.older[int(index)], subject.build
+    if cell.older is not None:
+        older, build = subject.older[cell.older], subject.build
         if older.version_code > build.version_code or older.sha256 == build.sha256:
             reason = f"build {older.version_code} is not older than the one under test"
             return replace(cell, ruled_out=reason)
@@ -47,12 +47,14 @@ def costs_from(durations: Durations) -> Costs:
     return Costs(install, download, upgrade=2 * install + download + image)
 
 
-def jobs_from(cells: Iterable[Cell], durations: Durations) -> list[Job]:
+def jobs_from(cells: Sequence[Cell], durations: Durations) -> list[Job]:
     download, jobs = costs_from(durations).download, []
+    # A new chip is best guessed from the same test on another.
+    rows = {cell.row: durations.cells[cell.test] for cell in cells if cell.test in durations.cells}
     for cell in cells:
         if cell.chip and not cell.ruled_out:
             leaves = "" if cell.spoils else OPENED if cell.needs == INSTALLED else cell.needs
             guess = cell.seconds + download * (cell.spoils and cell.needs == INSTALLED)
-            seconds = durations.cells.get(cell.test, guess)
+            seconds = durations.cells.get(cell.test, rows.get(cell.row, guess))
             jobs.append(Job(cell.test, cell.chip, cell.needs, leaves, seconds, cell.headline))
     return jobs

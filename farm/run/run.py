@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import getpass
 import os
+import re
 import socket
 import threading
 import time
@@ -17,14 +18,15 @@ from farm.app.mirror import Mirror
 from farm.app.seat import Seat, Subject
 from farm.clock import Deadline
 from farm.errors import FarmFault
+from farm.judge.facts import Finding
 from farm.lab import Lab
-from farm.pool.discovery import Unit, discover
 from farm.pool.claims import Priority
+from farm.pool.discovery import Unit, discover
 from farm.pool.quarantine import Quarantine
 from farm.pool.scheduler import Scheduler
 from farm.report.history import History
 from farm.report.results import BuildRecord, CellRecord, PhoneRecord, Summary
-from farm.run import excuses, jobs
+from farm.run import blame, excuses, jobs
 from farm.run.dispatch import Dispatch, Result
 from farm.run.selection import Cell, Selection
 from farm.run.station import Runner, Shift, Station
@@ -47,6 +49,7 @@ class Run:
         self._units: list[Unit] = []
         self._stations: list[Station] = []
         self._dispatch: Dispatch | None = None
+        self._mirror: Mirror | None = None
         self._started = time.time()
 
     @property
@@ -74,7 +77,9 @@ class Run:
             dispatch.abandon(chip, fault)
         slots = threading.Semaphore(at_once or len(self._units))
         holder, priority = self._holder()
-        shift = Shift(dispatch, quarantine, slots, holder, priority, start_runner, status)
+        shift = Shift(
+            dispatch, quarantine, slots, holder, priority, start_runner, status, self._review
+        )
         port = self._start_mirror()
         self._stations = [Station(self._seat(unit, port), shift) for unit in self._units]
         for station in self._stations:
@@ -84,6 +89,7 @@ class Run:
         if record.chip:
             chip = self.selection.matrix.chips[record.chip]
             excuses.excuse(record, chip, datetime.date.today())
+        self._hide_serials(record)
         self.records[record.test] = record
 
     def close(self) -> None:
@@ -110,6 +116,7 @@ class Run:
             if cell.test not in self.records:
                 record = cell.record("not-tested", unfinished.cause, unfinished.message)
                 record.attempts = self._dispatch.attempts(cell.test) if self._dispatch else []
+                self._hide_serials(record)
                 self.records[cell.test] = record
         records = [self.records[cell.test] for cell in self.cells]
         for chip in matrix.chips.values():
@@ -154,7 +161,32 @@ class Run:
         matrix = self.lab.matrix
         if not (self.selection.profile.mirror and self._units):
             return None
-        return self._stack.enter_context(Mirror(matrix.model.sources, matrix.state / "mirror")).port
+        self._mirror = self._stack.enter_context(
+            Mirror(matrix.model.sources, matrix.state / "mirror")
+        )
+        return self._mirror.port
+
+    def _review(self, result: Result) -> Result:
+        """A download that failed behind a troubled mirror is not the app's fault."""
+        record = result.record
+        download = record.cause.startswith("download-") or record.cause == "no-fallback"
+        if download and self._mirror and (problems := self._mirror.problems):
+            finding = Finding("mirror-failed", f"the mirror failed: {problems[-1]}")
+            blame.conclude(record, "not-tested", [finding])
+        return result
+
+    def _hide_serials(self, record: CellRecord) -> None:
+        """Errors name a phone as adb does, which over USB is its serial number."""
+
+        def hidden(text: str) -> str:
+            for unit in self._units if text else ():
+                text = re.sub(rf"(?<![\w.]){re.escape(unit.serial)}(?!\w)", unit.id, text)
+            return text
+
+        record.message, record.fix = hidden(record.message), hidden(record.fix)
+        record.notes = [hidden(note) for note in record.notes]
+        for attempt in record.attempts:
+            attempt.message = hidden(attempt.message)
 
     def _seat(self, unit: Unit, mirror_port: int | None) -> Seat:
         selection = self.selection

@@ -45,6 +45,12 @@ class Cell:
     """A guess, for as long as history has none."""
     ruled_out: str = ""
 
+    @property
+    def older(self) -> int | None:
+        """Which of the matrix's older builds the cell upgrades from."""
+        index = self.needs.partition(":")[2]
+        return int(index) if index else None
+
     def planned(self) -> PlannedCell:
         return PlannedCell(
             test=self.test, chip=self.chip, row=self.row, check=self.check, tier=self.tier
@@ -83,7 +89,7 @@ def select(
     offered = sorted({count for tier in chosen_tiers for count in tier.steps})
     _known(matrix, "--steps", list(map(str, counts)), list(map(str, offered)))
     return Selection(
-        matrix,
+        _with_program(matrix, apk),
         matrix.profiles[profile],
         tuple(chip for chip in matrix.chips if not chips or chip in chosen_chips),
         tuple(chosen_tiers),
@@ -91,6 +97,15 @@ def select(
         tuple(apk),
         reuse,
     )
+
+
+def _with_program(matrix: Matrix, apk: Sequence[Path]) -> Matrix:
+    """Where the build under test is a native program, `--apk` replaces that."""
+    app = matrix.app
+    if not (apk and app.driver == "command" and app.command and not app.apk):
+        return matrix
+    command = app.command.model_copy(update={"program": apk[0]})
+    return matrix.model_copy(update={"app": app.model_copy(update={"command": command})})
 
 
 def _split(values: Sequence[str]) -> list[str]:

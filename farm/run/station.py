@@ -50,6 +50,7 @@ class Shift:
     priority: Priority
     start_runner: Callable[[Seat], Runner]
     status: Callable[[Unit, str], None]
+    review: Callable[[Result], Result]
 
 
 class Station:
@@ -60,7 +61,8 @@ class Station:
         self._runner: Runner | None = None
         self._lease: leases.Lease | None = None
         self._parting = threading.Lock()
-        self._last_fault = ""
+        self._faults: list[str] = []
+        """The causes of the faults since the last cell that was judged."""
         self.thread = threading.Thread(target=self._work, name=seat.unit.id, daemon=True)
 
     def leave(self) -> None:
@@ -108,12 +110,12 @@ class Station:
             return
         self._lease = lease
         while cell := self._dispatch.take(self._unit):
-            result = self._run(cell, lease)
+            result = self._shift.review(self._run(cell, lease))
             if result.record.outcome == "not-tested":
                 if not self._after_fault(result):
                     return
             else:
-                self._last_fault = ""
+                self._faults.clear()
                 self._dispatch.settle(self._unit, result, unfit=False)
                 with suppress(FarmError, OSError):
                     self._shift.quarantine.record_success(self._unit.id)
@@ -168,9 +170,11 @@ class Station:
     def _after_fault(self, result: Result) -> bool:
         """Whether to go on under the same lease. Raises if the phone must be given up."""
         record, cause = result.record, result.record.cause
+        self._faults.append(cause)
         # Our own download may be what filled the phone, and a second attempt wipes that first.
-        unfit = cause in _UNFIT or cause == self._last_fault == "storage"
-        self._last_fault = cause
+        unfit = cause in _UNFIT or self._faults[-2:] == ["storage", "storage"]
+        # One test may kill its worker every time, but if the next does too, no worker can run.
+        unfit |= self._faults.count("worker-lost") > self._seat.matrix.health.retries + 2
         self._dispatch.settle(self._unit, result, unfit)
         if self._dispatch.stopped.is_set():
             return False

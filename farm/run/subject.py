@@ -13,10 +13,12 @@ from farm.app.seat import Subject
 from farm.errors import InputError
 from farm.matrix.load import locate
 from farm.matrix.schema import Matrix
+from farm.run.selection import Cell
 
 
-def read_subject(matrix: Matrix, apk: Sequence[Path], upgrades: bool) -> Subject:
-    """Older builds are read only for `upgrades`: a runner of other checks may not have them."""
+def read_subject(matrix: Matrix, apk: Sequence[Path], cells: Sequence[Cell]) -> Subject:
+    """Older builds are read only if a cell upgrades: a runner of other checks may lack them."""
+    upgrades = any(cell.older is not None for cell in cells)
     build = build_under_test(matrix, apk)
     older = []
     for index, paths in enumerate(matrix.app.upgrade_from if upgrades else ()):
@@ -33,7 +35,7 @@ def read_subject(matrix: Matrix, apk: Sequence[Path], upgrades: bool) -> Subject
 def build_under_test(matrix: Matrix, apk: Sequence[Path]) -> Build:
     command = matrix.app.command if matrix.app.driver == "command" else None
     if command and not matrix.app.apk:
-        return program_build(apk[0] if apk else command.program)
+        return program_build(command.program)
     return read_build(apk) if apk else _read(matrix, "app.apk", matrix.app.apk)
 
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from farm.android.health import Battery, Thermal
 from farm.android.npu import MAIN_NODE, NpuStack
+from farm.doctor.checkup import Checkup, PhoneReport
 from farm.judge.facts import Finding
-from farm.pool.checkup import Checkup, PhoneReport
 from farm.pool.vitals import Vitals, gigabytes
 
 _UNKNOWN = "not reported"

@@ -12,13 +12,13 @@ from farm.android.props import Identity
 from farm.android.server import AdbServer
 from farm.app.apk import Build, read_build
 from farm.app.lock import Lock, read_lock
+from farm.doctor.fit import judge_fit
 from farm.errors import FarmError, FarmFault, InputError
 from farm.judge.facts import Finding
 from farm.matrix.chips import describe
 from farm.matrix.schema import Health, Matrix
 from farm.pool import consent, gate, leases
 from farm.pool.discovery import Roster, Sighting, Unit, discover
-from farm.pool.fit import judge_fit
 from farm.pool.quarantine import Quarantine
 from farm.pool.vitals import Vitals, judge_vitals, read_vitals, will_pass
 

@@ -1,0 +1,66 @@
+"""Each incident through `farm demo run`: its cause, on its chips and no others.
+
+By default the narrowest test runs on one failing and one passing chip. FARM_EVERY_CHIP=1 runs the
+whole nightly profile on all six.
+"""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from support.runs import Outcome
+
+from farm.demo.incidents import ALL_CHIPS, INCIDENTS
+
+WHOLE = bool(os.environ.get("FARM_EVERY_CHIP"))
+# Written out, so that the demo's own table cannot agree with itself.
+EXPECTED = {
+    "int16-table": ("flat-image", ALL_CHIPS),
+    "missing-tables": ("missing-step-table", ALL_CHIPS),
+    "no-backfill": ("missing-step-table", ALL_CHIPS),
+    "foreign-cache": ("foreign-cache", ("9500", "8400", "8350", "8300")),
+    "stale-cache": ("foreign-cache", ("8300", "9500", "8400", "8350")),
+    "wrong-adapter": ("wrong-adapter", ("9500",)),
+    "undeclared-library": ("undeclared-library", ("9500",)),
+    "compile-memory": ("out-of-memory", ("9400plus",)),
+    "wrong-notice": ("wrong-support-notice", ("9500", "9400", "9400plus", "8400")),
+    "cache-miss": ("cache-miss", ALL_CHIPS),
+    "substituted-table": ("steps-ignored", ALL_CHIPS),
+    "partial-download": ("corrupt-asset", ALL_CHIPS),
+    "cpu-fallback": ("backend-fallback", ("8300",)),
+    "native-crash": ("native-crash", ("8400",)),
+    "phone-reboot": ("phone-rebooted", ("9400plus",)),
+}
+
+
+def demo(folder, *args):
+    command = [sys.executable, "-m", "farm", "demo", "run", *args]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=1800)
+    return Outcome(done.returncode, done.stdout + done.stderr, folder / "farm-results")
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_the_incident_is_named_on_its_chips_alone(tmp_path, name):
+    cause, failing = EXPECTED[name]
+    passing = [chip for chip in ALL_CHIPS if chip not in failing]
+    chips = ALL_CHIPS if WHOLE else [failing[0], *passing[:1]]
+    narrowed = [] if WHOLE else ["-k", INCIDENTS[name].keyword]
+    run = demo(tmp_path, name, "--chip", ",".join(chips), *narrowed).expect(1)
+    first_causes = {}
+    for cell in run.cells:
+        if cell["outcome"] != "passed":
+            first_causes.setdefault(cell["chip"], set()).update(cell["causes"][:1] or ["skipped"])
+    assert first_causes == {chip: {cause} for chip in chips if chip in failing}
+    assert {cell["chip"] for cell in run.cells} == set(chips)
+
+
+def test_the_healthy_demo_is_green_under_nightly(tmp_path):
+    chips = ALL_CHIPS if WHOLE else ("9500", "9400plus")
+    run = demo(tmp_path, "healthy", "--chip", ",".join(chips)).expect(0)
+    assert [cell["outcome"] for cell in run.cells] == ["passed"] * 75 * len(chips)
+    assert not any(cell["attempts"] for cell in run.cells)
+    cold = run.cell("cold_compile[chip_9400plus-square-fp16]")
+    assert cold["timing"]["kind"] == "cold"
+    memory = [sample["available_mb"] for sample in cold["samples"]]
+    assert cold["facts"]["lowest MemAvailable"] == f"{min(memory)} MB" and min(memory) < memory[0]
