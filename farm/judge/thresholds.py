@@ -25,7 +25,7 @@ class Thresholds:
     """The largest shift of the picture's tones, in levels."""
     contrast: float = 0.8
     """The lowest ratio of the two pictures' contrasts, either way round."""
-    colour: float = 0.6
+    colour: float = 0.7
     """The lowest ratio of the two pictures' colourfulness, either way round."""
     sharpness: float = 0.55
     """The lowest share of the golden's fine detail that must remain."""

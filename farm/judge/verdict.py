@@ -85,6 +85,7 @@ def _compare(
         or (tone.posterised(golden, image) if likeness >= limits.likeness else None)
         or regions.dead(golden, image, limits)
         or regions.repeated(golden, image)
+        or regions.smeared(golden, image)
     )
     if damage:
         return _broken(damage, metrics)
@@ -117,8 +118,12 @@ def _blemish(
         or tone.wrapped(golden, image)
         or grain
         or noise.noisy_region(golden, image, limits)
+        or noise.specks(golden, image, limits)
+        or grid.added_stripes(golden, image, limits)
         or grid.added_lines(golden, image, limits)
         or tone.wrong_tones(metrics, limits)
+        or tone.fringes(golden, image, limits)
+        or regions.blurred(golden, image, limits)
         or seams.seams(golden, image)
     )
 

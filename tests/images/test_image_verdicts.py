@@ -5,6 +5,8 @@ import json
 
 import numpy as np
 import pytest
+from PIL import Image
+from PIL.ImageFilter import GaussianBlur
 from support.pictures import RESAVES, STYLES, cartoon, drifted, field, photo, to_bytes
 from support.pictures_damaged import DAMAGE
 
@@ -16,6 +18,7 @@ SIZES = ((256, 256), (203, 309), (96, 128))
 ALSO_NAMED = {
     # Harm that leaves little of the picture may be called `different`, which fails too.
     "noisy_tile": {"different"},
+    "last_row_repeated": {"different"},
     "half_written": {"different"},
     "swapped_tiles": {"different"},
     "dead_rows": {"different", "region"},
@@ -148,6 +151,18 @@ def test_sparse_and_textured_subjects_are_sound():
         assert named(judge(None, image)) == "no-golden"
 
 
+def test_a_blurred_part_and_planes_out_of_register():
+    detail = sum(field(np.random.default_rng(cell), (256, 256), cell) for cell in (2, 4, 32))
+    golden = to_bytes(photo(1) + 12 * detail[..., None])
+    part, shifted = golden.copy(), golden.copy()
+    part[60:150, 60:150] = np.asarray(Image.fromarray(golden).filter(GaussianBlur(4)))[
+        60:150, 60:150
+    ]
+    shifted[..., 0] = np.roll(golden[..., 0], 4, axis=1)
+    assert named(judge(golden, part)) == "blur"
+    assert named(judge(golden, shifted)) in ("channels", "noise")
+
+
 def test_messages_say_what_and_where():
     golden, actual = pair("photo", 1)
     flat = np.full_like(golden, (0x8E, 0x76, 0x5A))
@@ -166,7 +181,7 @@ def test_messages_say_what_and_where():
 
 def _hole(a):
     out = a.astype(float)
-    out[40:72, 40:72] = np.random.default_rng(0).integers(0, 256, (32, 32, 3))
+    out[40:72, 40:72] += np.random.default_rng(0).normal(0, 24, (32, 32, 3))
     return out
 
 

@@ -90,9 +90,22 @@ def noisy_tile(a, rng):
     return out
 
 
+@damage("noise")
+def specks(a, rng):
+    out, hit = a.copy(), rng.random(a.shape[:2]) < rng.uniform(0.004, 0.02)
+    out[hit] = rng.integers(0, 2, (hit.sum(), 1)) * 255
+    return out
+
+
 @damage("channels")
 def channel_order(a, rng):
     return a[..., [[0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]][rng.integers(5)]]
+
+
+@damage("grid")
+def waves(a, rng):
+    wave = np.sin(np.arange(a.shape[1]) * 2 * np.pi / rng.uniform(3, a.shape[1] / 16))
+    return a + wave[:, None] * rng.uniform(10, 20)
 
 
 @damage("grid")
@@ -113,6 +126,13 @@ def grid_lines(a, rng):
 def dead_rows(a, rng):
     out = a.copy()
     out[rng.integers(8, 30) :: rng.choice([2, 3, 7, 50, 1000])] = 255 * (a.mean() < 128)
+    return out
+
+
+@damage("region")
+def last_row_repeated(a, rng):
+    out, end = a.copy(), int(a.shape[0] * rng.uniform(0.4, 0.6))
+    out[end:] = a[end]
     return out
 
 

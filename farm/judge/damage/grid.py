@@ -7,10 +7,10 @@ from itertools import combinations
 
 import numpy as np
 
-from farm.judge.damage.survey import Array, Damage, Survey, centred, rms
+from farm.judge.damage.survey import Array, Damage, Survey, centred, quantile, rms
 from farm.judge.thresholds import Thresholds
 
-_PERIODS = (2, 4, 8, 16, 32)
+_PERIODS = (2, 4, 8, 16, 32, 64)
 _PAIRS = tuple(zip(*combinations(range(4), 2), strict=True))
 
 
@@ -61,6 +61,29 @@ def added_lines(golden: Survey, image: Survey, limits: Thresholds) -> Damage | N
     return None
 
 
+def added_stripes(golden: Survey, image: Survey, limits: Thresholds) -> Damage | None:
+    """A wave of any period across the picture: a spike in the spectrum of its mean profile."""
+    if min(image.height, image.width) < 64 or image.dithered:
+        return None
+    for old, new in ((golden.rows, image.rows), (golden.columns, image.columns)):
+        known, waves = _waves(old), _waves(new)
+        # Fewer than twelve waves across the picture are its composition.
+        peak = 12 + int((waves - 2 * known)[12:].argmax())
+        near = slice(peak * 2 // 3, peak * 3 // 2)
+        usual = max(3 * known[near].max(), 6 * quantile(waves[near], 0.5))
+        if waves[peak] > 2 * limits.grid + usual / 2 and waves[peak] > usual:
+            period = new.shape[2] / peak
+            message = f"stripes every {period:.0f} px lie over the picture: typical of bad tiling"
+            return Damage("grid", message)
+    return None
+
+
+def _waves(lines: Array) -> Array:
+    profile = lines.mean((0, 1), dtype=np.float32)
+    window = np.hanning(profile.size)
+    return np.abs(np.fft.rfft((profile - profile.mean()) * window)) * 2 / float(window.sum())
+
+
 def _ridge(lines: Array, share: float) -> float:
     """The most levels by which this share of one line lies above, or below, both its sides."""
     grey = lines[:, ::2].sum(0, dtype=np.int16)
@@ -83,7 +106,7 @@ def _is_overlay(pattern: Pattern, image: Survey) -> bool:
 
 def _patterns(image: Survey) -> dict[int, Pattern]:
     """Each quarter is folded on to one tile. The picture averages out, and a pattern stays."""
-    periods = [p for p in _PERIODS if 4 * p <= min(image.height, image.width) >= 32]
+    periods = [p for p in _PERIODS if max(4 * p, p * p // 8, 32) <= min(image.height, image.width)]
     if not periods:
         return {}
     size, patterns = periods[-1], {}

@@ -86,6 +86,28 @@ def noisy_region(golden: Survey, image: Survey, limits: Thresholds) -> Damage | 
     return Damage("noise", message)
 
 
+def specks(golden: Survey, image: Survey, limits: Thresholds) -> Damage | None:
+    """Single pixels far from all four neighbours. Stars and spray are in the golden too."""
+    if min(image.height, image.width) < 32 or image.dithered:
+        return None
+    share = _speck_share(image, 12 * limits.noise)
+    if share < 0.0005 or share < 0.0005 + 3 * _speck_share(golden, 8 * limits.noise):
+        return None
+    message = f"{share:.1%} of the pixels are lone specks: typical of scattered NaN or overflow"
+    return Damage("noise", message)
+
+
+def _speck_share(image: Survey, height: float) -> float:
+    rows = np.linspace(1, image.height - 2, 64).astype(int)
+    above, row, below = (image.planes[:, rows + step].astype(np.int16) for step in (-1, 0, 1))
+    around = [above[..., 1:-1], below[..., 1:-1], row[..., :-2], row[..., 2:]]
+    over, under = (
+        row[..., 1:-1] - np.maximum.reduce(around),
+        np.minimum.reduce(around) - row[..., 1:-1],
+    )
+    return float((np.maximum(over, under).max(0) > height).mean())
+
+
 def _excess(golden: Array, actual: Array, allowance: float) -> float:
     return float(max(quantile(actual**2 - allowance * golden**2, 0.3), 0) ** 0.5)
 

@@ -1,8 +1,9 @@
-"""Damage to a part of the picture: a tile that is dead or repeated."""
+"""Damage to a part of the picture: a tile that is dead, blurred or repeated."""
 
 from __future__ import annotations
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from farm.judge.damage.likeness import agreement
 from farm.judge.damage.survey import THUMB, Array, Damage, Survey, centred, hex_colour
@@ -45,6 +46,36 @@ def black_hole(image: Survey, limits: Thresholds) -> Damage | None:
     if box is None or (activity == 0).sum() > 1.1 * black[box].size:
         return None
     return _dead(cells, box, scale)
+
+
+def smeared(golden: Survey, image: Survey) -> Damage | None:
+    """One row or column, with detail along it, is copied to the end of the picture."""
+    if min(image.height, image.width) < 64:
+        return None
+    for old, new, lines in (
+        (golden.steps_down, image.steps_down, image.columns),
+        (golden.steps_across, image.steps_across, image.rows),
+    ):
+        end = slice(-new.shape[1] // 12, None)
+        if not new[:, end].any() and old[:, end].mean() > 0.25 and lines[..., -1].std(1).max() > 8:
+            message = "one line is repeated to the edge: typical of a buffer that ended early"
+            return Damage("region", message)
+    return None
+
+
+def blurred(golden: Survey, image: Survey, limits: Thresholds) -> Damage | None:
+    """A part that keeps the golden's shapes and has none of its detail."""
+    if 2 not in image.grain or image.grain[2].shape != (16, 16):
+        return None
+    old, new = golden.grain[2], image.grain[2]
+    kept = sliding_window_view(new, (3, 3)).max((2, 3))
+    had = sliding_window_view(old, (3, 3))
+    for y, x in np.argwhere(kept + 0.3 < limits.sharpness / 4 * np.median(had, (2, 3)))[:4] * 3:
+        shapes = (centred(one.thumb[:, y : y + 9, x : x + 9]) for one in (golden, image))
+        if agreement(*shapes) > 0.8:
+            place = int(x * image.width // THUMB), int(y * image.height // THUMB)
+            return Damage("blur", f"the part at {place} is blurred: typical of a tile gone wrong")
+    return None
 
 
 def repeated(golden: Survey, image: Survey) -> Damage | None:

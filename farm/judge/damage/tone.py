@@ -61,6 +61,16 @@ def posterised(golden: Survey, image: Survey) -> Damage | None:
     return Damage("range", message)
 
 
+def fringes(golden: Survey, image: Survey, limits: Thresholds) -> Damage | None:
+    """Channels that are out of register put colour on every edge."""
+    if 4 not in image.grain or image.levels < 0.8 * golden.levels:  # A palette adds fringes too.
+        return None
+    old, new = (one.colour_grain(4).mean() / (one.grain[4].mean() + 1) for one in (golden, image))
+    if new * limits.colour < old + 0.15:
+        return None
+    return Damage("channels", "edges have coloured fringes: typical of planes out of register")
+
+
 def measure(golden: Survey, image: Survey) -> dict[str, float]:
     """The figures that the thresholds of the same names bound."""
     old, new = golden.thumb, image.thumb
