@@ -103,6 +103,8 @@ wrong-abi: The APK has no native code for `app.abi`.
     Build for that ABI, or add its split to `app.apk`.
 launch-failed: The app did not start.
     Read the log from the launch.
+not-on-screen: The screen did not offer what a step of the `ui` driver needs.
+    Compare the step with the screenshot, and check it with `farm ui try`.
 generate-failed: The app reported that a generation failed.
     Read the first error in the log.
 native-crash: The app died by a signal.

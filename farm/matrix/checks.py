@@ -52,6 +52,9 @@ def _app(matrix: Matrix) -> Iterator[Mistake]:
     elif getattr(app, app.driver) is None:
         fix = f"Add app.{app.driver} with its settings, or choose another driver."
         yield Mistake(f"the {app.driver} driver has no settings", fix, at=("app", "driver"))
+    elif app.driver == "ui" and app.ui and not (app.ui.generate and app.ui.images):
+        key = "images" if app.ui.generate else "generate"
+        yield Mistake("missing", f"Add `{key}:`, as in docs/ui.md.", at=("app", "ui", key))
     if not app.apk and app.driver != "command":
         fix = "Name the APK, or a base APK and its splits. --apk replaces it for one run."
         yield Mistake("missing", fix, at=("app", "apk"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
+import socket
 import threading
 import time
 import uuid
@@ -11,14 +12,14 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from farm.virtual.apps import Adapter, Apk, App
 from farm.virtual.disk import PRIVATE, SHARED, TMP, Disk, Volume, shell_may
 
 if TYPE_CHECKING:
     from farm.virtual.adbd import Transport
-    from farm.virtual.process import AppListener, AppProcess
+    from farm.virtual.process import AppProcess
 
 GIB = 1 << 30
 SYSTEM_PID = 1500
@@ -54,6 +55,15 @@ class Trigger:
     pattern: re.Pattern[str]
     skip: int
     fire: Callable[[], None]
+
+
+class Port(Protocol):
+    """Something on the phone that adb can connect to."""
+
+    @property
+    def process(self) -> AppProcess | None: ...
+    def dial(self) -> socket.socket: ...
+    def close(self) -> None: ...
 
 
 class Log:
@@ -112,7 +122,7 @@ class Device:
         self.ids = itertools.count(4000)  # of processes, sessions and ports
         self.uids = itertools.cycle(range(10_200, 11_000))
         self.transports: set[Transport] = set()
-        self.listeners: dict[str, AppListener] = {}
+        self.listeners: dict[str, Port] = {}
         self.reverses: dict[str, tuple[Transport, str]] = {}
         self.journal: deque[tuple[float, str]] = deque(maxlen=200_000)
         self.triggers: list[Trigger] = []
@@ -145,6 +155,7 @@ class Device:
         history = [f"{reason},{int(time.time())}", *history[:3]]
         self.props["persist.sys.boot.reason.history"] = "\n".join(history)
         self.front, self.awake, self.keyguard = HOME, True, True
+        self.error_dialog = ""  # the title of its window
         self.firewall = False
         self.denied_uids: set[int] = set()
         self.sessions.clear()

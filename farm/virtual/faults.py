@@ -100,6 +100,11 @@ class Faults:
     def foreground(self, package: str = "com.android.dialer") -> None:
         self._device.front = f"{package}/.MainActivity"
 
+    def error_dialog(self, package: str, frozen: bool = False) -> None:
+        """Android's dialog about a crashed or frozen app, which any tap puts away."""
+        what = "Not Responding" if frozen else "Error"
+        self._device.error_dialog = f"Application {what}: {package}"
+
     def disarm(self) -> None:
         """Forget the faults that still wait for their moment."""
         self._device.triggers = []

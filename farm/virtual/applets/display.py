@@ -6,8 +6,7 @@ import io
 
 from farm.virtual.device import HOME
 from farm.virtual.shell import Call, applet, options
-
-WIDTH, HEIGHT = 360, 800
+from farm.virtual.views import HEIGHT, WIDTH
 
 
 @applet("input keyevent")
@@ -49,6 +48,8 @@ def window(call: Call, args: list[str]) -> None:
         "      occluded=false",
         f"      secure={str(device.secure_lock).lower()}",
     )
+    if device.error_dialog:
+        call.say(f"  Window #0 Window{{41b7c02 u0 {device.error_dialog}}}:")
     if args != ["policy"]:
         focus = "NotificationShade" if device.keyguard else device.front
         call.say(f"  mCurrentFocus=Window{{8c3d1b0 u0 {focus}}}")

@@ -1,0 +1,69 @@
+# The demo app, driven through its screens alone: pytest --matrix demo/ui_matrix.yaml
+format: 1
+virtual: true
+
+app:
+  apk: app-104.apk
+  upgrade_from: [app-101.apk, app-103.apk]
+  leftovers: [/sdcard/Download/FarmDemo, /sdcard/Pictures/FarmDemo]
+  driver: ui
+  ui:
+    images: /sdcard/Pictures/FarmDemo
+    errors: [Something went wrong]
+    progress: {id: progress}
+    labels:
+      square-fp16: Square · best
+      square-w8a16: Square · fast
+      tall-w8a16: Tall · fast
+    notice:
+      - wait: Farm Demo
+      - read: {id: notice}
+    download:
+      - tap: Download model
+        optional: true
+      - wait: {id: prompt}
+    steps:
+      - tap: "{tier}"
+      - stops: {regex: 'Steps: (\d+)'}
+    generate:
+      - tap: "{tier}"
+      - type: "{prompt}"
+        into: {id: prompt}
+      - type: "{seed}"
+        into: Seed
+      - slide: {regex: 'Steps: (\d+)'}
+        to: "{steps}"
+      - tap: Generate
+      - wait: Save
+      - tap: Save
+      - back
+
+model:
+  sources: [demo://primary, demo://fallback]
+  lock: assets.lock.json
+  tiers:
+    square-fp16: {size: 128x128, precision: fp16}
+    square-w8a16: {size: 128x128, precision: w8a16}
+    tall-w8a16: {size: 96x128, precision: w8a16}
+  steps: 6-12
+  step_table: tables/{precision}/steps_{steps}.bin
+  tables: ["tables/{precision}/position_{size}.bin"]
+  graphs: [dit0, dit1, dit2, dit3, vae]
+  compiled: compiled/{platform}/{tier}/{graph}.bin
+  prompts:
+    - {text: a red house by day, seed: 7}
+    - {text: a sailing boat at sunset, seed: 11}
+
+reference_chip: 9400
+chips:
+  9500: {adapter: libneuronusdk_adapter.9.mtk.so, notice: none}
+  9400: {models: [MT6991], adapter: libneuronusdk_adapter.mtk.so, notice: none}
+  9400+: {models: [MT8799], adapter: libneuronusdk_adapter.mtk.so, notice: none}
+  8400: {adapter: libneuronusdk_adapter.mtk.so, notice: none}
+  8350: {bins: [MT6897Z_B/ZA], adapter: libneuronusdk_adapter.mtk.so, notice: Nobody has verified this chip}
+  8300: {models: [2311DRK48G], adapter: libneuronusdk_adapter.mtk.so, notice: Nobody has verified this chip}
+
+budgets: {image: 30s, first_image: 1m, slowdown: 1.5, noise: 5s}
+
+goldens: ../golden
+state: ../.farm

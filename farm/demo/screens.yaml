@@ -1,0 +1,30 @@
+# The demo app's screens. farm/virtual/views.py says what a row may hold.
+starting:
+  - {text: Checking the model}
+welcome:
+  - {text: Farm Demo}
+  - {text: "{notice}", id: notice, when: notice}
+  - {button: Download model, set: {screen: working, progress: Starting}, do: download}
+working:
+  - {text: "{progress}", id: progress}
+  - {bar: "{spinner}"}
+editor:
+  - {text: Farm Demo}
+  - {text: "{notice}", id: notice, when: notice}
+  - {button: Square · best, set: {tier: square-fp16}, do: choose}
+  - {button: Square · fast, set: {tier: square-w8a16}, do: choose}
+  - {button: Tall · fast, set: {tier: tall-w8a16}, do: choose}
+  - {field: prompt, id: prompt, hint: Describe a picture}
+  - {field: seed, hint: Seed}
+  - {text: "Steps: {steps}"}
+  - {slider: steps, stops: stops}
+  - {button: Generate, set: {screen: working, progress: Loading}, do: generate}
+  - {text: "Tier: {tier}", id: tier}
+result:
+  - {text: Your picture}
+  - {button: Save, do: save}
+  - {text: "Saved as {saved}", when: saved}
+error:
+  - {text: Something went wrong}
+  - {text: "{error}"}
+  - {button: OK, set: {screen: starting}, do: start}
