@@ -1,0 +1,127 @@
+import csv
+import json
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from farm.android.hierarchy import Box, Node, parse_hierarchy
+from farm.app.drivers.ui.progress import parse_progress
+from farm.app.drivers.ui.select import control_of, find, inventory, selector_for, spell
+from farm.errors import FarmFault, InputError
+from farm.judge.facts import Progress
+from farm.matrix.load import load_matrix
+from farm.matrix.ui import Selector
+
+ROOT = Path(__file__).parents[2]
+CAPTURES = ROOT.parent / "shared/captures"
+QUICK = settings(derandomize=True, max_examples=150, deadline=None, database=None)
+
+
+def pieces(*words):
+    return st.lists(st.sampled_from(words) | st.text(max_size=2), max_size=12).map("".join)
+
+
+@pytest.mark.skipif(not CAPTURES.is_dir(), reason="the shared captures are not beside this repo")
+def test_a_real_hierarchy_parses_to_its_answer():
+    """The other two captures are of `uiautomator dump`, which the farm never runs."""
+    name = "uiautomator-hierarchy.txt"
+    with (CAPTURES / "INDEX.tsv").open(encoding="utf-8") as index:
+        rows = csv.DictReader(index, delimiter="\t", quoting=csv.QUOTE_NONE)
+        (answer,) = [json.loads(row["expected_json"]) for row in rows if row["file"] == name]
+    nodes = parse_hierarchy((CAPTURES / name).read_text(encoding="utf-8"))
+    boxes = {text: find((Selector(text=text),), nodes).box for text in answer["bounds"]}
+    bounds = {text: "[{},{}][{},{}]".format(*box) for text, box in boxes.items()}
+    assert {"nodes": len(nodes), "bounds": bounds} == answer
+
+
+def test_a_compose_button_passes_its_state_to_its_text():
+    title, _, text = parse_hierarchy(
+        '<hierarchy><node text="Go" bounds="[0,0][9,9]"/><node clickable="true" enabled="false">'
+        '<node text="GO" enabled="true" bounds="[0,9][9,19]"/></node></hierarchy>'
+    )
+    assert find((Selector(text="go"),), [title, text]) is text
+    assert not text.enabled and title.window != text.window
+
+
+def test_a_label_names_the_slider_below_it_and_not_the_one_above():
+    above, below = (Node(kind="a.SeekBar", box=Box(0, top, 99, top + 48)) for top in (0, 72))
+    label = Node("Steps: 8", box=Box(0, 48, 40, 68))
+    assert control_of(label, [above, label, below], lambda node: node.slides) is below
+
+
+@pytest.mark.parametrize(
+    ("text", "whole", "event"),
+    [
+        ("已下载 512 MB／8.0 GB (6%)", 5, Progress(512 * 10**6, 8 * 10**9)),
+        ("1,5 / 2 GiB, 18.8 MB/s", 0, Progress(3 << 29, 2 << 30)),
+        ("1,024 of 2,048 kB", 0, Progress(1_024_000, 2_048_000)),
+        ("File 2/9: 45%", 1000, Progress(450, 1000)),
+        ("Step 3 of 12 to go", 0, Progress(3, 12)),
+        ("0/0", 0, None),
+        ("Compiling", 0, None),
+    ],
+)
+def test_progress(text, whole, event):
+    reading = parse_progress(text)
+    assert (reading and reading.event(whole)) == event
+
+
+@QUICK
+@given(pieces("0", "12", "9" * 30, ".", ",", "/", " of ", "%", " GB", "b", "٣"))
+def test_any_text_is_progress_or_none(text):
+    reading = parse_progress(text)
+    assert reading is None or reading.event(10).done >= 0
+
+
+@QUICK
+@given(pieces("<node>", "</node>", '<node bounds="[1,2]', '[3,4]"/>', "<hierarchy>", "&#0;"))
+def test_any_text_is_a_hierarchy_or_our_error(text):
+    with suppress(FarmFault):
+        assert all(len(node.box) == 4 for node in parse_hierarchy(text))
+
+
+WORDS = st.sampled_from(["", " ", "OK", "ok", "null", "a: b", '"#"', "猫..", "1\n2"])
+KINDS = st.sampled_from(["a.Button", "a.EditText", "a.SeekBar"])
+
+
+@QUICK
+@given(st.lists(st.builds(Node, WORDS, WORDS, WORDS, WORDS, KINDS, box=st.just(Box(0, 0, 9, 9)))))
+def test_every_listed_selector_finds_its_own_node_once_pasted(nodes):
+    for _, node in inventory(nodes):
+        pasted = yaml.safe_load(spell((selector_for(node, nodes),)))
+        assert find((Selector.model_validate(pasted),), nodes) is node
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("- tap: Generate", "- tpa: Generate", "Did you mean tap"),
+        ("- tap: Generate", "- tap Generate", "is not a step"),
+        ("- tap: Generate", "- {tap: Generate, wait: Save}", "one verb"),
+        ("- tap: Generate", "- {wait: Generate, optional: true}", "takes no `optional`"),
+        ("- tap: Generate", "- type: hello", "needs `into`"),
+        ("- tap: Generate", "- tap: {nth: 2}", "selects nothing"),
+        ("- tap: Generate", "- tap: {regex: '('}", "not a regular expression"),
+        ('to: "{steps}"', "to: many", "is not a number"),
+        ("generate:", "generate:\n      - tap: '{promt}'", "Did you mean prompt"),
+        ("download:", "download:\n      - read: Hello", "none elsewhere"),
+    ],
+)
+def test_a_mistake_in_the_steps_is_given_its_line(tmp_path, old, new, words):
+    text = (ROOT / "demo/ui_matrix.yaml").read_text(encoding="utf-8")
+    (tmp_path / "m.yaml").write_text(text.replace(old, new), encoding="utf-8")
+    line = text[: text.index(old)].count("\n") + 1
+    with pytest.raises(InputError, match=f"(?s)m.yaml:{line}: .*{re.escape(words)}"):
+        load_matrix(tmp_path / "m.yaml")
+
+
+def test_the_manuals_example_is_the_demos_matrix():
+    manual = (ROOT / "docs/ui.md").read_text(encoding="utf-8")
+    example = re.search(r"```yaml\napp:\n(.*?)```", manual, re.DOTALL)[1]
+    assert "generate:" in example
+    assert example in (ROOT / "demo/ui_matrix.yaml").read_text(encoding="utf-8")
