@@ -14,6 +14,7 @@ from farm.cli import (
     explain,
     golden,
     history,
+    init,
     plan,
     preflight,
     report,
@@ -34,6 +35,7 @@ def _group() -> None:
     pass
 
 
+app.command()(init.init)
 app.command()(compare.compare)
 app.add_typer(golden.app, name="golden")
 app.command()(doctor.doctor)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import closing
 
-from farm.demo import PACKAGE
+from farm.demo import PACKAGE, server
 from farm.demo.screens import Screens
 from farm.demo.session import Session
 from farm.virtual.apps import App, Process, Status
@@ -13,6 +13,7 @@ from farm.virtual.apps import App, Process, Status
 
 class DemoApp(App):
     def activity(self, process: Process, name: str, extras: Mapping[str, str]) -> None:
+        server.start(process)
         Screens(process).open()
 
     def instrument(

@@ -26,7 +26,9 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "ready": "/health",
         "generate": {
             "path": "/generate",
-            "body": {name: f"{{{name}}}" for name in ("prompt", "seed", "steps", "width", "height")},
+            "body": {
+                name: f"{{{name}}}" for name in ("prompt", "seed", "steps", "width", "height")
+            },
             "result": "image",
             "encoding": "rgb",
             "done": "step",

@@ -1,0 +1,189 @@
+"""The `command` driver: a native program, run once for each image."""
+
+from __future__ import annotations
+
+import re
+import uuid
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+
+from farm.android import activity, files
+from farm.android.phone import FARM_DIR, MissingFile, Phone, Stream
+from farm.app.drivers.base import DriverContext
+from farm.app.drivers.template import Values, fill_text, image_values, refuse_unsent
+from farm.app.lock import read_lock
+from farm.errors import AppFailure, FarmFault, InputError
+from farm.judge.facts import Library, Progress
+from farm.judge.logrules import loaded_adapter
+from farm.judge.logs import parse_log
+from farm.matrix.cells import ImageRequest
+from farm.matrix.load import locate
+from farm.storage import sha256_of
+
+FOLDER = f"{FARM_DIR}/program"
+LOG_TAG = "farm-command"
+
+_IDLE_SECONDS = 0.25
+_LOG_BYTES = 1000  # toybox's `log` cuts a message at 1,024.
+_UNPRINTABLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\0-\x08\x0b-\x1f]")
+# Android's numbers, which are not those of every host.
+_CRASHES = {
+    4: "SIGILL", 5: "SIGTRAP", 6: "SIGABRT", 7: "SIGBUS", 8: "SIGFPE", 11: "SIGSEGV", 31: "SIGSYS",
+}  # fmt: skip
+_CANNOT_START = re.compile("CANNOT LINK EXECUTABLE|not executable|Exec format error")
+
+
+class CommandDriver:
+    def __init__(self, context: DriverContext) -> None:
+        assert context.matrix.app.command is not None
+        self._context, self._phone = context, context.phone
+        self._command = context.matrix.app.command
+        self._name = self._command.program.name
+        # `env` would take a path with = in it for a variable.
+        self._program = f"{FOLDER}/{self._name.replace('=', '_')}"
+        self._places = {"program": self._program, "dir": FOLDER}
+        self._stream: Stream | None = None
+        self._push()  # Here, so that it never counts towards an image's time.
+
+    def download(self) -> None:
+        if self._command.download:
+            self._run("download", self._command.download, {})
+
+    def generate(self, request: ImageRequest) -> bytes:
+        refuse_unsent(self._context.matrix, "app.command.args", self._command.args, request)
+        output = f"{FOLDER}/{uuid.uuid4().hex}.png"
+        values = {**image_values(request), "output": output}
+        said = self._run("generate", ["{program}", *self._command.args], values)
+        try:
+            data = self._phone.read(output)
+        except MissingFile:
+            raise AppFailure(
+                f"{self._name} exited 0 and wrote no image. {said}",
+                "check app.command.args against the program's usage",
+                cause="generate-failed",
+            ) from None
+        self._phone.run(["rm", "-f", output], check=False)
+        return data
+
+    def close(self) -> None:
+        if stream := self._stream:
+            stream.close()
+            self._kill()
+
+    def _push(self) -> None:
+        self._refuse_model_files()
+        self._kill()  # A run that lost its cable may have left one going.
+        files.remove(self._phone, FOLDER)
+        self._phone.push(self._command.program, self._program, 0o755)
+        for path in self._command.files:
+            self._phone.push(path, f"{FOLDER}/{path.name}", 0o755)
+
+    def _refuse_model_files(self) -> None:
+        matrix = self._context.matrix
+        lock = read_lock(matrix) if self._command.files else None
+        locked = {asset.sha256: asset.path for asset in (lock.assets if lock else ())}
+        for path in self._command.files:
+            place = locate(matrix, "app.command.files")
+            if not path.is_file():
+                raise InputError(f"{place}: {path} is not a file", "list each file by its path")
+            if locked and (asset := locked.get(sha256_of(path))):
+                raise InputError(
+                    f"{place}: {path.name} is the model's {asset}: the farm pushes no model file",
+                    "fetch it with app.command.download, or put it on the phone yourself",
+                )
+
+    def _kill(self) -> None:
+        """Hanging up only sends SIGHUP, which a program may ignore. Its children go with it."""
+        download = [fill_text(word, self._places) for word in self._command.download[:1]]
+        for path in {self._program, *(word for word in download if word.startswith(FOLDER))}:
+            for pid in activity.pids(self._phone, path):
+                self._phone.run(["kill", "-9", "--", f"-{pid}", str(pid)], check=False)
+
+    def _run(self, doing: str, template: Sequence[str], values: Values) -> str:
+        """Returns the end of the output, for a message."""
+        argv = [fill_text(word, {**self._places, **values}) for word in template]
+        output = _Output(self._phone)
+        self._stream = stream = self._phone.stream(["env", *self._environment(), *argv])
+        with suppress(EOFError):
+            while not self._context.cancelled.is_set():
+                if (line := stream.readline(_IDLE_SECONDS)) is None:
+                    output.log()
+                elif progress := find_progress(self._command.progress, line):
+                    self._context.emit(progress)
+                else:
+                    output.add(line)
+        if stream.code is None:
+            self.close()
+            raise FarmFault("the farm has stopped waiting for the program", cause="interrupted")
+        self._stream = None
+        output.log()
+        if library := output.library:
+            self._context.emit(library)
+        if stream.code:
+            raise _failure(argv[0].rpartition("/")[2], doing, stream.code, output.ending)
+        return output.ending
+
+    def _environment(self) -> list[str]:
+        env = {name: fill_text(value, self._places) for name, value in self._command.env.items()}
+        env["LD_LIBRARY_PATH"] = ":".join(filter(None, [FOLDER, env.get("LD_LIBRARY_PATH")]))
+        return [f"{name}={value}" for name, value in env.items()]
+
+
+class _Output:
+    """A program's lines. They are copied to logcat, where the diagnosis and the reports look."""
+
+    def __init__(self, phone: Phone) -> None:
+        self._phone = phone
+        self._unlogged: deque[str] = deque(maxlen=200)
+        self._last: deque[str] = deque(maxlen=6)
+        self._neuron: deque[str] = deque(maxlen=200)
+
+    def add(self, line: str) -> None:
+        text = _UNPRINTABLE.sub("", line.rpartition("\r")[2]).strip()
+        if text := text.encode()[: _LOG_BYTES - 1].decode(errors="ignore"):
+            self._unlogged.append(text)
+            self._last.append(text)
+            if "Neuron" in text:
+                self._neuron.append(text)
+
+    def log(self) -> None:
+        lines = self._unlogged
+        while lines:
+            text = lines.popleft()
+            while lines and len(f"{text}\n{lines[0]}".encode()) < _LOG_BYTES:
+                text += f"\n{lines.popleft()}"
+            message = f" {text}" if text.startswith("-") else text
+            self._phone.run(["log", "-p", "i", "-t", LOG_TAG, message], check=False)
+
+    @property
+    def ending(self) -> str:
+        return f"Its output ends: {' | '.join(self._last)[-600:]}" if self._last else "No output."
+
+    @property
+    def library(self) -> Library | None:
+        name, version = loaded_adapter(list(parse_log("\n".join(self._neuron))))
+        return Library(name, version) if name else None
+
+
+def find_progress(pattern: str | None, line: str) -> Progress | None:
+    """The last figure in the line, since a bar is redrawn without a line end."""
+    matches = list(re.finditer(pattern, line[-4096:])) if pattern else []
+    with suppress(TypeError, ValueError, OverflowError):
+        if matches:
+            done, total, *_ = (*matches[-1].groups(), "100")
+            return Progress(int(float(done)), int(float(total)))
+    return None
+
+
+def _failure(name: str, doing: str, code: int, said: str) -> AppFailure:
+    """adbd and the shell both report death by a signal as 128 more than its number."""
+    if crash := _CRASHES.get(code - 128):
+        return AppFailure(f"{name} died by {crash} during {doing}. {said}", cause="native-crash")
+    if 128 < code < 160:
+        message = f"{name} was killed by signal {code - 128} during {doing}. {said}"
+        return AppFailure(message, cause="app-died")
+    if code in (126, 127) or _CANNOT_START.search(said):
+        fix = "build it for the phone's ABI, and list its libraries in app.command.files"
+        return AppFailure(f"{name} did not start. {said}", fix, cause="launch-failed")
+    return AppFailure(f"{name} exited {code} during {doing}. {said}")

@@ -1,0 +1,154 @@
+"""What an app's HTTP server answers: JSON, streams of events, and the images inside them."""
+
+from __future__ import annotations
+
+import base64
+import io
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from http.client import HTTPResponse, IncompleteRead
+from typing import Any
+
+from PIL import Image
+
+from farm.errors import AppFailure
+from farm.judge.facts import Progress
+from farm.matrix.drivers import HttpRequest
+from farm.matrix.values import Size
+
+_LARGEST = 256 << 20
+_MODES = {3: "RGB", 4: "RGBA"}
+
+
+@dataclass(frozen=True)
+class Reply:
+    """One event of a stream, or a whole body. `data` is JSON's value, or else the text."""
+
+    data: Any
+    name: str = ""
+
+    @classmethod
+    def parse(cls, raw: bytes, name: str = "") -> Reply:
+        text = raw.decode("utf-8-sig", errors="replace")
+        try:
+            return cls(json.loads(text), name)
+        except (ValueError, RecursionError):
+            return cls(text.strip(), name)
+
+    @property
+    def kind(self) -> object:
+        return self.name or self.get("type") or self.get("event")
+
+    def get(self, key: str) -> Any:
+        """The value at a dotted key, or None."""
+        value = self.data
+        for part in key.split("."):
+            if isinstance(value, list):
+                value = {str(index): item for index, item in enumerate(value)}
+            value = value.get(part) if isinstance(value, dict) else None
+        return value
+
+    def failure(self, request: HttpRequest) -> str | None:
+        said = self.get(request.error)
+        if not said and self.kind != "error":
+            return None
+        message = Reply(said).get("message") or self.get("message") or said or self.data
+        return brief(message) or "no reason given"
+
+    def progress(self, request: HttpRequest) -> Progress | None:
+        done, total = self.get(request.done), self.get(request.total)
+        with suppress(TypeError, ValueError, OverflowError):
+            if not isinstance(done, bool):
+                return Progress(int(done), max(0, int(total or 0)))
+        return None
+
+    def result(self, request: HttpRequest) -> Any:
+        """A progress event may carry a preview under the same key."""
+        if self.kind == "progress":
+            return None
+        return self.get(request.result) if request.result else self.data
+
+
+def read_replies(response: HTTPResponse) -> Iterator[Reply]:
+    kind = response.headers.get_content_type()
+    if kind == "text/event-stream":
+        yield from server_events(_lines(response))
+    elif kind.endswith(("ndjson", "jsonl")):
+        yield from (Reply.parse(line) for line in _lines(response) if line.strip())
+    elif body := b"".join(_chunks(response)):
+        # By its first bytes, since small servers label everything alike.
+        image = body.startswith((b"\x89PNG", b"\xff\xd8\xff", b"RIFF")) or kind.startswith("image/")
+        yield Reply(body) if image else Reply.parse(body)
+
+
+def _chunks(response: HTTPResponse, limit: float = _LARGEST) -> Iterator[bytes]:
+    """`readline` and `read(n)` take a cut for the end, and this does not."""
+    while chunk := response.read1(1 << 18):
+        limit -= len(chunk)
+        if limit < 0:
+            raise misfit("the reply is too large", f"over {_LARGEST >> 20} MB")
+        yield chunk
+    if response.length:
+        raise IncompleteRead(b"", response.length)
+
+
+def _lines(response: HTTPResponse) -> Iterator[bytes]:
+    held = bytearray()
+    for chunk in _chunks(response, float("inf")):
+        held += chunk
+        if b"\n" in chunk:
+            *lines, held = held.split(b"\n")
+            yield from map(bytes, lines)
+        if len(held) > _LARGEST:
+            raise misfit("an event is too large", f"over {_LARGEST >> 20} MB")
+    yield bytes(held)
+
+
+def server_events(lines: Iterable[bytes]) -> Iterator[Reply]:
+    """A `text/event-stream`. Servers often leave out the blank line after the last event."""
+    name, data = "", list[bytes]()
+    for line in lines:
+        field, colon, value = line.removeprefix(b"\xef\xbb\xbf").rstrip(b"\r\n").partition(b":")
+        if field == b"event":
+            name = value.strip().decode(errors="replace")
+        elif field == b"data":
+            data.append(value.removeprefix(b" "))
+        elif not field and not colon:
+            if data and data != [b"[DONE]"]:
+                yield Reply.parse(b"\n".join(data), name)
+            name, data = "", []
+    if data and data != [b"[DONE]"]:
+        yield Reply.parse(b"\n".join(data), name)
+
+
+def decode_image(value: object, encoding: str, size: Size) -> bytes:
+    """An image file, from base64 of one or of raw pixels."""
+    try:
+        if not isinstance(value, str):
+            raise ValueError("it is not text")
+        text = "".join(value.rpartition("base64,")[2].split())
+        data = base64.b64decode(text + "=" * (-len(text) % 4), b"-_", validate=True)
+    except ValueError as error:
+        raise misfit(f"the image is not base64 ({error})", value) from None
+    if encoding != "rgb":
+        return data
+    channels, rest = divmod(len(data), size.width * size.height)
+    if rest or channels not in _MODES:
+        message = f"the reply has {len(data):,} bytes of pixels, which is not {size} in RGB"
+        raise AppFailure(message, "check the tier's size, and `encoding`", cause="broken-image")
+    file = io.BytesIO()
+    Image.frombytes(_MODES[channels], size, data).save(file, "PNG", compress_level=1)
+    return file.getvalue()
+
+
+def misfit(problem: str, value: object) -> AppFailure:
+    fix = "compare `result` and `encoding` in app.http with what the server sends"
+    return AppFailure(f"{problem}: {brief(value)}", fix, cause="protocol-error")
+
+
+def brief(value: object) -> str:
+    if isinstance(value, dict):  # so that one long value does not hide the other keys
+        value = {key: str(item)[:80] for key, item in value.items()}
+    return " ".join(str(value)[:400].split())

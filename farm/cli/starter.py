@@ -1,0 +1,126 @@
+"""The commented matrix that a new project starts from."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from farm.app.apk import Build
+from farm.cli.starter_chips import Seen, chip_lines
+from farm.cli.yaml_text import indented, quoted, remark
+from farm.errors import InputError
+from farm.matrix.section import suggest
+
+_DECLARATIONS_SDK = 31
+_DRIVERS = {
+    "ui": """\
+ui:  # `farm ui dump` lists what is on the screen, and `farm ui try` plays these steps.
+  images: /sdcard/Pictures/MyApp  # TODO: the folder in which the app saves an image
+  errors: [Error, 错误]  # TODO: the title of the app's error dialog
+  download:  # TODO: from the first launch to a model that is ready
+    - tap: Download
+    - wait: Generate
+  generate:  # TODO: from there to a saved image
+    - type: "{prompt}"
+      into: Prompt
+    - type: "{seed}"  # Without a fixed seed, no image can agree with a golden.
+      into: Seed
+    # - slide: {regex: 'Steps: (\\d+)'}
+    #   to: "{steps}"
+    - tap: Generate
+    - wait: Save
+    - tap: Save
+  # steps:  # Reads the slider's stops, to find a missing step table.
+  #   - stops: {regex: 'Steps: (\\d+)'}""",
+    "instrument": """\
+instrument:
+  test_apk: app-release-androidTest.apk  # TODO: built from android/FarmInstrumentation.java""",
+    "http": """\
+http:  # TODO: the app's server, or just `preset: local-dream`
+  port: 8081
+  ready: /health
+  generate:
+    path: /generate
+    body: {prompt: "{prompt}", seed: "{seed}", steps: "{steps}"}
+    result: image  # The reply's key with the image.
+    encoding: base64  # Or rgb, or url.""",
+    "command": """\
+  # files: [libruntime.so]  # Libraries to push beside it. Never the model.
+  args:  # TODO: the program's arguments, one to an item
+    [--prompt, "{prompt}", --seed, "{seed}", --steps, "{steps}", --output, "{output}"]""",
+}
+_OWN_DRIVER = "settings: {}  # TODO: put the module beside this file. It gets these settings."
+_MODEL = """\
+model:
+  tiers:  # TODO: each size and precision that the app offers
+    square: {size: 512x512, precision: fp16}
+  steps: 8  # TODO: the step counts that it offers, such as 6-12
+  prompts:
+    - {text: a red house by a lake, seed: 42}
+  # To check the download file by file, name its source and run `farm assets lock`:
+  # sources: [https://example.com/model]
+  # lock: assets.lock.json"""
+
+
+def driver_name(text: str) -> str:
+    if text.lower() in _DRIVERS:
+        return text.lower()
+    if not re.fullmatch(r"[\w.]+:\w+", text):
+        raise InputError(f"{text!r} is not a driver.", suggest(text, [*_DRIVERS, "module:Class"]))
+    return text
+
+
+def matrix_text(folder: Path, build: Build | None, driver: str, phones: Sequence[Seen]) -> str:
+    lines = [
+        "# Lines marked TODO hold guesses. Paths are relative to this file.",
+        "format: 1",
+        "",
+        "app:",
+        *indented(list(_app(folder, build, driver, phones))),
+        "",
+        _MODEL,
+        "",
+        "chips:  # A run needs a phone for each. Goldens come from the first.",
+        *indented(chip_lines(phones)),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _app(folder: Path, build: Build | None, driver: str, phones: Sequence[Seen]) -> Iterator[str]:
+    paths = ", ".join(quoted(_from(folder, path)) for path in build.paths) if build else ""
+    if driver == "command":
+        yield from ("driver: command", "command:")
+        yield f"  program: {paths or 'build/program  # TODO: built with the NDK'}"
+    else:
+        yield from _remarks(build, phones) if build else ()
+        yield f"apk: [{paths}]" if build else "apk: app-release.apk  # TODO: or a list of splits"
+        yield "# upgrade_from: [older.apk]  # Builds that users upgrade from."
+        yield f"driver: {driver if driver in _DRIVERS else quoted(driver)}"
+    yield from _DRIVERS.get(driver, _OWN_DRIVER).split("\n")
+    yield "# leftovers: [/sdcard/Download/MyApp]  # What outlives an uninstall, to be removed."
+    home = f"/sdcard/Android/data/{build.package}/files" if build and build.package else "/sdcard/…"
+    yield remark(f"assets_dir: {home}/model  # The model's folder, if the shell can read it.")
+
+
+def _remarks(build: Build, phones: Sequence[Seen]) -> Iterator[str]:
+    yield remark(f"{build.package} {build.version_name} (version code {build.version_code})")
+    if not build.activity:
+        yield remark("It has no launcher activity, which the ui and http drivers need.")
+    if build.allow_backup:
+        yield remark("It allows Auto Backup, so the farm turns restoring off while it installs.")
+    if build.permissions:
+        yield remark("The farm grants the runtime permissions among these. To grant fewer:")
+        yield remark(f"permissions: [{', '.join(build.permissions)}]")
+    if build.target_sdk >= _DECLARATIONS_SDK:
+        for name in dict.fromkeys(name for phone in phones for name in phone.adapters):
+            if name not in build.native_libraries:
+                yield remark(f"It cannot open {name}: no <uses-native-library> declares it.")
+
+
+def _from(folder: Path, path: Path) -> str:
+    """Relative if the file is near the project, so that the two can move together."""
+    whole = path.absolute().parent.resolve() / path.name
+    relative = os.path.relpath(whole, folder.resolve())
+    return str(whole) if relative.startswith(("../../../", "~", " ")) else relative

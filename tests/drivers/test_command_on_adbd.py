@@ -1,0 +1,119 @@
+"""The command driver with a compiled program, on AOSP's adbd with mksh and toybox."""
+
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+from support.driving import AWKWARD, approve, asking, context, example, project, suites
+from support.real_adbd import RealAdbd
+
+from farm.android import activity, files
+from farm.app.apk import program_build
+from farm.app.drivers.command import FOLDER, CommandDriver
+from farm.clock import Deadline
+from farm.errors import AppFailure, FarmFault
+from farm.judge.facts import Library, Progress
+
+SD, MNN = example("drivers.md", "build/sd-cli"), example("drivers.md", "build/diffusion_demo")
+ADAPTER = "libneuronusdk_adapter.9.mtk.so"
+
+
+@pytest.fixture(scope="module")
+def rig(tmp_path_factory):
+    with RealAdbd(tmp_path_factory.mktemp("adbd")) as rig:
+        yield rig
+
+
+@pytest.fixture(scope="module")
+def build(rig, tmp_path_factory):
+    folder, source = tmp_path_factory.mktemp("build"), Path(__file__).with_name("painter.c")
+    (folder / "mnn.c").write_text(f'const char *adapter(void) {{ return "{ADAPTER}"; }}')
+    for arguments in (
+        ["libMNN.so", "-shared", "-fPIC", "mnn.c"],
+        ["diffusion_demo", "-DLINKED", source, "-L.", "-lMNN"],
+        ["sd-cli", source],
+        ["flat", "-DFLAT", source],
+    ):
+        subprocess.run(["gcc", "-o", *arguments], cwd=folder, check=True, timeout=60)
+    return folder
+
+
+@pytest.fixture
+def folder(tmp_path, build):
+    (tmp_path / "build").symlink_to(build)
+    return tmp_path
+
+
+@pytest.fixture
+def drive(rig, folder):
+    def drive(app=MNN, told=""):
+        made, events = context(
+            project(folder, app + f"    env: {{PAINTER: '{told}'}}\n"), rig.phone()
+        )
+        return CommandDriver(made), made, events
+
+    return drive
+
+
+def test_the_standard_suites_judge_a_compiled_program(rig, folder):
+    project(folder, f"{SD}  abi: {program_build(folder / 'build/sd-cli').abis[0]}\n", rig.address)
+    images = ("-k", "agrees_with_golden")
+    assert suites(folder, *images) == {"image_agrees_with_golden": "no-golden"}
+    approve(folder)
+    found = suites(folder, "--profile", "nightly")
+    assert set(found.values()) == {"passed", "skipped"}
+    assert {name for name, outcome in found.items() if outcome == "passed"} >= {
+        "image_agrees_with_golden", "steps_change_the_image", "seed_changes_the_image",
+        "prompt_changes_the_image", "same_request_repeats",
+    }  # fmt: skip
+    flat = suites(folder, *images, "--apk", "build/flat")
+    assert flat == {"image_agrees_with_golden": "flat-image"}
+
+
+def test_a_prompt_arrives_as_typed_and_the_output_is_evidence(rig, drive):
+    driver, made, events = drive(told="echo")
+    assert driver.generate(asking(made, AWKWARD, steps=2)).decode() == AWKWARD
+    assert events == [Progress(50, 100), Progress(100, 100), Library(ADAPTER, "9.2.0")]
+    assert "farm-command: INFO: Loading MediaTek" in (rig.root / "data/system/log").read_text()
+    assert files.listdir(made.phone, FOLDER) == ["diffusion_demo", "libMNN.so"]
+
+
+@pytest.mark.parametrize(
+    ("app", "told", "cause", "said"),
+    [
+        (MNN, "crash", "native-crash", "died by SIGSEGV.*decoding"),
+        (MNN, "fail", "unknown", "exited 3.*cannot read the tokenizer"),
+        (MNN.replace(" 0, 1, 3,", ""), "", "generate-failed", "exited 0 and wrote no image.*usage"),
+        (MNN.replace("build/libMNN.so", ""), "", "launch-failed", "libMNN.so"),
+    ],
+    ids=["crash", "exit 3", "no image", "no library"],
+)
+def test_failures_are_named(drive, app, told, cause, said):
+    driver, made, _ = drive(app, told)
+    with pytest.raises(AppFailure, match=said) as caught:
+        driver.generate(asking(made, "a cat"))
+    assert caught.value.cause == cause
+
+
+def test_closing_kills_a_program_that_ignores_a_hangup_and_its_child(drive):
+    driver, made, _ = drive(told="hang")
+
+    def running(count):
+        polls = Deadline(10).polls(0.05)
+        return any(len(activity.pids(made.phone, "diffusion_demo")) == count for _ in polls)
+
+    arguments = (FarmFault, driver.generate, asking(made, "a cat"))
+    waiting = threading.Thread(target=pytest.raises, args=arguments)
+    waiting.start()
+    assert running(2)
+    driver.close()
+    waiting.join(10)
+    assert running(0)
+    assert not waiting.is_alive()
+
+
+def test_the_download_is_a_whole_command(drive):
+    driver, made, _ = drive(MNN + "    download: [cp, '{dir}/libMNN.so', /sdcard/Download/got]\n")
+    driver.download()
+    assert made.phone.read("/sdcard/Download/got").startswith(b"\x7fELF")
