@@ -180,8 +180,8 @@ def test_messages_say_what_and_where():
 
 
 def _hole(a):
-    out = a.astype(float)
-    out[40:72, 40:72] += np.random.default_rng(0).normal(0, 24, (32, 32, 3))
+    out = a.copy()
+    out[40:72, 104:136] = 0
     return out
 
 

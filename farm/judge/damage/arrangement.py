@@ -22,7 +22,7 @@ _SIGNED = Damage("range", "values wrap around at 128: typical of int8 read as ui
 def rearranged(golden: Survey, image: Survey, likeness: float, limits: Thresholds) -> Damage | None:
     sketch = Sketch(golden.thumb)
     # A symmetrical subject is like its own mirror image, so undoing must gain clearly.
-    needed = max(limits.likeness, 1 - (1 - likeness) / 2 + 0.005)
+    needed = max(limits.likeness + 0.1, 1 - (1 - likeness) / 2 + 0.005)
     if needed >= 1:
         return None
     trials = list(_turned(golden, image))
