@@ -25,7 +25,7 @@ app = typer.Typer(help="Write and check the ui driver's steps.", no_args_is_help
 
 SerialOption = Annotated[str | None, typer.Option(help="The phone, if there are several.")]
 ChipOption = Annotated[str | None, typer.Option(help="A phone with this chip of the matrix.")]
-_LAUNCH_SECONDS = 1
+_LAUNCH_SECONDS = 20
 
 
 class Steps(StrEnum):
@@ -42,8 +42,14 @@ def dump(matrix: MatrixOption = None, serial: SerialOption = None, chip: ChipOpt
     from farm.app.drivers.ui.screen import SYSTEM_BARS
     from farm.app.drivers.ui.select import inventory, selector_for, spell
 
-    with _leased(matrix_if_any(matrix), serial, chip) as phone, closing(Automator(phone)) as screen:
-        nodes = [node for node in screen.nodes() if node.package != SYSTEM_BARS]
+    settings, nodes = matrix_if_any(matrix), None
+    with _leased(settings, serial, chip) as phone, closing(Automator(phone)) as screen:
+        # On a virtual phone the app has only just been started.
+        for _ in clock.Deadline(_LAUNCH_SECONDS if settings and settings.virtual else 0).polls(1):
+            last, nodes = nodes, [node for node in screen.nodes() if node.package != SYSTEM_BARS]
+            if nodes and nodes == last:
+                break
+    assert nodes is not None
     package = None
     for role, node in inventory(nodes):
         if package != (package := node.package):
@@ -203,4 +209,3 @@ def _open_on_virtual(phone: Phone, matrix: Matrix) -> None:
     build = read_build(matrix.app.apk)
     packages.install(phone, build.paths, timeout=matrix.deadlines.install)
     activity.start(phone, build.package, build.activity or "")
-    clock.sleep(_LAUNCH_SECONDS)

@@ -97,7 +97,7 @@ class Step(Section):
     stops: Target = ()
     """The label of the slider whose values are the step counts."""
     slider: Target = ()
-    """The slider itself. By default, the one nearest to the label."""
+    """The slider itself. By default, the nearest one beside or below the label."""
     wait: Target = ()
     gone: Target = ()
     read: Target = ()

@@ -132,6 +132,7 @@ def test_a_nag_is_dismissed_unless_it_is_the_notice(drive):
     [
         ([{"tap": "Piant", "timeout": 0.2}], "not-on-screen", 'nearest is "Paint". The screen'),
         ([{"type": "four", "into": "Short"}], "not-on-screen", "holds 'fou', not 'four'"),
+        ([{"type": "a", "into": "Paint", "timeout": 0.2}], "not-on-screen", "no enabled text"),
         ([MORE, {"tap": "Locked", "timeout": 0.2}], "not-on-screen", "stayed disabled"),
         ([{"gone": "Paint", "timeout": 0.2}], "download-timeout", "still there"),
         ([MORE, {"tap": "Fail"}, {"wait": "Done"}], "unknown", "出错了 | rc=6"),

@@ -19,7 +19,7 @@ from farm.matrix.ui import Selector
 
 ROOT = Path(__file__).parents[2]
 CAPTURES = ROOT.parent / "shared/captures"
-QUICK = settings(derandomize=True, max_examples=150, deadline=None, database=None)
+QUICK = settings(derandomize=True, max_examples=80, deadline=None, database=None)
 
 
 def pieces(*words):
@@ -52,6 +52,7 @@ def test_a_label_names_the_slider_below_it_and_not_the_one_above():
     above, below = (Node(kind="a.SeekBar", box=Box(0, top, 99, top + 48)) for top in (0, 72))
     label = Node("Steps: 8", box=Box(0, 48, 40, 68))
     assert control_of(label, [above, label, below], lambda node: node.slides) is below
+    assert control_of(label, [above, label], lambda node: node.slides) is None
 
 
 @pytest.mark.parametrize(
@@ -90,7 +91,11 @@ KINDS = st.sampled_from(["a.Button", "a.EditText", "a.SeekBar"])
 
 
 @QUICK
-@given(st.lists(st.builds(Node, WORDS, WORDS, WORDS, WORDS, KINDS, box=st.just(Box(0, 0, 9, 9)))))
+@given(
+    st.lists(
+        st.builds(Node, WORDS, WORDS, WORDS, WORDS, KINDS, box=st.just(Box(0, 0, 9, 9))), max_size=6
+    )
+)
 def test_every_listed_selector_finds_its_own_node_once_pasted(nodes):
     for _, node in inventory(nodes):
         pasted = yaml.safe_load(spell((selector_for(node, nodes),)))

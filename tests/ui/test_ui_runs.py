@@ -1,5 +1,6 @@
 """The standard suites and the commands, with demo/ui_matrix.yaml and nothing else."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -22,9 +23,9 @@ def project_for(incident, folder):
     return project
 
 
-def farm_ui(*args, cwd=ROOT):
+def farm_ui(*args, cwd=ROOT, env=None):
     argv = [sys.executable, "-m", "farm", "ui", *map(str, args)]
-    return subprocess.run(argv, cwd=cwd, capture_output=True, text=True, timeout=300)
+    return subprocess.run(argv, cwd=cwd, env=env, capture_output=True, text=True, timeout=300)
 
 
 def test_the_healthy_demo_is_green(tmp_path):
@@ -65,4 +66,7 @@ def test_try_plays_steps_on_the_app_as_it_is(tmp_path):
         assert 'generate step 1 (tap: "Tall · fast")' in done.stdout, done.stderr
         assert Image.open(image).size == (96, 128)
         assert commands(farm, ("pm install", "pm uninstall", "pm clear")) == installs
+        env = os.environ | {"ADB_SERVER_SOCKET": f"tcp:{farm.address}"}
+        no_matrix = farm_ui("dump", cwd=tmp_path, env=env)
+        assert "# dev.dimensityfarm.demo" in no_matrix.stdout, no_matrix.stderr
         assert leases.holder(phone) is None

@@ -92,13 +92,14 @@ class _Server:
                 views.values[row["field"]] = text[: row.get("limit")]
             case "setText", [dict(), str()]:
                 raise IndexError
-            case "click", [int(x), int(y)]:
+            case "click", [int(x), int(y)] if views:
+                views.tap(x, y)
+            case "swipe", [int(), int(), int(), int(), int()] if views:
+                views.swipe(*params[:4])
+            case "pressKey", ["back"] if views:
+                views.back()
+            case (("click" | "swipe" | "pressKey"), _) if not views:
                 device.error_dialog = ""
-                _ = views and views.tap(x, y)
-            case "swipe", [int(), int(), int(), int(), int()]:
-                _ = views and views.swipe(*params[:4])
-            case "pressKey", ["back"]:
-                _ = views and views.back()
             case _:
                 raise NotImplementedError
         return True

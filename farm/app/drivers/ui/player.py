@@ -70,13 +70,13 @@ class Player:
             label = find(step.into, nodes)
             if label is None or label.editable:
                 return label
-            return control_of(label, nodes, lambda node: node.editable) or label
+            return control_of(label, nodes, lambda node: node.editable)
 
         text, screen, held = step.type or "", self._screen, None
         seconds = step.timeout or self._patience
         for _ in range(_TYPING_ATTEMPTS):
             if not (node := self._seek(_enabled(field), Deadline(seconds))):
-                raise self._absent(step.into, seconds)
+                raise self._no_field(step.into, seconds)
             held = screen.automator.set_text(node, screen.nodes, text)
             # An empty field reads as its hint.
             if held == text or (not text and held == node.hint):
@@ -151,8 +151,8 @@ class Player:
         if node := self._reach(track, Deadline(seconds)):
             return Slider(self._screen, node.box, value)
         if found := find(label, self._screen.nodes):
-            lacks = "holds no number" if value() is None else "has no slider near it"
-            fix = "Select the label that shows the value, and name a custom control in `slider`."
+            lacks = "holds no number" if value() is None else "has no slider beside or below it"
+            fix = "Select the label that shows the value, and the slider itself in `slider`."
             raise AppFailure(f"{found.words!r} {lacks}", fix, cause=NOT_ON_SCREEN)
         raise self._absent(label, seconds)
 
@@ -205,6 +205,12 @@ class Player:
     def _press(self, node: Node) -> None:
         self._before_tap = self._screen.nodes
         self._screen.tap(node)
+
+    def _no_field(self, target: Target, seconds: float) -> AppFailure:
+        if (label := find(target, self._screen.nodes)) and not label.editable:
+            message = f"{spell(target)} has no enabled text field beside or below it"
+            return AppFailure(message, _FIX, cause=NOT_ON_SCREEN)
+        return self._absent(target, seconds)
 
     def _absent(self, target: Target, seconds: float, cause: str = NOT_ON_SCREEN) -> AppFailure:
         nodes = self._screen.nodes

@@ -52,17 +52,18 @@ def _short_kind(node: Node) -> str:
 
 
 def control_of(label: Node, nodes: Sequence[Node], wanted: Callable[[Node], bool]) -> Node | None:
-    """The control that a label names: itself, around it, beside it or below it."""
+    """The control that a label names: itself, around it, beside it or below it.
+
+    Never one above: when the label's own is out of view, that would be the previous setting's.
+    """
     x, y = label.box.centre
 
     def distance(node: Node) -> tuple[int, int, int]:
         box = node.box
-        # A label heads its control, so one that ends above the label is the less likely.
-        down = max(0, box.top - y, 3 * (y - box.bottom))
-        return down, max(0, box.left - x, x - box.right), -box.width
+        return max(0, box.top - y), max(0, box.left - x, x - box.right), -box.width
 
     controls = [n for n in nodes if n.window == label.window and n.visible and wanted(n)]
-    return min(controls, key=distance, default=None)
+    return min((n for n in controls if n.box.bottom > y), key=distance, default=None)
 
 
 def number_in(label: Node, target: Target) -> float | None:
@@ -81,7 +82,7 @@ def selector_for(node: Node, nodes: Sequence[Node]) -> Selector:
     words = node.hint if node.editable else "" if node.slides else node.text
     choices = [{"id": _short_id(node)}, {"text": words}, {"desc": node.desc}]
     usable = [keys for keys in choices if all(value.strip() for value in keys.values())]
-    selectors = [Selector(**keys) for keys in usable or [{"class": _short_kind(node)}]]  # type: ignore[arg-type]
+    selectors = [Selector(**keys) for keys in usable or [{"class": _short_kind(node)}]]
     for selector in selectors:
         if len(matches(selector, nodes)) == 1:
             return selector
