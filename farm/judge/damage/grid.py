@@ -25,11 +25,15 @@ def added_grid(
     golden: Survey | None, image: Survey, limits: Thresholds
 ) -> tuple[float, Damage | None]:
     """The strongest pattern that the golden lacks, and the damage if it is over the limit."""
-    expected = _patterns(golden) if golden else {}
-    levels = {}
-    for period, pattern in _patterns(image).items():
-        if pattern.strength and image.dithered:  # Dither over a plain colour is a pattern too.
-            continue
+    found = {
+        period: pattern
+        for period, pattern in _patterns(image).items()
+        if pattern.strength > limits.grid / 2
+    }
+    if not found or image.dithered:  # Dither over a plain colour is a pattern too.
+        return 0, None
+    expected, levels = _patterns(golden) if golden else {}, {}
+    for period, pattern in found.items():
         if golden is not None:
             known = expected[period]
             # A texture of the golden's counts even where its rhythm is not quite regular.

@@ -81,8 +81,10 @@ def blurred(golden: Survey, image: Survey, limits: Thresholds) -> Damage | None:
 def repeated(golden: Survey, image: Survey) -> Damage | None:
     """Two tiles with the same detail, where the golden's two differ."""
     for count in (2, 3, 4, 6, 8):
-        (new, detail), (old, _) = _tile_distances(image, count), _tile_distances(golden, count)
-        twins = (detail > 9) & (new < 0.08 * detail) & (old > 0.5 * detail + 25)
+        distances, detail = _tile_distances(image, count)
+        twins = (detail > 9) & (distances < 0.08 * detail) & ~np.eye(count**2, dtype=bool)
+        if twins.any():
+            twins &= _tile_distances(golden, count)[0] > 0.5 * detail + 25
         if twins.any():
             places = (divmod(int(index), count) for index in np.argwhere(twins)[0])
             first, second = (
