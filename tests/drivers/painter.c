@@ -82,6 +82,7 @@ int main(int argc, char **argv) {
     printf("INFO: Loading MediaTek NeuronAdapter .so from: %s\n", adapter());
     puts("INFO: Neuron api version: 9.2.0");
 #endif
+    puts("INFO: Replacing 9 out of 9 node(s) with delegate (DispatchDelegate)");
     for (int step = 1; step <= steps; step++)
         printf(argv[1][0] == '-' ? "\r  |==>| %2$d/%3$d - 9it/s\033[K" : "Progress: %1$d%%\n",
                100 * step / steps, step, steps);

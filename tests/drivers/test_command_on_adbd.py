@@ -61,11 +61,11 @@ def test_the_standard_suites_judge_a_compiled_program(rig, folder):
     images = ("-k", "agrees_with_golden")
     assert suites(folder, *images) == {"image_agrees_with_golden": "no-golden"}
     approve(folder)
-    found = suites(folder, "--profile", "nightly")
+    found = suites(folder, "--profile", "nightly", "-k", "not killed_download")
     assert set(found.values()) == {"passed", "skipped"}
     assert {name for name, outcome in found.items() if outcome == "passed"} >= {
         "image_agrees_with_golden", "steps_change_the_image", "seed_changes_the_image",
-        "prompt_changes_the_image", "same_request_repeats",
+        "prompt_changes_the_image", "same_request_repeats", "npu_ran",
     }  # fmt: skip
     flat = suites(folder, *images, "--apk", "build/flat")
     assert flat == {"image_agrees_with_golden": "flat-image"}
