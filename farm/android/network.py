@@ -1,4 +1,4 @@
-"""Cut one app off from the network, and leave the phone's own links, adb's among them, alone."""
+"""Whether a phone has a network, and cutting one app off from it while adb stays."""
 
 from __future__ import annotations
 
@@ -11,6 +11,12 @@ from farm.errors import Unsupported
 
 CONNECTIVITY = ["cmd", "connectivity"]
 CHAIN = "network-chain"
+
+
+def is_down(phone: Phone) -> bool:
+    """True only if Android itself says that it has neither Wi-Fi nor mobile data."""
+    dump = phone.run(["dumpsys", "connectivity"], check=False).stdout
+    return "Active default network: none" in dump
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from farm import clock
-from farm.android import health
+from farm.android import health, network
 from farm.android.phone import Phone
 from farm.app import mirror
 from farm.app.recorder import Recorder
@@ -99,10 +99,12 @@ def blame(error: AppFailure, meter: Meter, phone: Phone, seat: Seat) -> AppFailu
             "free some storage on the phone",
             cause="storage",
         )
+    if not (seat.mirror_port and meter.done) and network.is_down(phone):
+        return FarmFault(f"{seat.unit.id} is on no network: {error.message}", cause="no-network")
     if error.cause == "download-timeout":
         message = f"{error.message}: it was slow, not stalled, at {meter}"
         return AppFailure(message, error.fix, cause=error.cause)
     if error.cause == "unknown":
-        fix = error.fix or "check that the sources answer, and that the phone is on the network"
+        fix = error.fix or "check that the phone's network reaches the sources"
         return AppFailure(f"{error.message} (at {meter})", fix, cause="download-failed")
     return error

@@ -18,11 +18,16 @@ from farm.errors import AppFailure, FarmFault, Unsupported
 from farm.judge.facts import Asset, Event, Graph
 from farm.pool import gate, leases
 from farm.pool.jobs import COLD, DOWNLOADED, INSTALLED, OPENED
+from farm.report.results import CellRecord
 
 UPGRADED = "upgraded"
 
 # An APK is on the phone three times while it installs, and a model needs room to unpack.
 _APK_ROOM, _MODEL_ROOM = 3, 1.1
+
+
+class Dependent(AppFailure):
+    """Another test's failure, which that test has the evidence for."""
 
 
 @dataclass
@@ -46,7 +51,7 @@ class Install:
         self.state = ""
         self.seen = Seen()
         self.reused = seat.reuse or not fresh.fetches_its_model(seat)
-        self._failed_downloads: dict[str, tuple[str, AppFailure]] = {}
+        self._failed_downloads: dict[str, CellRecord] = {}
         self._origin_due = (
             seat.profile.origin_once and seat.unit.chip.id == seat.matrix.reference_chip
         )
@@ -105,8 +110,7 @@ class Install:
         except AppFailure as error:
             blamed = download.blame(error, meter, self.phone, self.seat)
             if remember and isinstance(blamed, AppFailure):
-                test = self.recorder.record.test
-                self._failed_downloads[self.session.build.sha256] = test, blamed
+                self._failed_downloads[self.session.build.sha256] = self.recorder.record
             raise blamed from None
 
     def _set_sources(self, urls: list[str], needed: bool) -> None:
@@ -119,10 +123,11 @@ class Install:
             self.recorder.note(f"the mirror was not used: {error.message}")
 
     def _refuse_second_download(self, build: Build) -> None:
-        if failed := self._failed_downloads.get(build.sha256):
-            test, error = failed
-            message = f"needs the download that failed in {test}: {error.message}"
-            raise AppFailure(message, error.fix, cause=error.cause)
+        """Unless the diagnosis put that failure down to the farm after all."""
+        cell = self._failed_downloads.get(build.sha256)
+        if cell and (cell.outcome == "failed" or cell.cause == "old-build-failed"):
+            message = f"needs the download that failed in {cell.test}: {cell.message}"
+            raise Dependent(message, cell.fix, cause=cell.cause)
 
     def _reach_downloaded(self) -> None:
         build = self.seat.subject.build

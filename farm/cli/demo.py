@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from farm.errors import InputError
+from farm.errors import EXIT_FAILED, InputError
+
+_KEEP_SECONDS = 24 * 3600
 
 app = typer.Typer(help="Reproduce known incidents on virtual phones.", no_args_is_help=True)
 
@@ -41,11 +45,29 @@ def run(
 
     require_runtime()
     base, rest = _take_matrix(arguments or [])
-    with tempfile.TemporaryDirectory(prefix="farm-demo-") as scratch:
-        project = demo_project(Path(scratch).resolve())
+    project, code = _new_folder(), 0
+    try:
+        demo_project(project)
         matrix = prepare(name, project / "build", base or project / "device_matrix.yaml")
         code = _wait_for(_command(project, matrix, rest))
+    finally:
+        if code != EXIT_FAILED:
+            shutil.rmtree(project)
     raise typer.Exit(code)
+
+
+def _new_folder() -> Path:
+    """A failed run's project is kept for a day, since the commands in its report point there."""
+    home = Path.cwd() / ".farm" / "demo"
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        for old in home.glob("run-*"):
+            if time.time() - old.stat().st_mtime > _KEEP_SECONDS:
+                shutil.rmtree(old, ignore_errors=True)
+        return Path(tempfile.mkdtemp(prefix="run-", dir=home))
+    except OSError as error:
+        fix = "Run it in a folder that you can write."
+        raise InputError(f"Cannot write {home}: {error.strerror}.", fix) from None
 
 
 def _take_matrix(arguments: list[str]) -> tuple[Path | None, list[str]]:

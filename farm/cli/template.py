@@ -17,11 +17,6 @@ def demo_project(dest: Path) -> Path:
     return write_project(dest, (*_COMMON, *_DEMO), {})
 
 
-def own_project(dest: Path, matrix: str) -> Path:
-    """Write the standard suites, with this text as the matrix."""
-    return write_project(dest, _COMMON, {"device_matrix.yaml": matrix})
-
-
 def write_project(dest: Path, patterns: tuple[str, ...], texts: dict[str, str]) -> Path:
     source = _source()
     copies = {

@@ -50,7 +50,8 @@ def judge_backend(
 
 def _written_by_app(evidence: Evidence) -> logrules.Lines:
     """Keyboards and cameras use the same runtimes, so an unknown pid's line is not evidence."""
-    return [ln for ln in evidence.lines if ln.pid is None or ln.pid in evidence.owner.pids]
+    own = {None, *evidence.owner.pids}
+    return [ln for ln in evidence.lines if ln.pid in own or ln.tag == "farm-command"]
 
 
 def _judged(evidence: Evidence, expected: Sequence[str]) -> list[Graph]:

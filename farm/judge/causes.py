@@ -153,6 +153,8 @@ no-phone: No attached phone fits the chip.
     Attach one and run `farm doctor`, or mark the chip `optional`.
 mirror-failed: The mirror could not fetch or store a file that the app asked for.
     Check the sources from the host, and the free space under the `state` folder.
+no-network: The download failed on a phone that has no network.
+    Connect the phone to Wi-Fi, or use the mirror.
 phone-busy: Someone else held the phone until the deadline.
     Wait, add a twin, or raise `deadlines.lease`.
 phone-lost: The phone or its adb server stopped answering.

@@ -27,7 +27,7 @@ class Group:
 
     @property
     def where(self) -> str:
-        return some(place(cell) for cell in self.cells)
+        return some((place(cell) for cell in self.cells), 64)
 
     @property
     def fix(self) -> str:

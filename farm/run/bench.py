@@ -11,7 +11,7 @@ from farm.android.logcat import LogCapture
 from farm.app.app import App
 from farm.app.evidence import Witness
 from farm.app.expect import Expect
-from farm.app.install import Install
+from farm.app.install import Dependent, Install
 from farm.app.recorder import Recorder
 from farm.app.seat import Seat
 from farm.app.session import Session
@@ -79,7 +79,7 @@ class Bench:
         try:
             if isinstance(error, PhoneLost) and self._install.recorder.under_load:
                 return self._after_loss(findings)
-            if outcome == "failed" and self._begun:
+            if outcome == "failed" and self._begun and not isinstance(error, Dependent):
                 leases.check(self.phone, self.seat.lease)
                 return blame.with_diagnosis(findings, self._diagnose(error))
         except (FarmError, OSError) as fault:

@@ -25,6 +25,8 @@ _UNFIT = {
     "leftover", "wipe-refused", "install-refused", "screen-locked", "battery", "too-hot",
     "low-memory",
 }  # fmt: skip
+# Wi-Fi may come back, and our own download may be what filled the phone.
+_UNFIT_TWICE = {"no-network", "storage"}
 _PHONES_FAULT = {"phone-lost", "booting", "storage", "install-refused", "leftover"}
 _PARTING_SECONDS = 10
 
@@ -171,8 +173,7 @@ class Station:
         """Whether to go on under the same lease. Raises if the phone must be given up."""
         record, cause = result.record, result.record.cause
         self._faults.append(cause)
-        # Our own download may be what filled the phone, and a second attempt wipes that first.
-        unfit = cause in _UNFIT or self._faults[-2:] == ["storage", "storage"]
+        unfit = cause in _UNFIT or (cause in _UNFIT_TWICE and self._faults[-2:] == [cause, cause])
         # One test may kill its worker every time, but if the next does too, no worker can run.
         unfit |= self._faults.count("worker-lost") > self._seat.matrix.health.retries + 2
         self._dispatch.settle(self._unit, result, unfit)

@@ -156,6 +156,7 @@ class Device:
         self.props["persist.sys.boot.reason.history"] = "\n".join(history)
         self.front, self.awake, self.keyguard = HOME, True, True
         self.error_dialog = ""  # the title of its window
+        self.wifi = True
         self.firewall = False
         self.denied_uids: set[int] = set()
         self.sessions.clear()

@@ -79,6 +79,9 @@ class Faults:
     def heat(self, skin: float, seconds: float | None = None) -> None:
         self._set(self._device, "skin", skin, seconds)
 
+    def no_wifi(self, seconds: float | None = None) -> None:
+        self._set(self._device, "wifi", False, seconds)
+
     def protect(self, path: str) -> None:
         self._device.volume.protected.add(resolve(path))
 

@@ -220,7 +220,7 @@ class AppProcess:
 
     def connect(self, host: str, port: int, timeout: float = 10) -> socket.socket:
         self.check()
-        if self.offline or host not in ("127.0.0.1", "localhost"):
+        if self.offline or not self.device.wifi or host not in ("127.0.0.1", "localhost"):
             raise failure(errno.ENETUNREACH)
         if reverse := self.device.reverses.get(f"tcp:{port}"):
             transport, target = reverse

@@ -113,7 +113,7 @@ def test_two_runs_at_once_never_overlap_on_a_phone_and_both_finish(project):
         selection = ("-k", f"fresh or {ONE_IMAGE}")
         both = [project.start(*selection) for _ in range(2)]
         runs = [running.finish().expect(0) for running in both]
-        work = [commands(farm, ("pm install-commit", "pull /sdcard"), index) for index in (0, 1)]
+        work = [commands(farm, ("pm install-commit", "pull /storage"), index) for index in (0, 1)]
     runs[1].results = project.folder / "farm-results-2"
     for chip, journal in zip(("9500", "8400"), work, strict=True):
         spans = sorted(
@@ -137,11 +137,11 @@ def test_a_busy_phone_is_waited_for_up_to_a_limit_and_its_holder_is_named(projec
 
 def test_the_nightly_run_steps_aside_for_a_person(project):
     with project.phones("9500") as farm:
-        args = ("--profile=nightly", "-k", "9500 and agrees_with_golden and tall")
+        args = ("--profile=nightly", "-k", "9500 and agrees_with_golden and tall-w8")
         running = project.start(*args, env={"CI": "true"})
         wait_until(lambda: commands(farm, "download "))
         with leases.acquire(phone_of(farm), "a person", "person", Deadline(120)):
-            images = len(commands(farm, "pull /sdcard"))
+            images = len(commands(farm, "pull /storage"))
         run = running.finish().expect(0)
     assert images < len(run.cells) == 8
 
@@ -168,7 +168,7 @@ def test_faults(app, expect, fault):
     with project.edit(profiles={"nightly": {"mirror": True}}).phones("9400") as farm:
         project.run("--profile=nightly", "--chip=9400", "-k", "faults or asset_arrived").expect(0)
         urls = " ".join(entry.text for entry in commands(farm, "download "))
-    assert all(f"/{source}/tables/" in urls for source in ("primary", "model", "corrupt"))
+    assert all(f"/{source}/tables/" in urls for source in ("primary", "model", "corrupt")), urls
 
 
 def test_shards_on_two_adb_servers_merge_and_a_missing_one_is_not_tested(project):

@@ -79,7 +79,7 @@ def test_rotation_gives_one_chip_the_fresh_install(project):
     project.only("9500", "8400")
     for turn, fresh in ((6, "9500"), (7, "8400")):
         project.edit(profiles={"build": {"fresh": "rotate", "turn": turn}})
-        run = project.run("-k", "fresh or (offered and tall)").expect(0)
+        run = project.run("-k", "fresh or (offered and tall-w8)").expect(0)
         installs = {c["chip"]: c["outcome"] for c in run.cells if "fresh" in c["test"]}
         assert installs == {"9500": "skipped", "8400": "skipped", fresh: "passed"}
         assert {c["chip"] for c in run.cells if c["reused"]} == {"9500", "8400"} - {fresh}
@@ -103,3 +103,10 @@ def test_storage_is_checked_before_the_download(project):
         run = project.run("-k", STEPS).expect(75)
         assert run.causes("not-tested") == {"9500": {"storage"}}
         assert not commands(farm, "download ")
+
+
+def test_a_phone_with_no_wifi_is_not_held_against_the_app(project):
+    with project.phones("9500") as farm:
+        farm.inject(farm.serials[0], "no-wifi")
+        run = project.run("-k", "9500 and offered").expect(75)
+        assert [cell["causes"] for cell in run.cells] == [["no-network"]] * 3

@@ -19,7 +19,7 @@ def test_real_phones_that_are_absent_exit_75_and_each_chip_is_named(project):
         run = project.edit(chips={8400: None}).run("-x", *FRESH).expect(75)
     chips = ["9500", "9400", "9400plus", "8350", "8300"]
     assert run.causes("not-tested") == {chip: {"no-phone"} for chip in chips}
-    assert all(f"No phone for chip {chip} " in run.output for chip in chips)
+    assert "no-phone: 5 cells on " + ", ".join(chips) in run.output
     assert run.summary["virtual"] is False
 
 
@@ -141,7 +141,7 @@ def test_a_bad_download_is_named_once_and_its_dependants_point_at_it(project, fa
 
 
 def test_a_missing_capability_skips_unless_the_profile_requires_it(project):
-    selection = ("-k", "9500 and (fresh or offered and tall)")
+    selection = ("-k", "9500 and (fresh or offered and tall-w8)")
     skipped = with_driver(project, "").run(*selection).expect(0).cell("offered")
     assert skipped["outcome"] == "skipped" and "has no list_steps" in skipped["message"]
     run = project.edit(profiles={"build": {"require": ["list_steps"]}}).run(*selection).expect(75)

@@ -8,6 +8,7 @@ import time
 import uuid
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import yaml
@@ -60,7 +61,7 @@ class Running:
     def __init__(self, project, args, env, wrapper):
         self.tag = uuid.uuid4().hex
         self.results = project.folder / "farm-results"
-        for option, value in zip(args, [*args[1:], ""], strict=True):
+        for option, value in pairwise(args):
             if option == "--results":
                 self.results = project.folder / value
         self.log = project.folder / f"{self.tag}.log"
@@ -163,6 +164,7 @@ def wait_until(condition, seconds=120):
 def _merged(old, changes):
     merged = dict(old) if isinstance(old, dict) else {}
     for key, value in changes.items():
+        key = next((known for known in merged if str(known) == str(key)), key)
         if value is None:
             merged.pop(key, None)
         else:

@@ -112,6 +112,11 @@ def thermal(call: Call, args: list[str]) -> None:
     )
 
 
+@applet("dumpsys connectivity")
+def default_network(call: Call, args: list[str]) -> None:
+    call.say(f"Active default network: {100 if call.device.wifi else 'none'}")
+
+
 @applet("cmd connectivity")
 def connectivity(call: Call, args: list[str]) -> None:
     device = call.device
