@@ -13,14 +13,14 @@ import tempfile
 import time
 from pathlib import Path
 
+import scheduler as simulated
 from PIL import Image
 
-sys.path[:0] = [str(Path(__file__).parent.parent / "tests"), str(Path(__file__).parent)]
-
-import scheduler as simulated
-from support.runs import Project
-
 from farm.demo.incidents import ALL_CHIPS
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+
+from support.runs import Project
 
 DRIVER = '''
 import time
@@ -56,7 +56,7 @@ def project_with(folder, test, size=(128, 128)):
 
 
 def repeated(count, body):
-    return f"@pytest.mark.parametrize('n', range({count}))\ndef test_it(app, expect, n):\n    {body}\n"
+    return f"@pytest.mark.parametrize('n', range({count}))\ndef test_it(app, expect, n): {body}\n"
 
 
 def image(folder):
@@ -89,7 +89,9 @@ def test_it(app, expect, n):
         time.sleep(1)
 """
     project = project_with(folder, test, (768, 1024))
-    chips = {f"c{n}": {"platform": "mt6993", "serials": [f"VIRTUAL9500N{n + 1:02}"]} for n in range(64)}
+    chips = {
+        f"c{n}": {"platform": "mt6993", "serials": [f"VIRTUAL9500N{n + 1:02}"]} for n in range(64)
+    }
     project.edit(chips=None, reference_chip=None).edit(chips=chips, deadlines={"command": 120})
     with project.phones(*["9500"] * 64):
         run = project.run().expect(0)

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from farm import clock
 from farm.android import files, health, network
+from farm.app import fresh
 from farm.app.download import Meter
 from farm.app.install import Install
 from farm.app.picture import Picture
@@ -88,6 +89,9 @@ class App:
 
     def kill_during_download(self) -> None:
         """Start the download, and kill the app about a quarter of the way in."""
+
+        if not fresh.fetches_its_model(self._seat):
+            raise Unsupported("the program has no download")
 
         def until(meter: Meter) -> None:
             goal = meter.total * _KILL_AT or _KILL_AT_BYTES

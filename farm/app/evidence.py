@@ -91,7 +91,9 @@ class Witness:
             total_memory=memory.total,
             rebooted=rebooted,
             boot_reason=phone.boot_reason() if rebooted else "",
-            foreground=_if_possible(lambda: activity.foreground(phone)) if hung and evidence.pids else None,
+            foreground=_if_possible(lambda: activity.foreground(phone))
+            if hung and evidence.pids
+            else None,
         )
         recorder.attach("logcat", "logcat.txt", evidence.log)
         if text:

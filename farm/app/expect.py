@@ -91,6 +91,8 @@ class Expect:
             raise AppFailure(message, cause="cache-miss")
         if not loads and not budget:
             raise Unsupported("the driver names no graphs, and budgets.first_image is not set")
+        if not loads:
+            self._recorder.note("the cache was judged by the first image's time alone")
 
     def cold_compile(self, picture: Picture) -> None:
         """The picture's graphs were compiled, within the budgets for time and memory."""

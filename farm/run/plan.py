@@ -29,7 +29,9 @@ def describe_plan(selection: Selection, cells: Sequence[Cell]) -> str:
         jobs.costs_from(durations),
         _phones(matrix),
     )
-    rows = [("chip", "phones", "cells", "install", "downloads", "GB", "minutes")]
+    rows: list[tuple[str, ...]] = [
+        ("chip", "phones", "cells", "install", "downloads", "GB", "minutes")
+    ]
     longest = busy = gigabytes = 0.0
     for chip in dict.fromkeys(job.chip for job in work):
         phones = {f"{chip}/{n}": chip for n in range(attached[chip] or 1)}

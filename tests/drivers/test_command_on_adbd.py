@@ -61,7 +61,7 @@ def test_the_standard_suites_judge_a_compiled_program(rig, folder):
     images = ("-k", "agrees_with_golden")
     assert suites(folder, *images) == {"image_agrees_with_golden": "no-golden"}
     approve(folder)
-    found = suites(folder, "--profile", "nightly", "-k", "not killed_download")
+    found = suites(folder, "--profile", "nightly")
     assert set(found.values()) == {"passed", "skipped"}
     assert {name for name, outcome in found.items() if outcome == "passed"} >= {
         "image_agrees_with_golden", "steps_change_the_image", "seed_changes_the_image",

@@ -168,7 +168,7 @@ def test_faults(app, expect, fault):
     with project.edit(profiles={"nightly": {"mirror": True}}).phones("9400") as farm:
         project.run("--profile=nightly", "--chip=9400", "-k", "faults or asset_arrived").expect(0)
         urls = " ".join(entry.text for entry in commands(farm, "download "))
-    assert all(f"/{source}/tables/" in urls for source in ("primary", "model", "corrupt")), urls
+    assert all(f"/{source}/" in urls for source in ("primary", "dead", "corrupt", "model"))
 
 
 def test_shards_on_two_adb_servers_merge_and_a_missing_one_is_not_tested(project):

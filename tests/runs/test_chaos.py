@@ -95,7 +95,9 @@ def test_faults_never_make_a_false_green_a_false_blame_or_a_lost_cell(tmp_path, 
             assert cell["causes"] == (["flat-image"] if flat else []), cell
             assert cell["outcome"] == ("failed" if flat else "passed"), cell
             assert cell["images"] or "golden" not in cell["test"]
-    codes = [1] if outcomes["failed"] else [75] if outcomes["not-tested"] else [0] + [75] * full_disk
+    codes = (
+        [1] if outcomes["failed"] else [75] if outcomes["not-tested"] else [0] + [75] * full_disk
+    )
     assert run.code in codes and "INTERNALERROR" not in run.output, run.output
     assert not (bad and run.code == 0)
     wait_until(lambda: not running.processes(), 15)
