@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-from farm.app.lock import write_lock
-from farm.app.preflight import CHECKS, Preflight
+from farm.app.assets.lock import write_lock
+from farm.app.assets.preflight import CHECKS, Preflight
 from farm.judge.layout import tables
 from farm.matrix.load import load_matrix
 

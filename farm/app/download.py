@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from farm import clock
 from farm.android import health, network
 from farm.android.phone import Phone
-from farm.app import mirror
+from farm.app.assets import mirror
 from farm.app.recorder import Recorder
 from farm.app.seat import Seat
 from farm.errors import AppFailure, FarmFault, Unsupported

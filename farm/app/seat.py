@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from farm.app.apk import Build
-from farm.app.lock import Lock
+from farm.app.assets.lock import Lock
 from farm.matrix.schema import Matrix, Profile, Tier
 from farm.pool.discovery import Unit
 

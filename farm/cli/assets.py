@@ -61,7 +61,7 @@ def _write(source: str, path: Path, matrix: Matrix | None) -> None:
     from rich.filesize import decimal
     from rich.progress import Progress
 
-    from farm.app.lock import read_assets, write_lock
+    from farm.app.assets.lock import read_assets, write_lock
     from farm.judge.layout import all_tables
 
     console = Console(stderr=True)

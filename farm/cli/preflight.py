@@ -11,7 +11,7 @@ from farm.errors import EXIT_FAILED, EXIT_NOT_TESTED, FarmFault, Unsupported
 
 if TYPE_CHECKING:
     from farm.app.apk import Build
-    from farm.app.preflight import Preflight
+    from farm.app.assets.preflight import Preflight
     from farm.matrix.schema import Matrix
 
 
@@ -25,7 +25,7 @@ def preflight(
     ] = None,
 ) -> None:
     """Check the published model and the APK, with no phone."""
-    from farm.app.preflight import CHECKS, Preflight
+    from farm.app.assets.preflight import CHECKS, Preflight
     from farm.lab import Lab
     from farm.matrix.load import find_matrix
 
@@ -50,7 +50,7 @@ def _build(matrix: Matrix, given: list[Path]) -> Build | None:
 
 
 def _run(name: str, checks: Preflight) -> str:
-    from farm.app.preflight import CHECKS
+    from farm.app.assets.preflight import CHECKS
 
     try:
         findings = CHECKS[name](checks)

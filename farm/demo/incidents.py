@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from farm.app.lock import write_lock
+from farm.app.assets.lock import write_lock
 from farm.demo import published
 from farm.demo.builds import Flaw, make_build
 from farm.errors import InputError

@@ -11,7 +11,7 @@ from farm.android.phone import Phone
 from farm.android.props import Identity
 from farm.android.server import AdbServer
 from farm.app.apk import Build, read_build
-from farm.app.lock import Lock, read_lock
+from farm.app.assets.lock import Lock, read_lock
 from farm.doctor.fit import judge_fit
 from farm.errors import FarmError, FarmFault, InputError
 from farm.judge.facts import Finding

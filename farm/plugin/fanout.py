@@ -10,7 +10,7 @@ from functools import partial
 
 import pytest
 
-from farm.app.preflight import Preflight
+from farm.app.assets.preflight import Preflight
 from farm.app.seat import Seat
 from farm.errors import FarmFault
 from farm.plugin import protocol

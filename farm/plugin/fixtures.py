@@ -65,7 +65,7 @@ def expect(request: pytest.FixtureRequest, app: App) -> Expect:
 @pytest.fixture
 def preflight(request: pytest.FixtureRequest) -> Callable[[], None]:
     """A test that uses it runs once for each check that needs no phone. Call it to check."""
-    from farm.app.preflight import CHECKS
+    from farm.app.assets.preflight import CHECKS
 
     def check() -> None:
         __tracebackhide__ = True

@@ -20,7 +20,7 @@ from farm.run.bench import Bench
 from farm.run.dispatch import Result
 
 if TYPE_CHECKING:
-    from farm.app.preflight import Preflight
+    from farm.app.assets.preflight import Preflight
 
 BENCH = pytest.StashKey[Bench]()
 RECORDER = pytest.StashKey[Recorder]()

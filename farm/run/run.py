@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from farm.app.mirror import Mirror
+from farm.app.assets.mirror import Mirror
 from farm.app.seat import Seat, Subject
 from farm.clock import Deadline
 from farm.errors import FarmFault

@@ -7,8 +7,8 @@ import pytest
 from support.origins import Origin, model_files, with_listing, write_files, write_matrix
 
 from farm.app.apk import Build, read_build
-from farm.app.lock import write_lock
-from farm.app.preflight import CHECKS, Preflight
+from farm.app.assets.lock import write_lock
+from farm.app.assets.preflight import CHECKS, Preflight
 from farm.errors import FarmFault, Unsupported
 from farm.matrix.load import load_matrix
 

@@ -6,9 +6,9 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from support.origins import Origin, sha, with_listing, write_files
 
-from farm.app import listings, published
-from farm.app.published import NoListing, hash_file, open_source
-from farm.app.web import SourceError, redact
+from farm.app.assets import listings, published
+from farm.app.assets.published import NoListing, hash_file, open_source
+from farm.app.assets.web import SourceError, redact
 from farm.judge.facts import Asset
 
 DATA = bytes(range(256)) * 8

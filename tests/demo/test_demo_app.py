@@ -9,9 +9,9 @@ import pytest
 from farm.android import activity, health, packages
 from farm.android.server import AdbServer
 from farm.app.apk import read_build
+from farm.app.assets.lock import read_lock
 from farm.app.drivers.base import DriverContext
 from farm.app.drivers.instrument import InstrumentDriver
-from farm.app.lock import read_lock
 from farm.clock import Deadline
 from farm.demo import PACKAGE
 from farm.demo.builds import make_build

@@ -10,9 +10,9 @@ from contextlib import suppress
 
 from farm.android import activity, files
 from farm.android.phone import FARM_DIR, MissingFile, Phone, Stream
+from farm.app.assets.lock import read_lock
 from farm.app.drivers.base import DriverContext
 from farm.app.drivers.template import Values, fill_text, image_values, refuse_unsent
-from farm.app.lock import read_lock
 from farm.errors import AppFailure, FarmFault, InputError
 from farm.judge.facts import Library, Progress
 from farm.judge.logrules import loaded_adapter

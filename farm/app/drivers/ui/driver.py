@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 
 from farm.android.props import identify
+from farm.app.assets.lock import read_lock
 from farm.app.drivers.base import DriverContext
 from farm.app.drivers.ui.album import Album
 from farm.app.drivers.ui.player import Player
 from farm.app.drivers.ui.screen import Screen
 from farm.app.drivers.ui.select import not_found
-from farm.app.lock import read_lock
 from farm.clock import Deadline
 from farm.errors import AppFailure, InputError, Unsupported
 from farm.matrix.cells import ImageRequest, main_request

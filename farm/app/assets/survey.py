@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 
-from farm.app.published import Source, hash_file, in_parallel, open_source
-from farm.app.web import SourceError
+from farm.app.assets.published import Source, hash_file, in_parallel, open_source
+from farm.app.assets.web import SourceError
 from farm.errors import InputError
 from farm.judge import dtype
 from farm.judge.facts import Asset

@@ -20,8 +20,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
-from farm.app.published import Source, Transfer, open_source
-from farm.app.web import SourceError
+from farm.app.assets.published import Source, Transfer, open_source
+from farm.app.assets.web import SourceError
 from farm.clock import Deadline
 from farm.errors import InputError
 

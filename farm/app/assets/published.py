@@ -14,8 +14,8 @@ from urllib.parse import urljoin, urlsplit, urlunsplit
 
 import requests
 
-from farm.app import listings, web
-from farm.app.web import SourceError
+from farm.app.assets import listings, web
+from farm.app.assets.web import SourceError
 from farm.clock import Deadline
 from farm.errors import InputError
 from farm.judge.facts import Asset

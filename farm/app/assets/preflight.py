@@ -7,10 +7,17 @@ from collections.abc import Callable, Collection
 from functools import cached_property, partial
 
 from farm.app.apk import Build, read_build
-from farm.app.lock import Lock, compare, read_lock
-from farm.app.published import NoListing, Source, hash_file, in_parallel, look_up, open_source
-from farm.app.survey import sample_table
-from farm.app.web import SourceError
+from farm.app.assets.lock import Lock, compare, read_lock
+from farm.app.assets.published import (
+    NoListing,
+    Source,
+    hash_file,
+    in_parallel,
+    look_up,
+    open_source,
+)
+from farm.app.assets.survey import sample_table
+from farm.app.assets.web import SourceError
 from farm.errors import FarmFault, InputError, Unsupported
 from farm.judge import layout
 from farm.judge.assets import some

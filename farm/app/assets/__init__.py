@@ -1,0 +1,1 @@
+"""The published model: its listing and lock, preflight, and the mirror."""
