@@ -105,18 +105,6 @@ def mkdir(phone: Phone, path: str, parents: bool = True) -> None:
     _run(phone, ["mkdir", *(["-p"] if parents else []), _absolute(path)])
 
 
-def mkdir_once(phone: Phone, path: str) -> bool:
-    """True for exactly one of all callers, on any host, while the folder lasts."""
-    argv = ["mkdir", _absolute(path)]
-    output = phone.run(argv, check=False)
-    if output.code and output.text.endswith("No such file or directory"):
-        mkdir(phone, posixpath.dirname(path.rstrip("/")))
-        output = phone.run(argv, check=False)
-    if output.code and not output.text.endswith("File exists"):
-        raise file_error(phone.serial, output.brief)
-    return output.code == 0
-
-
 def rename(phone: Phone, source: str, target: str) -> None:
     """Within one file system, readers see the old target or the new."""
     _run(phone, ["mv", "-f", _absolute(source), _absolute(target)])

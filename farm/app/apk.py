@@ -47,6 +47,10 @@ class Build:
     instrumentations: tuple[tuple[str, str], ...] = ()
     """Each as (class, target package)."""
 
+    def may_open(self, library: str) -> bool:
+        """From target SDK 31 an app must declare a vendor's library. A native program need not."""
+        return self.target_sdk < 31 or library in (*self.native_libraries, *self.bundled_libraries)
+
 
 def read_build(paths: Sequence[Path]) -> Build:
     """One APK, or a base and its splits in any order."""

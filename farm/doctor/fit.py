@@ -10,8 +10,6 @@ from farm.app.apk import Build
 from farm.judge.facts import Finding
 from farm.matrix.schema import Chip
 
-_DECLARING_SDK = 31
-
 
 def judge_fit(
     build: Build, chip: Chip, identity: Identity, stack: NpuStack
@@ -27,10 +25,15 @@ def judge_fit(
             f"Correct `adapter` for chip {chip.id}: a system update can change it.",
         )
         (notes if stack.denied else problems).append(absent)
+    # Only MediaTek's own libraries are surveyed in full.
+    for name in build.required_libraries:
+        if "neuron" in name and name not in (*stack.public, *stack.adapters):
+            message = f"the APK requires {name}, which was not found, so Android may refuse it"
+            notes.append(Finding("install-failed", message, 'Set android:required="false" on it.'))
     # The vendor's private adapters cannot be opened, declared or not.
     offered = [name for name in stack.adapters if name in stack.public or name == expected]
     for name in offered:
-        if _is_undeclared(build, name) and expected in ("", name):
+        if not build.may_open(name) and expected in ("", name):
             (problems if expected else notes).append(_undeclared(name))
     return problems, notes
 
@@ -44,11 +47,6 @@ def _refusals(build: Build, identity: Identity) -> list[Finding]:
         message = f"the APK's native code is for {', '.join(build.abis)} only"
         found.append(Finding("install-failed", message, f"Build it for {identity.abis[0]}."))
     return found
-
-
-def _is_undeclared(build: Build, library: str) -> bool:
-    reachable = (*build.native_libraries, *build.bundled_libraries)
-    return build.target_sdk >= _DECLARING_SDK and library not in reachable
 
 
 def _undeclared(library: str) -> Finding:

@@ -121,10 +121,6 @@ class VirtualFarm:
         """The phones' process, the adb server of the moment, and the one that cleans up."""
         return list(self._ask("status")["pids"])
 
-    def ensure_server(self) -> None:
-        """The adb server restarts by itself. This waits until it has."""
-        self._ask("ensure")
-
     def inject(self, serial: str, fault: str, **args: object) -> None:
         """Cause one of `faults.Faults` now, or `on` the phone's next matching journal entry.
 

@@ -1,7 +1,6 @@
 import hashlib
 import random
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -78,7 +77,7 @@ def test_denied_is_not_absent(bench, phone):
         lambda: files.listdir(phone, denied),
         lambda: phone.read(f"{denied}/file"),
         lambda: phone.push(bytes(8 << 20), f"{denied}/file"),
-        lambda: files.mkdir_once(phone, f"{denied}/folder"),
+        lambda: files.mkdir(phone, f"{denied}/folder"),
     ):
         with pytest.raises(DeniedFile):
             attempt()
@@ -107,13 +106,6 @@ def test_what_cannot_be_removed_is_a_leftover(bench, phone, folder):
     with pytest.raises(FarmFault, match="still there") as caught:
         files.remove(phone, f"{folder}/file")
     assert caught.value.cause == "leftover"
-
-
-def test_one_of_many_racers_makes_the_folder(phone, folder):
-    with ThreadPoolExecutor(12) as pool:
-        won = list(pool.map(lambda _: files.mkdir_once(phone, f"{folder}/lock"), range(12)))
-    assert won.count(True) == 1
-    assert files.presence(phone, f"{folder}/lock") == "present"
 
 
 def test_rename_replaces_a_file_and_moves_a_folder_once(phone, folder):

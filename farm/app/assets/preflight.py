@@ -27,7 +27,6 @@ from farm.matrix.schema import Matrix
 
 _MOST_HASHED = 32 * 1024**2
 _MOST_PROBED = 64
-_FIRST_SDK_TO_DECLARE = 31
 _RELOCK = "If the model changed on purpose, run `farm assets lock`; otherwise publish it again."
 
 
@@ -283,13 +282,10 @@ def _probe(source: Source, assets: Collection[Asset]) -> None:
 
 
 def _undeclared(matrix: Matrix, build: Build) -> list[Finding]:
-    """A native program, or an app that targets an older Android, need declare nothing."""
-    if build.target_sdk < _FIRST_SDK_TO_DECLARE:
-        return []
     needs = defaultdict(list)
     for name, chip in matrix.chips.items():
         adapter = (chip.adapter or "").rpartition("/")[2]
-        if adapter and adapter not in (*build.native_libraries, *build.bundled_libraries):
+        if adapter and not build.may_open(adapter):
             needs[adapter].append(name)
     return [
         Finding(
