@@ -35,18 +35,19 @@ def _group() -> None:
     pass
 
 
+# In the order that a new user meets them.
 app.command()(init.init)
-app.command()(compare.compare)
-app.add_typer(golden.app, name="golden")
 app.command()(doctor.doctor)
 app.command()(enrol.enrol)
-app.add_typer(ui.app, name="ui")
-app.add_typer(demo.app, name="demo")
 app.command(context_settings={"ignore_unknown_options": True})(plan.plan)
 app.command()(preflight.preflight)
-app.add_typer(assets.app, name="assets")
+app.command()(compare.compare)
+app.command()(explain.explain)
 app.command()(report.report)
 app.command()(history.history)
 app.command(context_settings=bisect.SETTINGS)(bisect.bisect)
-app.command()(explain.explain)
 app.command()(schema.schema)
+app.add_typer(ui.app, name="ui")
+app.add_typer(assets.app, name="assets")
+app.add_typer(golden.app, name="golden")
+app.add_typer(demo.app, name="demo")

@@ -11,7 +11,8 @@ import typer
 
 from farm.cli.golden import MatrixOption
 from farm.errors import InputError
-from farm.report.text import legal, moment, plural, some
+from farm.report.text import legal, moment, plural
+from farm.words import some
 
 if TYPE_CHECKING:
     from farm.report.trends import Failure, Overview

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from farm.judge import layout
 from farm.judge.facts import Asset, Finding
 from farm.matrix.schema import Matrix
+from farm.words import some
 
 
 def judge_assets(
@@ -44,15 +45,9 @@ def judge_assets(
             "Make the app check each file's hash before it counts the file as done. "
             "If the model changed on purpose, run `farm assets lock`."
         )
-        findings.append(Finding("corrupt-asset", f"On the phone, {some(damaged, '; ')}.", fix))
+        message = f"On the phone, {some(damaged, separator='; ')}."
+        findings.append(Finding("corrupt-asset", message, fix))
     return findings
-
-
-def some(items: Iterable[str], separator: str = ", ", limit: int = 6) -> str:
-    """The first few items, and how many more there are."""
-    every = list(items)
-    more = f" and {len(every) - limit} more" if len(every) > limit else ""
-    return separator.join(every[:limit]) + more
 
 
 def _damage(asset: Asset, locked: Asset | None, is_table: bool) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections import Counter
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -12,6 +11,7 @@ import pytest
 
 from farm.matrix.cells import ImageRequest, image_requests, main_request
 from farm.matrix.schema import Check
+from farm.matrix.section import suggest
 from farm.pool.jobs import COLD, DOWNLOADED, INSTALLED
 from farm.run.selection import Cell, Selection
 
@@ -172,8 +172,7 @@ def _marks_of(node: pytest.Item) -> _Marks:
 
 def _one_of(node: pytest.Item, what: str, value: object, known: Sequence[str]) -> None:
     if value not in known:
-        close = difflib.get_close_matches(str(value), known, 1)
-        hint = f"Did you mean {close[0]!r}?" if close else f"Use one of {', '.join(known)}."
+        hint = suggest(str(value), known)
         pytest.fail(
             f"{node.nodeid}: the farm marker has no {what} {value!r}. {hint}", pytrace=False
         )

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from farm.errors import EXIT_FAILED
 from farm.judge.spread import follows
 from farm.report.results import GOLDEN_CAUSES, CellRecord, Change, Summary
-from farm.report.text import plural, some
+from farm.report.text import plural
+from farm.words import some
 
 STATES = ("failed", "not-tested", "excused", "passed", "skipped")
 """From the most to the least urgent."""

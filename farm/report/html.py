@@ -16,6 +16,7 @@ import jinja2
 from farm.report import digest, embed, text
 from farm.report.results import CellRecord, ImageRecord, Sample, Summary
 from farm.report.support import support
+from farm.words import some
 
 _PAGE = files("farm.report") / "page"
 _MEGABYTE = 1_000_000
@@ -55,6 +56,7 @@ def render(summary: Summary, folder: Path) -> str:
         support=support(summary),
         digest=digest,
         text=text,
+        some=some,
         style=style,
         script=script,
         policy=f"default-src 'none'; img-src data:; style-src {_hash(style)}; "

@@ -7,7 +7,8 @@ import re
 from farm.report import digest
 from farm.report.results import Summary
 from farm.report.support import support
-from farm.report.text import duration, legal, shorten, some
+from farm.report.text import duration, legal, shorten
+from farm.words import some
 
 _ICONS = {"passed": "✅", "failed": "❌", "not-tested": "⚠️", "excused": "☑️"}
 _MOST_GROUPS = 12

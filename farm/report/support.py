@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from farm.report.results import GOLDEN_CAUSES, BuildRecord, CellRecord, PhoneRecord, Summary
-from farm.report.text import some
+from farm.words import some
 
 Status = Literal["verified", "failing", "untested"]
 

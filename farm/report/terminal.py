@@ -11,7 +11,8 @@ from pathlib import Path
 from farm.report import digest
 from farm.report.results import CellRecord, Summary
 from farm.report.support import support
-from farm.report.text import duration, legal, plural, shorten, some
+from farm.report.text import duration, legal, plural, shorten
+from farm.words import some
 
 _MARKS = {
     "passed": "ok",

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterable
 
 _ILLEGAL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
@@ -21,12 +20,6 @@ def shorten(text: str, limit: int) -> str:
         return text
     tail = (limit - 2) // 2
     return f"{text[: limit - 2 - tail]}..{text[len(text) - tail :]}"
-
-
-def some(names: Iterable[str], limit: int = 8) -> str:
-    distinct = list(dict.fromkeys(names))
-    more = f" and {len(distinct) - limit} more" if len(distinct) > limit else ""
-    return ", ".join(distinct[:limit]) + more
 
 
 def plural(count: int, noun: str) -> str:

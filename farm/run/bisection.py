@@ -14,7 +14,7 @@ from farm.app.apk import Build, read_build
 from farm.errors import EXIT_USAGE, FarmError, FarmFault, InputError
 from farm.report import store
 from farm.report.results import CellRecord
-from farm.report.text import some
+from farm.words import some
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,18 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from support.pool_matrix import DEMO, matrix_for
 
-from farm.android import packages
+from farm.android import npu, packages
+from farm.android.props import identify
 from farm.android.server import AdbServer
+from farm.app.apk import read_build
 from farm.clock import Deadline
 from farm.demo.builds import make_build
+from farm.doctor.fit import judge_fit
 from farm.pool import leases
 from farm.pool.quarantine import Quarantine
 from farm.virtual.launch import VirtualFarm
@@ -102,3 +106,14 @@ def test_a_wrong_name_is_refused_with_the_right_ones(farm, cli):
     assert done.returncode == 4 and farm.serials[0] in done.stderr
     done = cli("doctor", "--release", "nothing")
     assert done.returncode == 4 and "--matrix" in done.stderr
+
+
+def test_a_required_library_that_the_phone_lacks_is_noted(farm, tmp_path):
+    chip = matrix_for(tmp_path, [farm.address], {"9500": {}}).chips["9500"]
+    build = replace(read_build([DEMO / "app-104.apk"]), required_libraries=(ADAPTER,))
+    noted = []
+    for serial in farm.serials:
+        phone = AdbServer.parse(farm.address).phone(serial)
+        _, notes = judge_fit(build, chip, identify(phone.props()), npu.survey(phone))
+        noted.append([note.cause for note in notes])
+    assert noted == [[], ["install-failed"]]

@@ -127,7 +127,7 @@ def test_a_bad_matrix_or_apk_names_the_file_and_the_line(project):
 def test_a_misspelt_marker_is_named(project):
     test = "import pytest\n@pytest.mark.farm(state='colds')\ndef test_mine(app): pass\n"
     project.write("suites/test_mine.py", test)
-    assert "no state 'colds'. Did you mean 'cold'?" in project.run().expect(2).output
+    assert "no state 'colds'. Did you mean cold?" in project.run().expect(2).output
 
 
 def test_users_tests_fixtures_marks_and_allure_calls_work(project):

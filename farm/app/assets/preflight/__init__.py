@@ -1,0 +1,26 @@
+"""The checks that need no phone: is the published model, and the APK, fit to be tested?"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from farm.app.assets.preflight.build import check_apk
+from farm.app.assets.preflight.hosting import check_lock, check_sources
+from farm.app.assets.preflight.shared import Preflight
+from farm.app.assets.preflight.tables import (
+    check_shared_tables,
+    check_step_tables,
+    check_table_dtype,
+)
+from farm.judge.facts import Finding
+
+__all__ = ["CHECKS", "Preflight"]
+
+CHECKS: dict[str, Callable[[Preflight], list[Finding]]] = {
+    "step-tables": check_step_tables,
+    "table-dtype": check_table_dtype,
+    "shared-tables": check_shared_tables,
+    "sources": check_sources,
+    "apk": check_apk,
+    "lock": check_lock,
+}
