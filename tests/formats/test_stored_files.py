@@ -1,0 +1,87 @@
+"""What a release stored opens whole. Never edit a `release-*` folder: add one for a new format."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from farm.app.assets.lock import read_lock
+from farm.goldens.store import Store
+from farm.matrix.load import load_matrix
+from farm.pool.quarantine import Quarantine
+from farm.report.history import History
+from farm.report.store import read_summary
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("release-*")), ids=lambda path: path.name)
+def stored(request, tmp_path):
+    return shutil.copytree(request.param, tmp_path / "project")
+
+
+@pytest.fixture
+def matrix(stored):
+    return load_matrix(stored / "device_matrix.yaml")
+
+
+def farm(folder, *args):
+    command = [sys.executable, "-m", "farm", *args]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=100)
+
+
+def like(old, new):
+    """`new` without the keys that `old` lacks, which a later release may add."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {key: like(old[key], new[key]) for key in old if key in new}
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return list(map(like, old, new))
+    return new
+
+
+def assert_holds(path, text):
+    old = json.loads(path.read_text())
+    assert like(old, json.loads(text)) == old
+
+
+def test_a_golden_is_found_by_its_request_and_fits_the_lock(stored, matrix):
+    (golden,) = Store(matrix.goldens).find(("a red house by day", 7, "square-fp16", 12))
+    assert_holds(next(stored.glob("golden/*/*/*.json")), golden.provenance.model_dump_json())
+    assert golden.read()[1].shape[:2] == (128, 128)
+    # Another way to hash the lock would make every stored golden stale.
+    assert golden.provenance.model == read_lock(matrix).model_hash
+
+
+def test_the_lock_keeps_every_asset(matrix):
+    entries = json.loads(matrix.model.lock.read_text())["assets"]
+    assert [(a.path, a.bytes, a.sha256) for a in read_lock(matrix).assets] == [
+        (entry["path"], entry["bytes"], entry["sha256"]) for entry in entries
+    ]
+
+
+def test_results_are_read_and_rendered_again(stored):
+    results = stored / "results"
+    assert_holds(results / "summary.json", read_summary(results).model_dump_json())
+    assert farm(stored, "report", "results").returncode == 1
+    assert "one flat colour" in (results / "report.html").read_text()
+
+
+def test_a_saved_candidate_can_be_approved(stored, matrix):
+    done = farm(stored, "golden", "approve", "results", "--matrix", matrix.path, "--test", "tall")
+    assert done.returncode == 0, done.stdout + done.stderr
+    (golden,) = Store(matrix.goldens).find(("a red house by day", 7, "tall-w8a16", 12))
+    assert golden.path.read_bytes() == next(stored.glob("results/**/tall-*.png")).read_bytes()
+
+
+def test_history_tells_the_same_and_takes_a_new_run(stored, matrix):
+    done = farm(stored, "history", "state", "--virtual", "--json")
+    assert_holds(stored / "history-overview.json", done.stdout)
+    history, summary = History(matrix.state), read_summary(stored / "results")
+    assert history.record(summary.model_copy(update={"run_id": "new"})) == ""
+    assert history.overview(virtual=True).runs == json.loads(done.stdout)["runs"] + 1
+
+
+def test_a_quarantine_still_holds(matrix):
+    entry = Quarantine(matrix.state, matrix.health).status("PLG110-a5f479")
+    assert "the cable dropped" in entry.reason
