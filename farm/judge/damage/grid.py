@@ -85,7 +85,8 @@ def added_stripes(golden: Survey, image: Survey, limits: Thresholds) -> Damage |
 def _waves(lines: Array) -> Array:
     profile = lines.mean((0, 1), dtype=np.float32)
     window = np.hanning(profile.size)
-    return np.abs(np.fft.rfft((profile - profile.mean()) * window)) * 2 / float(window.sum())
+    spectrum: Array = np.abs(np.fft.rfft((profile - profile.mean()) * window))
+    return spectrum * (2 / float(window.sum()))
 
 
 def _ridge(lines: Array, share: float) -> float:

@@ -32,8 +32,8 @@ def dead(golden: Survey, image: Survey, limits: Thresholds) -> Damage | None:
     # Where the rest has changed tone too, this is a plain part of the picture that went with it.
     if not rest.any() or np.abs((new - old)[:, rest].mean(1)).max() > 0.7 * limits.brightness:
         return None
-    kept = (centred(cells[:, rest, None]) for cells in (old, new))
-    return _dead(new, box, scale) if agreement(*kept, slack=2) > limits.likeness else None
+    was, now = (centred(cells[:, rest, None]) for cells in (old, new))
+    return _dead(new, box, scale) if agreement(was, now, slack=2) > limits.likeness else None
 
 
 def black_hole(image: Survey, limits: Thresholds) -> Damage | None:
@@ -71,8 +71,8 @@ def blurred(golden: Survey, image: Survey, limits: Thresholds) -> Damage | None:
     kept = sliding_window_view(new, (3, 3)).max((2, 3))
     had = sliding_window_view(old, (3, 3))
     for y, x in np.argwhere(kept + 0.3 < limits.sharpness / 4 * np.median(had, (2, 3)))[:4] * 3:
-        shapes = (centred(one.thumb[:, y : y + 9, x : x + 9]) for one in (golden, image))
-        if agreement(*shapes) > 0.8:
+        was, now = (centred(one.thumb[:, y : y + 9, x : x + 9]) for one in (golden, image))
+        if agreement(was, now) > 0.8:
             place = int(x * image.width // THUMB), int(y * image.height // THUMB)
             return Damage("blur", f"the part at {place} is blurred: typical of a tile gone wrong")
     return None

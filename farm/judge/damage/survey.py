@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -34,7 +35,8 @@ class Survey:
 
     def __init__(self, pixels: Pixels) -> None:
         self.pixels = pixels
-        self.height, self.width, _ = pixels.shape
+        self.height: int = pixels.shape[0]
+        self.width: int = pixels.shape[1]
         self.planes: Array = np.ascontiguousarray(pixels.transpose(2, 0, 1))
         self.cells: dict[int, Array] = {1: self.planes}
         self._checks: dict[int, Array] = {}
@@ -100,7 +102,7 @@ class Survey:
     def colour_grain(self, scale: int) -> Array:
         """The same from the differences between channels, where real detail mostly cancels."""
         red, green, blue = self._checks[scale]
-        return _grain(np.stack([red - green, blue - green])) / np.sqrt(2)
+        return _grain(np.stack([red - green, blue - green])) / math.sqrt(2)
 
 
 def resample(planes: Array, height: int, width: int) -> Array:

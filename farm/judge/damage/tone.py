@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from itertools import permutations
 
 import numpy as np
@@ -136,4 +137,4 @@ def _edges(image: Survey) -> float:
     if min(image.height, image.width) < 8:
         return 0
     grey = image.cells[2].sum(0)
-    return (rms(np.diff(grey, 2, axis=0)) * rms(np.diff(grey, 2, axis=1))) ** 0.5 / 3
+    return math.sqrt(rms(np.diff(grey, 2, axis=0)) * rms(np.diff(grey, 2, axis=1))) / 3
