@@ -10,15 +10,18 @@ from farm.android.replies import parse_launch
 from farm.errors import AppFailure, FarmFault
 
 START_SECONDS = 90
+# With any other intent, Android stacks a second copy of the activity on a running app, and from
+# Android 16 an app may refuse an intent that has no action.
+AS_LAUNCHER = ["-a", "android.intent.action.MAIN", "-c", "android.intent.category.LAUNCHER"]
 RECORD = r" ?ActivityRecord\{\S+ u[0-9]+ ([\w.]+)/"
 # The first names the one focused activity. The others appear once for each task or display.
 RESUMED = (r"^ *ResumedActivity:", r"\btopResumedActivity=", r"\bmResumedActivity:")
 
 
 def start(phone: Phone, package: str, activity: str) -> None:
-    """Bring an activity to the front. A slow start is no failure."""
+    """Open a launcher activity, as a tap on its icon does. A slow start is no failure."""
     component = activity if "/" in activity else f"{package}/{activity}"
-    argv = ["am", "start", "-W", "-n", component]
+    argv = ["am", "start", "-W", *AS_LAUNCHER, "-n", component]
     output = phone.run(argv, timeout=max(phone.timeout, START_SECONDS), check=False)
     launch = parse_launch(output.text)
     if launch.started:
@@ -41,7 +44,7 @@ def pids(phone: Phone, name: str) -> list[int]:
 
 
 def foreground(phone: Phone) -> str | None:
-    """The package in front; None while the screen is off or locked."""
+    """The package in front. Android names one even while the screen is off or locked."""
     return parse_foreground(phone.run(["dumpsys", "activity", "activities"]).stdout)
 
 

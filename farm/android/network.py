@@ -25,7 +25,7 @@ def cut_off(phone: Phone, package: str) -> Iterator[None]:
 
     The rule covers the app's loopback traffic too.
     """
-    rule = f"network-{package}"
+    rule = _rule(package)
     with settings.undoing(phone, rule, CHAIN):
         if "chain:enabled" not in _ask(phone, "get-chain3-enabled"):
             chain = [*CONNECTIVITY, "set-chain3-enabled"]
@@ -39,6 +39,15 @@ def cut_off(phone: Phone, package: str) -> Iterator[None]:
         if f"{package}:allow" in _ask(phone, "get-package-networking-enabled", package):
             raise _unsupported(phone, "its firewall still allows the app")
         yield
+
+
+def lift(phone: Phone, package: str) -> None:
+    """End a cut-off that a killed run left behind. It outlives an update of the app."""
+    settings.undo(phone, _rule(package))
+
+
+def _rule(package: str) -> str:
+    return f"network-{package}"
 
 
 def _ask(phone: Phone, *arguments: str) -> str:

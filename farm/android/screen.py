@@ -35,8 +35,7 @@ def keep_awake(phone: Phone) -> None:
     phone.run(["input", "keyevent", "KEYCODE_WAKEUP"], check=False)
     for _ in Deadline(UNLOCK_SECONDS).polls(0.3):
         phone.run(["wm", "dismiss-keyguard"], check=False)
-        policy = phone.run(["dumpsys", "window", "policy"]).stdout
-        if not is_locked(policy):
+        if is_open(phone):
             return
     raise FarmFault(
         f"{phone.serial}: the screen is off or locked",
@@ -45,11 +44,26 @@ def keep_awake(phone: Phone) -> None:
     )
 
 
+def is_open(phone: Phone) -> bool:
+    """Whether the screen is lit and unlocked."""
+    return not is_locked(_policy(phone))
+
+
+def needs_a_person(phone: Phone) -> bool:
+    """Whether a PIN, a pattern or a password holds the screen, so that `keep_awake` would fail."""
+    keyguard = _policy(phone).partition("KeyguardServiceDelegate")[2]
+    return all(re.search(rf"^ *{key}=true\b", keyguard, re.M) for key in ("showing", "secure"))
+
+
 def is_locked(policy: str) -> bool:
     """Whether `dumpsys window policy` shows a lock screen, or a phone asleep."""
     keyguard = policy.partition("KeyguardServiceDelegate")[2]
     signs = r"^ *(?:showing=true|interactiveState=INTERACTIVE_STATE_SLEEP)\b"
     return bool(re.search(signs, keyguard, re.MULTILINE))
+
+
+def _policy(phone: Phone) -> str:
+    return phone.run(["dumpsys", "window", "policy"]).stdout
 
 
 def _stay_on(phone: Phone) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -19,6 +20,10 @@ _DEAD_SOURCE = "http://127.0.0.1:1/"
 _STORAGE_POLL_SECONDS = 2
 _STORAGE_JITTER = 1 << 20
 _FULL = 64 << 20
+# Of the whole. The last figure that the farm sees may come a moment before the end.
+_ARRIVED = 0.98
+# HttpURLConnection's words, and OkHttp's.
+_NO_CLEARTEXT = re.compile(r"(?i)cleartext [\w ]+ to 127\.0\.0\.1 not permitted")
 
 
 class Meter:
@@ -27,10 +32,12 @@ class Meter:
     def __init__(self, phone: Phone, seat: Seat, recorder: Recorder) -> None:
         self._phone, self._recorder = phone, recorder
         self._patience = seat.matrix.deadlines.stall
-        self._free_at_start = self._free = health.free_storage(phone)
+        self._patience_after = max(self._patience, seat.matrix.deadlines.generate)
+        self._free_at_start = self._free = self.least_free = health.free_storage(phone)
         self._start = self._moved = self._polled = clock.now()
         self._reported = False
-        self.done, self.total = 0, expected_bytes(seat)
+        self._expected = expected_bytes(seat)
+        self.done, self.total = 0, self._expected
 
     def __call__(self, event: Event | None) -> None:
         if isinstance(event, Progress) and event.done != self.done:
@@ -38,12 +45,25 @@ class Meter:
             self._advance(event.done)
         elif clock.now() - self._polled >= min(_STORAGE_POLL_SECONDS, self._patience / 4):
             self._poll_storage()
-        if clock.now() - self._moved > self._patience:
+        quiet = clock.now() - self._moved
+        if not self._arrived and quiet > self._patience:
             raise AppFailure(
                 f"the download stalled at {self}: nothing arrived for {self._patience:g} s",
                 "check the source and the phone's Wi-Fi, or raise deadlines.stall",
                 cause="download-stalled",
             )
+        if quiet > self._patience_after:
+            raise AppFailure(
+                f"the download arrived ({self}), and the app was not ready {quiet:.0f} s later",
+                "see the screenshot and the logcat, or raise deadlines.generate",
+                cause="download-stalled",
+            )
+
+    @property
+    def _arrived(self) -> bool:
+        """From here on the app may hash or compile for minutes, with nothing to show for it."""
+        stored = self._free_at_start - self.least_free
+        return 0 < self.total * _ARRIVED <= self.done or 0 < self._expected * _ARRIVED <= stored
 
     def __str__(self) -> str:
         rate = self.done / max(self._moved - self._start, 1e-3) / 1e6
@@ -52,6 +72,7 @@ class Meter:
 
     def _poll_storage(self) -> None:
         self._polled, free = clock.now(), health.free_storage(self._phone)
+        self.least_free = min(free, self.least_free)
         if abs(free - self._free) >= _STORAGE_JITTER:
             self._free = free
             self._advance(self.done if self._reported else max(0, self._free_at_start - free))
@@ -91,13 +112,23 @@ def sources(phone: Phone, seat: Seat, fault: str | None, mirrored: bool) -> Iter
         yield []
 
 
-def blame(error: AppFailure, meter: Meter, phone: Phone, seat: Seat) -> AppFailure | FarmFault:
+def blame(
+    error: AppFailure, meter: Meter, phone: Phone, seat: Seat, log: str
+) -> AppFailure | FarmFault:
     """Whose fault a failed download is."""
-    if (free := health.free_storage(phone)) < _FULL:
+    # The app may have deleted its partial file since.
+    if (free := min(health.free_storage(phone), meter.least_free)) < _FULL:
         return FarmFault(
-            f"{seat.unit.id} filled up during the download: {free >> 20} MB are free",
+            f"{seat.unit.id} filled up during the download: {free >> 20} MB were left",
             "free some storage on the phone",
             cause="storage",
+        )
+    if seat.mirror_port and (refused := _NO_CLEARTEXT.search(f"{error.message}\n{log}")):
+        return FarmFault(
+            f"Android keeps the app from the mirror: {refused[0]}",
+            "allow cleartext to 127.0.0.1 in the app's network security configuration, "
+            "or set `mirror: false`",
+            cause="mirror-failed",
         )
     if not (seat.mirror_port and meter.done) and network.is_down(phone):
         return FarmFault(f"{seat.unit.id} is on no network: {error.message}", cause="no-network")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from farm.android import backup, files, packages
+from farm.android import backup, files, network, packages
 from farm.android.phone import Phone
 from farm.app.apk import Build
 from farm.app.seat import Seat
@@ -34,10 +34,13 @@ def wipe(phone: Phone, seat: Seat) -> None:
         )
 
 
-def install(phone: Phone, seat: Seat, build: Build, *, replace: bool = False) -> None:
-    """Install `build` and the test APK. A native program is pushed by its driver."""
+def install(phone: Phone, seat: Seat, build: Build, *, replace: bool = False) -> list[str]:
+    """Install `build` and the test APK, and return the permissions that the phone would not grant.
+
+    A native program is pushed by its driver.
+    """
     if not build.package:
-        return
+        return []
     _claim(phone, seat)
     timeout = seat.matrix.deadlines.install
     with backup.no_restore(phone):
@@ -48,8 +51,8 @@ def install(phone: Phone, seat: Seat, build: Build, *, replace: bool = False) ->
         if packages.present(phone, helper.package):
             packages.uninstall(phone, helper.package)
         packages.install(phone, helper.paths, timeout=timeout)
-    permissions = seat.matrix.app.permissions
-    packages.grant(phone, build.package, build.permissions if permissions is None else permissions)
+    named = seat.matrix.app.permissions
+    return packages.grant(phone, build.package, build.permissions if named is None else named)
 
 
 def fetches_its_model(seat: Seat) -> bool:
@@ -68,3 +71,5 @@ def _claim(phone: Phone, seat: Seat) -> None:
     package = seat.subject.build.package
     if package and not consent.may_wipe(phone, seat.unit, package):
         raise consent.refusal(seat.unit, package)
+    if package:
+        network.lift(phone, package)

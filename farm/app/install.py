@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from farm.android.phone import Phone
+from farm.android.replies import ALLOW_SHELL
 from farm.app import download, fresh
 from farm.app.apk import Build
 from farm.app.download import Meter
@@ -96,7 +97,7 @@ class Install:
             self.state = DOWNLOADED
 
     def _fetch(self, until: Callable[[Meter], None] | None, remember: bool) -> None:
-        meter = Meter(self.phone, self.seat, self.recorder)
+        meter, mark = Meter(self.phone, self.seat, self.recorder), self.session.log.mark()
 
         def observe(event: Event | None) -> None:
             meter(event)
@@ -108,7 +109,8 @@ class Install:
         try:
             self.session.run(call, self.recorder)
         except AppFailure as error:
-            blamed = download.blame(error, meter, self.phone, self.seat)
+            log = self.session.log.since(mark)
+            blamed = download.blame(error, meter, self.phone, self.seat, log)
             if remember and isinstance(blamed, AppFailure):
                 self._failed_downloads[self.session.build.sha256] = self.recorder.record
             raise blamed from None
@@ -151,7 +153,7 @@ class Install:
     def _replace(self, build: Build) -> None:
         self._forget()
         with self.recorder.step("install"):
-            fresh.install(self.phone, self.seat, build, replace=True)
+            self._put(build, replace=True)
         self.session.build, self.state = build, UPGRADED
 
     def _install_fresh(self, build: Build) -> None:
@@ -161,8 +163,14 @@ class Install:
             apks = sum(path.stat().st_size for path in build.paths)
             model = download.expected_bytes(self.seat) * fresh.fetches_its_model(self.seat)
             self.pass_gate(storage=int(apks * _APK_ROOM + model * _MODEL_ROOM))
-            fresh.install(self.phone, self.seat, build)
+            self._put(build)
         self.session.build, self.state = build, INSTALLED
+
+    def _put(self, build: Build, replace: bool = False) -> None:
+        """Many apps work without their permissions, so a refusal alone stops nothing."""
+        self.session.ungranted = fresh.install(self.phone, self.seat, build, replace=replace)
+        if self.session.ungranted:
+            self.recorder.note(f"the phone does not let adb grant permissions. {ALLOW_SHELL}")
 
     def _upgrade(self, needs: str, use: Callable[[], object]) -> None:
         older = self.seat.subject.older[int(needs.partition(":")[2])]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -10,6 +11,7 @@ from typing import Any, TypeVar
 from farm.android import activity
 from farm.android.logcat import LogCapture
 from farm.android.phone import Phone
+from farm.android.replies import ALLOW_SHELL
 from farm.app.apk import Build
 from farm.app.drivers.base import Driver, DriverContext
 from farm.app.drivers.registry import build_driver
@@ -21,12 +23,18 @@ from farm.judge.facts import Graph, Library
 
 T = TypeVar("T")
 
+# Android's and Google's, and Xiaomi's.
+_PERMISSION_DIALOG = re.compile(r".*\.permissioncontroller|com\.lbe\.security\.miui")
+_KEPT_WAITING = ("not-on-screen", "launch-failed", "timeout", "download-stalled")
+
 
 class Session:
     def __init__(self, seat: Seat, phone: Phone, log: LogCapture) -> None:
         self._seat, self._phone, self.log = seat, phone, log
         self.build: Build = seat.subject.build
         """The build that is on the phone."""
+        self.ungranted: list[str] = []
+        """Its permissions that the phone would not let the farm grant."""
         self.library: Library | None = None
         self.loaded_tier = ""
         self._live: tuple[Driver, DriverContext, Watch] | None = None
@@ -70,6 +78,8 @@ class Session:
                     f"{self._seat.unit.id} lost its connection during {call.name}",
                     "check the cable and the hub",
                 ) from error
+            if fault := self._phones_fault(error):
+                raise fault from error
             raise
         finally:
             recorder.graphs += [event for event in call.events if isinstance(event, Graph)]
@@ -109,6 +119,20 @@ class Session:
     def _link_broke_since(self, breaks: int) -> bool:
         self.log.mark()
         return self.log.breaks != breaks
+
+    def _phones_fault(self, error: AppFailure) -> FarmFault | None:
+        unit = self._seat.unit.id
+        if "No space left on device" in error.message:
+            message = f"{unit} ran out of storage: {error.message}"
+            return FarmFault(message, "free some storage on the phone", cause="storage")
+        if (
+            self.ungranted
+            and error.cause in _KEPT_WAITING
+            and _PERMISSION_DIALOG.fullmatch(activity.foreground(self._phone) or "")
+        ):
+            message = f"{unit} asks for a permission that it did not let adb grant: {error.message}"
+            return FarmFault(message, ALLOW_SHELL, cause="install-refused")
+        return None
 
     def _lacking(self, capability: str, reason: str) -> FarmError:
         profile = self._seat.profile

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from farm import clock
-from farm.android import activity, health
+from farm.android import activity, health, screen
 from farm.android.phone import Phone
 from farm.app.recorder import Recorder
 from farm.errors import AppFailure
@@ -111,6 +111,9 @@ class Watch:
 
     def _keep_in_front(self, recorder: Recorder) -> None:
         """Vendors freeze an app within seconds of its leaving the screen."""
+        if self._package and not screen.is_open(self._phone):
+            screen.keep_awake(self._phone)
+            recorder.note("the screen went off or locked, and the farm woke it")
         if not self._launcher:
             return
         front = activity.foreground(self._phone)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from farm.android import npu, packages
+from farm.android import npu, packages, screen
 from farm.android.phone import Phone
 from farm.android.props import Identity
 from farm.android.server import AdbServer
@@ -154,6 +154,9 @@ class _Examiner:
                 report.problems += problems
                 report.notes += notes
                 self._check_install(report, phone, seen, self.build)
+            if self.matrix.app.driver != "command" and screen.needs_a_person(phone):
+                fix = "Unlock the phone and set its screen lock to None."
+                report.problems.append(Finding("screen-locked", "the screen is locked", fix))
 
     def _check_quarantine(self, report: PhoneReport, matrix: Matrix, unit: Unit) -> None:
         if entry := Quarantine(matrix.state, matrix.health).status(unit.id):

@@ -109,6 +109,7 @@ class Device:
         self.battery, self.powered, self.skin = 86, True, 31.5
         self.secure_lock = False
         self.install_refusal = ""
+        self.shell_grants = True
         self.settings = {"global/stay_on_while_plugged_in": "0"}
         self.settings["system/screen_off_timeout"] = "30000"
         self.volume = Volume()

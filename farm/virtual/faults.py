@@ -90,6 +90,10 @@ class Faults:
         text = REFUSALS.get(text, text).removeprefix("Failure [").removesuffix("]")
         self._set(self._device, "install_refusal", text, seconds)
 
+    def refuse_grants(self, seconds: float | None = None) -> None:
+        """As Xiaomi and ColorOS do until a developer option is set."""
+        self._set(self._device, "shell_grants", False, seconds)
+
     def other_user(self, package: str, user: int = 10, only: bool = False) -> None:
         """Copy an installed app to another user. With `only`, user 0 no longer has it."""
         self._device.packages[package].users.add(user)

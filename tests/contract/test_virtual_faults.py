@@ -115,8 +115,9 @@ def test_other_users_copies_and_kept_data_count_as_present(bench, phone, package
 def test_an_app_is_started_seen_and_stopped(phone, package, apk):
     packages.install(phone, [apk], timeout=30)
     phone.run(["input", "keyevent", "KEYCODE_SLEEP"])
-    assert activity.foreground(phone) is None
+    assert not screen.is_open(phone)
     screen.keep_awake(phone)
+    assert screen.is_open(phone)
     activity.start(phone, package, ".MainActivity")
     assert activity.foreground(phone) == package
     assert Image.open(io.BytesIO(screen.screenshot(phone))).height > 100
@@ -124,6 +125,13 @@ def test_an_app_is_started_seen_and_stopped(phone, package, apk):
     activity.force_stop(phone, package)
     assert activity.pids(phone, package) == []
     assert [(e.pid, e.reason) for e in activity.exit_info(phone, package)[1]] == [(pid, 10)]
+
+
+def test_an_app_is_started_with_the_launchers_intent(bench, phone, package, apk):
+    packages.install(phone, [apk], timeout=30)
+    activity.start(phone, package, ".MainActivity")
+    *_, start = (e.text for e in bench.farm.journal(phone.serial) if e.text.startswith("am start"))
+    assert "-a android.intent.action.MAIN -c android.intent.category.LAUNCHER" in start
 
 
 def test_a_secure_lock_is_the_farms_fault(bench, phone, monkeypatch):

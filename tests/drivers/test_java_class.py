@@ -67,9 +67,9 @@ class Desktop:
         connection.sendall(uid.to_bytes(4))
         return connection
 
-    def driver(self, runner):
+    def driver(self, runner, more=""):
         matrix = self.folder / "m.yaml"
-        matrix.write_text(example("instrument.md", "test_apk") + MODEL)
+        matrix.write_text(example("instrument.md", "test_apk") + MODEL + more)
         self.context, self.events = context(matrix, self, PACKAGE)
         helper = SimpleNamespace(package="t", instrumentations=[(f"{PACKAGE}.{runner}", PACKAGE)])
         return InstrumentDriver(self.context, helper)
@@ -153,6 +153,13 @@ def test_hanging_up_cancels_the_work(desktop):
     waiting.join(20)
     assert desktop.jvm.wait(20) == 0
     assert "cancelled true" in desktop.log
+
+
+def test_the_class_waits_as_long_as_the_matrix_allows_a_launch(desktop):
+    desktop.flags = ["-Dlocked=true"]
+    driver = desktop.driver("PaintFarm", "deadlines: {launch: 1.5}\n")
+    with pytest.raises(AppFailure, match="did not resume in 2 s"):
+        driver.download()
 
 
 def test_another_app_is_not_served_and_a_bad_line_is_answered(desktop):

@@ -83,6 +83,14 @@ def test_it_names_what_would_stop_a_run_and_each_fix_works(farm, cli, tmp_path):
     assert doctor(cli, matrix)[1]["9500"]["may_wipe"] is False
 
 
+def test_a_pin_stops_a_run_and_a_sleeping_screen_does_not(farm, cli, tmp_path):
+    matrix = matrix_for(tmp_path, [farm.address], {"9500": {}, "8300": {}})
+    farm.inject(farm.serials[0], "lock-screen")
+    AdbServer.parse(farm.address).phone(farm.serials[1]).run(["input", "keyevent", "SLEEP"])
+    _, phones = doctor(cli, matrix)
+    assert (causes(phones["9500"]), causes(phones["8300"])) == (["screen-locked"], [])
+
+
 def test_it_finds_an_undeclared_adapter_an_absent_one_and_a_full_phone(farm, cli, tmp_path):
     apk = tmp_path / "flawed.apk"
     make_build(apk, 105, ["undeclared-adapter"])

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import math
+import re
 import socket
 import uuid
 from collections.abc import Sequence
@@ -21,6 +23,10 @@ from farm.matrix.cells import ImageRequest
 from farm.matrix.schema import Tier
 
 _LONGEST_LINE = 16 << 20
+# `am` gives these as a status, as an exception, or both.
+_REFUSAL = re.compile(
+    r"(?:Permission Denial: starting|Unable to find) instrumentation.*|INSTRUMENTATION_FAILED.*"
+)
 
 
 def runner_of(helper: Build, package: str) -> str | None:
@@ -39,6 +45,7 @@ class InstrumentDriver:
         self._socket: socket.socket | None = None
         self._ops: list[str] = []
         self._last_id = 0
+        self._refusal = ""
 
     def download(self) -> None:
         self._request("download")
@@ -118,9 +125,11 @@ class InstrumentDriver:
 
     def _open(self) -> socket.socket:
         phone, name = self._context.phone, f"dimensity-farm-{uuid.uuid4().hex}"
+        seconds = self._context.matrix.deadlines.launch
         options = ["-e", "protocol", str(VERSION), "-e", "socket", name]
+        options += ["-e", "timeout", str(math.ceil(seconds))]
         self._stream = phone.stream(["am", "instrument", "-r", "-w", *options, self._component])
-        if not self._follow(Deadline(self._context.matrix.deadlines.launch)):
+        if not self._follow(Deadline(seconds)):
             self._raise_ended("launch")
         try:
             self._socket = phone.connect(f"localabstract:{name}")
@@ -149,6 +158,8 @@ class InstrumentDriver:
         assert self._stream is not None
         with suppress(EOFError):
             while (line := self._stream.readline(deadline.left)) is not None:
+                if not self._socket and (refusal := _REFUSAL.search(line)):
+                    self._refusal = self._refusal or refusal[0]
                 status = self._parser.feed(line)
                 if status and status.values.get("farm") == "ready":
                     return True
@@ -162,6 +173,12 @@ class InstrumentDriver:
             self._follow(Deadline(min(phone.timeout, 10)))
         if not phone.alive():
             raise PhoneLost(f"{phone.serial} stopped answering during {doing}")
+        if self._refusal:
+            raise FarmFault(
+                f"Android refused to start {self._component}: {self._refusal}",
+                "sign the test APK with the app's key, and declare the class in its manifest",
+                cause="launch-failed",
+            )
         result = self._parser.result
         said = (
             self._parser.failed
@@ -169,12 +186,6 @@ class InstrumentDriver:
             or result.get("shortMsg")
             or "no reason given"
         )
-        if "Permission Denial" in said or "Unable to find instrumentation" in said:
-            raise FarmFault(
-                f"Android refused to start {self._component}: {said}",
-                "sign the test APK with the app's key, and declare the class in its manifest",
-                cause="launch-failed",
-            )
         if doing == "launch":
             raise AppFailure(f"the app did not get ready: {said}", cause="launch-failed")
         raise AppFailure(f"the app's process ended during {doing}: {said}", cause="app-died")

@@ -91,6 +91,8 @@ def instrument(call: Call, args: list[str]) -> None:
     if isinstance(process, str):
         values = {"Error": process, "id": "ActivityManagerService"}
         call.say(*_bundle("STATUS", values, "STATUS_CODE: -1"))
+        if process.startswith("Permission Denial"):
+            raise Refusal(f"java.lang.SecurityException: {process}")
         raise Refusal(f"android.util.AndroidException: INSTRUMENTATION_FAILED: {component}")
     ending = _bundle("RESULT", {"shortMsg": "Process crashed."}, "CODE: 0")
 
@@ -134,6 +136,7 @@ def exit_info(call: Call, args: list[str]) -> None:
 @applet("dumpsys activity activities")
 def activities(call: Call, args: list[str]) -> None:
     call.say("ACTIVITY MANAGER ACTIVITIES (dumpsys activity activities)")
+    record = f"ActivityRecord{{5e1f2a7 u0 {call.device.front} t12}}"
     if call.device.awake and not call.device.keyguard:
-        record = f"ActivityRecord{{5e1f2a7 u0 {call.device.front} t12}}"
-        call.say(f"      topResumedActivity={record}", f"  ResumedActivity: {record}")
+        call.say(f"      topResumedActivity={record}")
+    call.say(f"  ResumedActivity: {record}")  # With none resumed, Android names the topmost.

@@ -215,7 +215,10 @@ def grant(call: Call, args: list[str]) -> None:
     package = call.device.packages.get(name)
     if package is None:
         raise Refusal("Failure [package not found]")
-    if permission not in package.apk.permissions:
+    if not call.device.shell_grants:
+        problem = "grantRuntimePermission: Neither user 2000 nor current process has "
+        problem += "android.permission.GRANT_RUNTIME_PERMISSIONS."
+    elif permission not in package.apk.permissions:
         problem = f"Package {name} has not requested permission {permission}"
     elif not _runtime(permission):
         problem = f"Permission {permission} requested by {name} is not a changeable permission type"
