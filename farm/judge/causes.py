@@ -119,8 +119,6 @@ phone-rebooted: The phone rebooted while the app worked.
     Read the boot reason and the memory samples: exhausting NPU memory reboots a phone.
 timeout: The app did not answer by the deadline.
     Look at the screenshot and the log, or raise the deadline.
-not-on-screen: A `ui` step did not find what it names.
-    Compare the step with the screenshot and with `farm ui dump`.
 protocol-error: The app's reply broke the driver's protocol.
     Compare the reply in the message with the driver's documentation.
 missing-capability: The profile requires something that the driver or the app cannot do.

@@ -81,10 +81,11 @@ def test_bad_arguments_get_advice(tmp_path, arguments, advice):
     assert advice in result.stderr
 
 
-def test_a_run_fails_with_the_cause_and_leaves_only_its_results(tmp_path):
+def test_a_run_fails_with_the_cause_and_keeps_its_results_and_project(tmp_path):
     incident = INCIDENTS["int16-table"]
     result = farm("run", incident.name, "--chip", "8400", "-k", incident.keyword, cwd=tmp_path)
     assert result.returncode == 1, result.stdout + result.stderr
-    assert [path.name for path in tmp_path.iterdir()] == ["farm-results"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".farm", "farm-results"]
+    assert len(list(tmp_path.glob(".farm/demo/run-*/device_matrix.yaml"))) == 1
     cells = json.loads((tmp_path / "farm-results/summary.json").read_text())["cells"]
     assert {(cell["chip"], *cell["causes"]) for cell in cells} == {("8400", incident.cause)}
