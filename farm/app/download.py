@@ -18,7 +18,8 @@ from farm.judge.facts import Event, Progress
 # Nothing listens on port 1 of a phone, so the app is refused at once and no traffic leaves.
 _DEAD_SOURCE = "http://127.0.0.1:1/"
 _STORAGE_POLL_SECONDS = 2
-_STORAGE_JITTER = 1 << 20
+# Android and other apps write to the same volume, so a smaller change is no sign of life.
+_STORAGE_JITTER, _JITTER_SHARE = 1 << 20, 0.002
 _FULL = 64 << 20
 # Of the whole. The last figure that the farm sees may come a moment before the end.
 _ARRIVED = 0.98
@@ -62,8 +63,11 @@ class Meter:
     @property
     def _arrived(self) -> bool:
         """From here on the app may hash or compile for minutes, with nothing to show for it."""
+        if 0 < self.total * _ARRIVED <= self.done:
+            return True
+        # By then its progress may count other work. Only a lock says how many bytes are due.
         stored = self._free_at_start - self.least_free
-        return 0 < self.total * _ARRIVED <= self.done or 0 < self._expected * _ARRIVED <= stored
+        return bool(self._expected) and stored >= max(self._expected, self.total) * _ARRIVED
 
     def __str__(self) -> str:
         rate = self.done / max(self._moved - self._start, 1e-3) / 1e6
@@ -73,7 +77,8 @@ class Meter:
     def _poll_storage(self) -> None:
         self._polled, free = clock.now(), health.free_storage(self._phone)
         self.least_free = min(free, self.least_free)
-        if abs(free - self._free) >= _STORAGE_JITTER:
+        jitter = max(_STORAGE_JITTER, max(self.total, self.done) * _JITTER_SHARE)
+        if abs(free - self._free) >= jitter:
             self._free = free
             self._advance(self.done if self._reported else max(0, self._free_at_start - free))
 

@@ -1,4 +1,4 @@
-"""What a phone does to a healthy app is never held against the app."""
+"""Telling what a phone does from what the app does."""
 
 import re
 
@@ -92,6 +92,14 @@ def test_work_after_the_last_byte_is_not_a_stall(project, seconds, said):
     with_driver(project, f"{arrive}; self.context.cancelled.wait({seconds})", stall=0.5)
     (cell,) = project.edit(deadlines={"generate": 4}).run(*IMAGE).expect(1).cells
     assert cell["message"].startswith(said)
+
+
+def test_other_apps_writes_do_not_hide_a_stall(project):
+    begin = "self.context.emit(farm.Progress(10**9, 8 * 10**9))"
+    write = "self.phone.push(bytes(int(time.time() * 2) % 3 * 2 << 20), '/sdcard/Download/other')"
+    with_driver(project, f"{begin}; self.until(lambda: {write})", stall=2)
+    run = project.edit(deadlines={"download": 8, "launch": 1}).run(*IMAGE).expect(1)
+    assert run.cells[0]["causes"] == ["download-stalled"]
 
 
 @pytest.mark.parametrize(
