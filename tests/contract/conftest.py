@@ -40,9 +40,12 @@ class RealBench:
     def drop(self):
         self.phone.server.reconnect(self.phone.serial)
 
-    def dial(self, port):
+    @contextlib.contextmanager
+    def dialling(self, port):
+        # Held open: adb may drop the bytes of a caller that hangs up before the host accepts.
         with self.phone.connect(f"tcp:{port}") as connection:
             connection.sendall(b"hello")
+            yield
 
     @contextlib.contextmanager
     def echoing(self, spec):
@@ -79,8 +82,10 @@ class VirtualBench:
     def drop(self):
         self.inject("drop")
 
-    def dial(self, port):
+    @contextlib.contextmanager
+    def dialling(self, port):
         self._launch("dial", str(port))
+        yield
 
     @contextlib.contextmanager
     def echoing(self, spec):

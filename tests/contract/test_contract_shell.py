@@ -181,9 +181,8 @@ def test_two_reverses_both_lead_to_the_host(bench, phone):
     ):
         ports = {server: phone.reverse(server.getsockname()[1]) for server in (one, two)}
         for server, port in ports.items():
-            bench.dial(port)
             server.settimeout(10)
-            with server.accept()[0] as connection:
+            with bench.dialling(port), server.accept()[0] as connection:
                 assert connection.recv(5, socket.MSG_WAITALL) == b"hello"
     for port in [*ports.values(), *ports.values()]:
         phone.remove_reverse(port)
