@@ -14,6 +14,8 @@ from farm.judge.thresholds import Thresholds
 
 _ROUNDING_PEAK = 16
 """No pixel of a `match` is further off than this many times the RMS limit."""
+_PARTLY = 0.3
+"""An image that has this share of the golden's parts may be the golden's picture, damaged."""
 _STRIP = 1 << 17
 _IDENTICAL_PSNR = 100.0
 """JSON has no infinity."""
@@ -44,6 +46,8 @@ def judge(golden: Pixels | None, actual: Pixels, thresholds: Thresholds | None =
     psnr = min(20 * float(np.log10(255 / max(error, 1e-9))), _IDENTICAL_PSNR)
     metrics = {"psnr": psnr, "rounding": error}
     if damage := _no_picture(image, limits):
+        if damage.cause == "noise":  # Bytes in the wrong order can look like noise.
+            damage = arrangement.interleaved(Survey(golden), image, limits) or damage
         return _broken(damage, metrics)
     if _is_rounding(error, peak, limits):
         return Verdict("match", None, "the same as the golden, up to rounding", _tidy(metrics))
@@ -56,7 +60,9 @@ def within_rounding(a: Pixels, b: Pixels, limits: Thresholds) -> bool:
 
 def _no_picture(image: Survey, limits: Thresholds) -> Damage | None:
     """What fails even if the golden is the same."""
-    return flat.flat(image, limits) or noise.pure_noise(image, limits)
+    return (
+        flat.flat(image, limits) or arrangement.with_alpha(image) or noise.pure_noise(image, limits)
+    )
 
 
 def _plain_damage(image: Survey, limits: Thresholds) -> Damage | None:
@@ -76,27 +82,32 @@ def _compare(
 ) -> Verdict:
     old, new = Sketch(golden.thumb), Sketch(image.thumb)
     likeness = metrics["likeness"] = old.likeness(new)
+    same = likeness >= limits.likeness
     # These can leave an image that is nothing like its golden.
     damage = (
         flat.flat_channel(image, golden)
         or tone.lost_colour(golden, image, limits)
         or tone.swapped_channels(golden, image, limits)
         or arrangement.rearranged(golden, image, likeness, limits)
-        or (tone.posterised(golden, image) if likeness >= limits.likeness else None)
+        or (tone.posterised(golden, image) if same else arrangement.sheared(golden, image))
+        or (tone.enlarged(golden, image) if same else None)
         or regions.dead(golden, image, limits)
-        or regions.repeated(golden, image)
+        or tone.retoned(golden, image, likeness, limits)
         or regions.smeared(golden, image)
     )
     if damage:
         return _broken(damage, metrics)
-    if likeness >= limits.likeness:
+    if same:
         if damage := _blemish(golden, image, limits, metrics):
             return _broken(damage, metrics)
         message = f"the same picture from other arithmetic ({metrics['psnr']:.0f} dB)"
         return Verdict("drift", None, message, _tidy(metrics))
+    damage = regions.repeated(golden, image)
     # Coarse noise hides the shapes before it hides the masses.
-    if agreement(old.masses, new.masses) >= limits.likeness:
+    if not damage and agreement(old.masses, new.masses) >= limits.likeness:
         damage = noise.added_noise(golden, image, limits)[1]
+    if not damage and old.shared(new) >= _PARTLY:
+        damage = _local_damage(golden, image, limits)
     if damage := damage or _plain_damage(image, limits):
         return _broken(damage, metrics)
     message = (
@@ -113,17 +124,30 @@ def _blemish(
     metrics["grid"], pattern = grid.added_grid(golden, image, limits)
     metrics["noise"], grain = noise.added_noise(golden, image, limits)
     metrics |= tone.measure(golden, image)
+    tones = tone.wrong_tones(metrics, limits)
     return (
         pattern
+        or grid.added_waves(golden, image, limits)
+        or regions.repeated(golden, image)
+        or grid.added_lines(golden, image, limits)
+        or tone.out_of_register(golden, image)
         or tone.wrapped(golden, image)
         or grain
         or noise.noisy_region(golden, image, limits)
         or noise.specks(golden, image, limits)
-        or grid.added_stripes(golden, image, limits)
-        or grid.added_lines(golden, image, limits)
-        or tone.wrong_tones(metrics, limits)
-        or tone.fringes(golden, image, limits)
+        or (tones if tones and tones.cause == "blur" else None)
+        or seams.seams(golden, image)
+        or tones
         or regions.blurred(golden, image, limits)
+    )
+
+
+def _local_damage(golden: Survey, image: Survey, limits: Thresholds) -> Damage | None:
+    """What spoils some parts so badly that the whole is unlike the golden."""
+    return (
+        grid.added_lines(golden, image, limits)
+        or tone.wrapped(golden, image)
+        or noise.noisy_region(golden, image, limits)
         or seams.seams(golden, image)
     )
 

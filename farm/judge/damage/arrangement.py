@@ -28,8 +28,13 @@ def rearranged(golden: Survey, image: Survey, likeness: float, limits: Threshold
     trials = list(_turned(golden, image))
     if likeness < limits.likeness and min(image.height, image.width) >= 8:
         trials += _misread(image)
+    # Likeness is blind to the overall tone, which undoing must restore too.
+    tone = golden.thumb.mean()
     score, damage = max(
-        ((Sketch(thumb).likeness(sketch), damage) for thumb, damage in trials),
+        (
+            (Sketch(thumb).likeness(sketch) * (abs(thumb.mean() - tone) < 64), damage)
+            for thumb, damage in trials
+        ),
         key=lambda trial: trial[0],
     )
     return damage if score > needed else None
@@ -50,6 +55,36 @@ def planar(image: Survey) -> Damage | None:
     return _PLANAR if _roughness(undone) < 0.7 * _roughness(image.thumb) else None
 
 
+def interleaved(golden: Survey, image: Survey, limits: Thresholds) -> Damage | None:
+    """CHW for HWC or the reverse, in an image that shows nothing as it is."""
+    sketch = Sketch(golden.thumb)
+    if Sketch(image.thumb).likeness(sketch) < limits.likeness:
+        for thumb, damage in _reshaped(image):
+            if Sketch(thumb).likeness(sketch) > limits.likeness + 0.1:
+                return damage
+    return None
+
+
+def sheared(golden: Survey, image: Survey) -> Damage | None:
+    """Rows that fit together only when shifted. A slanted subject does so in the golden too."""
+    if min(image.height, image.width) < 32:
+        return None
+    slip = _row_slip(image)
+    return _slipped(slip) if slip and not _row_slip(golden) else None
+
+
+def with_alpha(image: Survey) -> Damage | None:
+    """Every fourth byte is the same, which no picture of three channels would do."""
+    data = image.pixels.reshape(-1)
+    quads = data[: data.size // 4 * 4].reshape(-1, 4)[:: data.size // 4096 * 3 + 1]
+    if len(quads) < 256:
+        return None
+    *_, second, most = np.sort((quads == quads[0]).mean(0))
+    if most < 1 or second > 0.9:
+        return None
+    return Damage("layout", "every fourth byte is the same: typical of RGBA pixels read as RGB")
+
+
 def _turned(golden: Survey, image: Survey) -> Iterator[tuple[Array, Damage]]:
     thumb = image.thumb
     turned = thumb.swapaxes(1, 2)
@@ -68,15 +103,18 @@ def _turned(golden: Survey, image: Survey) -> Iterator[tuple[Array, Damage]]:
 
 
 def _misread(image: Survey) -> Iterator[tuple[Array, Damage]]:
-    height, width = image.height, image.width
     yield 255 - image.thumb, _NEGATIVE
     yield resample(_sample(image.planes) ^ 128, THUMB, THUMB), _SIGNED
+    yield from _reshaped(image)
+    # A slip of a pixel or two can hide in the picture's own slopes.
+    for slip in (-2, -1, 1, 2):
+        yield _straightened(image, slip), _slipped(3 * slip)
+
+
+def _reshaped(image: Survey) -> Iterator[tuple[Array, Damage]]:
+    height, width = image.height, image.width
     yield _thumb(image.pixels.reshape(3, height, width)), _PLANAR
     yield _thumb(image.planes.reshape(height, width, 3).transpose(2, 0, 1)), _PACKED
-    # A slip of one pixel hides in the picture's own slopes.
-    for slip in sorted({_row_slip(image), -1, 1} - {0}):
-        message = f"each row slips {abs(slip)} px against the last: typical of a wrong row stride"
-        yield _straightened(image, slip), Damage("layout", message)
 
 
 def _sample(planes: Array) -> Array:
@@ -101,11 +139,23 @@ def _offset(golden: Array, actual: Array) -> tuple[int, int]:
 
 
 def _row_slip(image: Survey) -> int:
-    """The shift at which each row best fits the row above."""
-    starts = np.linspace(0, image.height - 2, 32).astype(int)
-    upper, lower = np.fft.rfft(image.planes[:, np.stack([starts, starts + 1])].sum(0))
-    best = int(np.fft.irfft((lower * upper.conj()).sum(0), image.width).argmax())
-    return (best + image.width // 2) % image.width - image.width // 2
+    """The shift, in bytes, at which each row's edges clearly fit those of the row above."""
+    starts, size = np.linspace(0, image.height - 2, 32).astype(int), 3 * image.width
+    rows = image.pixels[np.stack([starts, starts + 1])].astype(np.float32)
+    rows = rows.reshape(2, -1, size)
+    edges = np.clip(rows - np.roll(rows, 3, axis=2), -16, 16)
+    upper, lower = np.fft.rfft(edges)
+    fit = np.fft.irfft((lower * upper.conj()).sum(0), size)
+    best = int(fit.argmax())
+    clear = fit[best] > max(1.25 * fit[0], 0.2 * float(np.square(edges[0]).sum()))
+    return (best + size // 2) % size - size // 2 if clear else 0
+
+
+def _slipped(size: int) -> Damage:
+    slip = f"{abs(size)} bytes" if size % 3 else f"{abs(size) // 3} px"
+    return Damage(
+        "layout", f"each row slips {slip} against the last: typical of a wrong row stride"
+    )
 
 
 def _straightened(image: Survey, slip: int) -> Array:

@@ -13,14 +13,19 @@ _FAINT = 16
 """A repeating pattern stronger than this, in levels, is a texture."""
 _SUBJECT = 6
 """A cell this many times the limit away from the rest is a small subject."""
+_PERIODS = (32, 40, 48, 64)
+"""In pixels. Nearly any short period divides one of these."""
 
 
 def flat(image: Survey, limits: Thresholds) -> Damage | None:
     scale = image.scale_for(8, largest=8)
     cells = image.cells[scale].astype(np.float32, copy=False)
     rows, columns = (_inside(side) for side in cells.shape[1:])
-    variation = _without_pattern(centred(cells[:, rows, columns]), period=32 // scale)
-    if max(map(rms, variation)) > limits.flat:
+    inner = centred(cells[:, rows, columns])
+    if rms(inner) > _FAINT:
+        return None
+    variation = min((_without_pattern(inner, period // scale) for period in _PERIODS), key=rms)
+    if max(map(rms, variation)) > limits.flat and not _is_shading(inner, limits):
         return None
     # A rim is the same all along its edge; a subject near the edge is not.
     along = cells[:, :, columns] - cells[:, :, columns].mean(2, keepdims=True)
@@ -55,6 +60,18 @@ def flat_channel(image: Survey, golden: Survey | None) -> Damage | None:
 
 def _inside(side: int) -> slice:
     return slice(side // _RIM, side - side // _RIM)
+
+
+def _is_shading(cells: Array, limits: Thresholds) -> bool:
+    """A slight gradient or vignette, and next to nothing else."""
+    if max(map(rms, cells)) > 2.5 * limits.flat:
+        return False
+    bare = cells - cells.mean(1, keepdims=True) - cells.mean(2, keepdims=True)
+    for profile in (cells.mean(1).T, cells.mean(2).T):
+        powers = np.vander(np.linspace(-1, 1, len(profile)), 3)
+        if rms(profile - powers @ np.linalg.pinv(powers) @ profile) > limits.flat / 6:
+            return False
+    return rms(bare) < limits.flat / 3
 
 
 def _without_pattern(cells: Array, period: int) -> Array:

@@ -29,6 +29,12 @@ class Sketch:
         """From 1 for the same picture, through 0 for unrelated ones, to -1 for a negative."""
         return min(agreement(self.masses, other.masses), agreement(self.shapes, other.shapes))
 
+    def shared(self, other: Sketch) -> float:
+        """The share of 36 parts in which the two have the same shapes."""
+        a, b = (one.shapes.reshape(3, 6, THUMB // 6, 6, THUMB // 6) for one in (self, other))
+        both, first, second = ((x * y).mean((0, 2, 4)) for x, y in ((a, b), (a, a), (b, b)))
+        return float(np.mean(2 * both > 0.7 * (first + second) + 0.1))
+
 
 def agreement(a: Array, b: Array, slack: float = 0.25) -> float:
     """A correlation in which two arrays that both stay under `slack` levels agree."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from farm.judge.damage.survey import (
+    MEAN_TO_SIGMA,
     THUMB,
     Array,
     Damage,
@@ -12,7 +13,9 @@ from farm.judge.damage.survey import (
     centred,
     correlation,
     quantile,
+    resample,
     rms,
+    share_of,
 )
 from farm.judge.thresholds import Thresholds
 
@@ -20,6 +23,8 @@ _CALM = 0.2
 """Noise is read from the calmest fifth of the blocks."""
 _COARSE = 0.6
 """Coarse noise shows at fewer levels than fine noise does."""
+_DITHER = 2
+"""An image with a palette may have this many times the fine grain."""
 _LAGS = ((0, 1), (1, 0), (1, 1), (0, 2), (2, 0))
 _UNFINISHED = "typical of denoising that did not finish, or an fp16 table read as int16"
 
@@ -70,7 +75,13 @@ def added_noise(golden: Survey, image: Survey, limits: Thresholds) -> tuple[floa
                 _excess(golden.colour_grain(scale), image.colour_grain(scale), allowance),
             )
             found.append((level / (1 if scale == 1 else _COARSE), level, scale))
+    for scale, cells in image.cells.items():
+        if scale >= max(4, image.scale_for(64) // 2) and min(cells.shape[1:]) >= 16:
+            level = _blotches(golden, image, scale, allowance)
+            found.append((level / _COARSE, level, scale))
     weighted, level, scale = max(found)
+    if weighted > limits.noise and image.paletted:
+        weighted, level, scale = max((w / (_DITHER if s <= 2 else 1), v, s) for w, v, s in found)
     return weighted, _residual(level, scale) if weighted > limits.noise else None
 
 
@@ -79,7 +90,13 @@ def noisy_region(golden: Survey, image: Survey, limits: Thresholds) -> Damage | 
     scale = 4 if _is_dither(image, 1) else 1
     if scale not in image.grain:
         return None
-    rough = image.grain[scale] > max(3 * limits.noise, 1.5 * float(golden.grain[scale].max()))
+    excess = image.grain[scale] / max(3 * limits.noise, 1.5 * float(golden.grain[scale].max()))
+    if excess.max() > 0.5 and image.paletted:
+        excess /= _DITHER if scale == 1 else 1
+    elif excess.max() > 0.5:  # Detail can be as rough as noise, but not in its colours.
+        most = max(3 * limits.noise, 2 * float(golden.colour_grain(scale).max()))
+        excess = np.maximum(excess, image.colour_grain(scale) / most)
+    rough = excess > 1
     if rough.mean() < limits.region or rough.sum() < 2:
         return None
     message = f"{rough.mean():.0%} of the picture is noise: typical of a buffer never written"
@@ -92,6 +109,9 @@ def specks(golden: Survey, image: Survey, limits: Thresholds) -> Damage | None:
         return None
     share = _speck_share(image, 12 * limits.noise)
     if share < 0.0005 or share < 0.0005 + 3 * _speck_share(golden, 8 * limits.noise):
+        return None
+    # Dither makes up for a colour that the palette lacks with specks, but only in busy parts.
+    if image.paletted and share_of(image.steps_across > 0) > 0.25:
         return None
     message = f"{share:.1%} of the pixels are lone specks: typical of scattered NaN or overflow"
     return Damage("noise", message)
@@ -110,6 +130,31 @@ def _speck_share(image: Survey, height: float) -> float:
 
 def _excess(golden: Array, actual: Array, allowance: float) -> float:
     return float(max(quantile(actual**2 - allowance * golden**2, 0.3), 0) ** 0.5)
+
+
+def _blotches(golden: Survey, image: Survey, scale: int, allowance: float) -> float:
+    """Coarse noise is lost in a busy picture's detail, so it is read where the golden is calm."""
+    old, new = _ripple(golden.cells[scale]), _ripple(image.cells[scale])
+    # Drift can fill a calm part too, but then takes detail from other parts.
+    if share_of(new > old) < 0.75:
+        return 0
+    calm = old <= quantile(old, 1 / 3)
+    level = _excess(old[calm], new[calm], allowance)
+    if not level:
+        return 0
+    # A finer texture, such as bricks, beats against the cells and makes a ripple as it moves.
+    finer = golden.cells[scale // 2]
+    down, across = (
+        resample(np.abs(np.diff(finer, 2, axis)).mean(0), *old.shape) for axis in (1, 2)
+    )
+    return level if quantile((down + across)[calm], 0.5) < 5 * level else 0
+
+
+def _ripple(cells: Array) -> Array:
+    """Like `Survey.grain`, but from overlapping 3x3 cells, so that smooth grains count as well."""
+    bends = np.abs(np.diff(np.diff(cells, 2, axis=1), 2, axis=2)).sum(0)
+    rows, columns = (min(16, side // 3) for side in bends.shape)
+    return resample(bends, rows, columns) * (MEAN_TO_SIGMA / 6 / len(cells))
 
 
 def _is_dither(image: Survey, scale: int) -> bool:
@@ -146,7 +191,16 @@ def _is_texture(image: Survey, scale: int) -> bool:
     if scale == 1:
         return not _is_white(cells, 0, most=0.12)
     finer = image.grain.get(max(scale // 8, 1))
-    return finer is None or bool(finer.mean() > 0.08 * rms(cells))
+    return (finer is None or bool(finer.mean() > 0.08 * rms(cells))) and not _is_grey_noise(image)
+
+
+def _is_grey_noise(image: Survey) -> bool:
+    """Grey, with normally distributed tones and slopes. A lit surface has shadows and edges."""
+    if np.ptp(image.thumb.mean((1, 2))) > 24:
+        return False
+    tones, slopes = centred(image.rows[1]), np.diff(image.cells[2][1], axis=1)
+    even = abs(float((tones**3).mean())) < 0.1 * rms(tones) ** 3
+    return even and float(np.abs(slopes).mean()) > 0.76 * rms(slopes)
 
 
 def _residual(level: float, scale: int) -> Damage:

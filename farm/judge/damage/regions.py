@@ -6,11 +6,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from farm.judge.damage.likeness import agreement
-from farm.judge.damage.survey import THUMB, Array, Damage, Survey, centred, hex_colour
+from farm.judge.damage.survey import THUMB, Array, Damage, Survey, centred, hex_colour, resample
 from farm.judge.thresholds import Thresholds
 
 Box = tuple[slice, slice]
-_STILL = 0.5
+_STILL = 1.5
+_SMALLEST = 12
+"""In pixels. JPEG can leave a block of 8 px in one colour."""
 _TILE = "typical of a decoder tile that overflowed or was never written"
 
 
@@ -24,8 +26,8 @@ def dead(golden: Survey, image: Survey, limits: Thresholds) -> Damage | None:
         return None
     change = np.abs(new - old).max(0)
     lost = still & ((change > 24) | (_activity(golden, scale) > 6))
-    box = _rectangle(new, activity, lost, limits.region)
-    if box is None or lost[box].mean() < 0.4:
+    box = _rectangle(new, activity, lost, max(limits.region, _SMALLEST**2 / image.planes[0].size))
+    if box is None or lost[box].mean() < 0.4 or np.median(change[box]) < 10:
         return None
     rest = np.ones_like(still)
     rest[box] = False
@@ -65,7 +67,7 @@ def smeared(golden: Survey, image: Survey) -> Damage | None:
 
 def blurred(golden: Survey, image: Survey, limits: Thresholds) -> Damage | None:
     """A part that keeps the golden's shapes and has none of its detail."""
-    if 2 not in image.grain or image.grain[2].shape != (16, 16):
+    if 2 not in image.grain or image.grain[2].shape != (16, 16) or golden.dithered:
         return None
     old, new = golden.grain[2], image.grain[2]
     kept = sliding_window_view(new, (3, 3)).max((2, 3))
@@ -84,7 +86,10 @@ def repeated(golden: Survey, image: Survey) -> Damage | None:
         distances, detail = _tile_distances(image, count)
         twins = (detail > 9) & (distances < 0.08 * detail) & ~np.eye(count**2, dtype=bool)
         if twins.any():
-            twins &= _tile_distances(golden, count)[0] > 0.5 * detail + 25
+            before = _tile_distances(golden, count)[0]
+            # Drift can bring two like tiles closer; a copy takes one of them all the way.
+            change = resample(np.square(image.thumb - golden.thumb).mean(0), count, count).ravel()
+            twins &= (before > 0.5 * detail + 25) & (change > 0.8 * np.maximum(before, detail))
         if twins.any():
             places = (divmod(int(index), count) for index in np.argwhere(twins)[0])
             first, second = (

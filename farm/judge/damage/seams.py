@@ -17,7 +17,10 @@ def seams(golden: Survey, image: Survey) -> Damage | None:
         return None
     upright = _weight(golden.steps_across, image.steps_across)
     level = _weight(golden.steps_down, image.steps_down)
-    if max(upright, level) < 0.75 and min(upright, level) < 0.24:
+    weight = max(max(upright, level) / 0.75, min(upright, level) / 0.24)
+    if weight < 1 and not golden.dithered:
+        weight = min(_ledge(golden.rows, image.rows), _ledge(golden.columns, image.columns))
+    if weight < 1 or (weight < 2 and image.paletted):  # A palette cuts a gradient into bands.
         return None
     message = "straight seams cut the picture: typical of decoder tiles that do not fit together"
     return Damage("region", message)
@@ -36,6 +39,23 @@ def _weight(golden: Array, actual: Array) -> float:
     ends += [np.arange(count) * (side // count) for count in _TILE_COUNTS]
     lengths[np.isin(np.arange(2, side - 1), np.concatenate(ends))] *= 2
     return float(np.sort(lengths)[-2:].sum())
+
+
+def _ledge(golden: Array, actual: Array) -> float:
+    """A faint cut, lost among the steps of a busy picture, still steps the same way all along."""
+    side = actual.shape[2]
+    ends = np.unique([side * part // count for count in _TILE_COUNTS for part in range(1, count)])
+    places = ends[:, None] + np.arange(-3, 3)
+    old, new = (_slopes(lines[:, :, places]) for lines in (golden, actual))
+    beside = np.maximum(np.delete(new, 2, axis=2).max(2), old.max(2))
+    return float((new[..., 2] / (2 * beside + 3)).max())
+
+
+def _slopes(lines: Array) -> Array:
+    """Over each quarter of the lines, the height of the step that they agree on."""
+    steps = np.diff(lines.mean(0, dtype=np.float32), axis=2).clip(-24, 24)
+    result: Array = np.abs(steps.reshape(4, -1, *steps.shape[1:]).mean(1))
+    return result
 
 
 def _near_an_edge(steps: Array) -> Array:

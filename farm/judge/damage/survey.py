@@ -20,7 +20,7 @@ SCALES = (1, 2, 4, 8, 16, 32)
 _BLOCKS = 16
 _LINES = 128
 _PALETTE = 16
-_MEAN_TO_SIGMA = 1.2533
+MEAN_TO_SIGMA = 1.2533
 """A normal distribution's standard deviation over its mean absolute value."""
 
 
@@ -76,16 +76,25 @@ class Survey:
     @cached_property
     def levels(self) -> int:
         """How many values the richest channel takes. The web palette has six."""
-        return max(int(np.count_nonzero(np.bincount(plane[::4].ravel()))) for plane in self.rows)
+        sample = np.concatenate([self.rows[:, ::8], self.columns[:, ::8]], axis=2)
+        return max(int(np.count_nonzero(np.bincount(plane.ravel()))) for plane in sample)
 
     @cached_property
     def dithered(self) -> bool:
         """It has few levels, and most changes of level are undone by the very next pixel."""
         if self.levels > _PALETTE:
             return False
-        steps = np.sign(np.diff(self.rows, axis=2))
-        undone = np.count_nonzero(steps[..., 1:] * steps[..., :-1] < 0)
-        return bool(undone > 0.3 * np.count_nonzero(steps))
+        steps = (np.sign(np.diff(lines, axis=2)) for lines in (self.rows, self.columns))
+        return any(
+            np.count_nonzero(way[..., 1:] * way[..., :-1] < 0) > 0.3 * np.count_nonzero(way)
+            for way in steps
+        )
+
+    @cached_property
+    def paletted(self) -> bool:
+        """It has 256 colours or fewer, and not just because it is grey."""
+        red, green, blue = self.rows[:, ::2].astype(np.int32)
+        return bool((red != blue).any()) and np.unique(red << 16 | green << 8 | blue).size <= 256
 
     @cached_property
     def grain(self) -> dict[int, Array]:
@@ -133,6 +142,10 @@ def quantile(values: Array, share: float) -> float:
     return float(np.partition(values, rank, axis=None)[rank])
 
 
+def share_of(marks: Array) -> float:
+    return int(np.count_nonzero(marks)) / max(marks.size, 1)
+
+
 def hex_colour(rgb: Array) -> str:
     return "#" + "".join(f"{round(float(level)):02x}" for level in rgb)
 
@@ -159,7 +172,7 @@ def _halve(planes: Array) -> tuple[Array, Array]:
 def _grain(checks: Array) -> Array:
     total = np.abs(checks).sum(0, dtype=checks.dtype)
     rows, columns = (min(_BLOCKS, side // 4) for side in total.shape)
-    return resample(total, rows, columns) * (_MEAN_TO_SIGMA / 2 / len(checks))
+    return resample(total, rows, columns) * (MEAN_TO_SIGMA / 2 / len(checks))
 
 
 @lru_cache(maxsize=64)
