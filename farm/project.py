@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+RESULTS = "farm-results"
 _SWITCH = re.compile(r"""^\ufeff?FARM_MATRIX\s*(?::[^=\n]+)?=\s*["']([^"'\n]+)["']""", re.MULTILINE)
 _ROOT_FILES = ("pytest.ini", "pytest.toml", "pyproject.toml")
 
@@ -28,6 +29,12 @@ def find_project(start: Path) -> Project | None:
         if any((folder / name).is_file() for name in _ROOT_FILES):
             break
     return None
+
+
+def default_results(start: Path) -> Path:
+    """Where a run that is started in this folder leaves its results."""
+    project = find_project(start)
+    return (project.root if project else start) / RESULTS
 
 
 def _text_of(path: Path) -> str:

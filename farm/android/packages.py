@@ -23,6 +23,7 @@ from farm.errors import FarmFault, InputError, PhoneLost
 
 __all__ = ["PackageInfo", "clear", "grant", "info", "install", "present", "uninstall"]
 
+ALL_FILES = "MANAGE_EXTERNAL_STORAGE"
 # The package manager may not read /sdcard.
 STAGING = f"{FARM_DIR}/install"
 REMOVAL_SECONDS = 300
@@ -89,7 +90,10 @@ def grant(phone: Phone, package: str, permissions: Iterable[str]) -> list[str]:
     """Grant runtime permissions, and return those refused. ColorOS refuses `pm install -g`."""
     refused = []
     for permission in permissions:
-        output = phone.run(["pm", "grant", package, permission], check=False)
+        argv = ["pm", "grant", package, permission]
+        if permission == f"android.permission.{ALL_FILES}":  # A switch in Settings, not a dialog.
+            argv = ["appops", "set", "--uid", package, ALL_FILES, "allow"]
+        output = phone.run(argv, check=False)
         if output.code and not NOT_RUNTIME.search(output.text):
             refused.append(permission)
     return refused

@@ -86,8 +86,9 @@ class Phone:
         with self._open(f"reverse:killforward:tcp:{port}") as link, contextlib.suppress(Refused):
             link.expect_okay()
 
-    def push(self, source: Path | bytes, remote: str, mode: int = 0o644) -> None:
+    def push(self, source: Path | str | bytes, remote: str, mode: int = 0o644) -> None:
         """Write a file, and the folders above it."""
+        source = Path(source) if isinstance(source, str) else source
         try:
             file = io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
         except OSError as error:
@@ -95,8 +96,9 @@ class Phone:
         with file, self._open("sync:", f"writing {remote}") as link:
             sync.send(link, file, remote, mode)
 
-    def pull(self, remote: str, target: Path) -> None:
+    def pull(self, remote: str, target: Path | str) -> None:
         """`target` is replaced by the whole file, or left as it was."""
+        target = Path(target)
         scratch = target.with_name(f".{uuid.uuid4().hex}.tmp")
         try:
             target.parent.mkdir(parents=True, exist_ok=True)

@@ -13,10 +13,11 @@ from farm.app.download import Meter
 from farm.app.install import Install
 from farm.app.picture import Picture
 from farm.app.watch import Observer
-from farm.errors import AppFailure, FarmFault, Unsupported
+from farm.errors import AppFailure, FarmFault, Unsupported, require
 from farm.judge.facts import Asset, Event, Graph, Phase, Progress
 from farm.matrix.cells import ImageRequest, main_request
 from farm.matrix.schema import Tier
+from farm.matrix.section import suggest
 
 _KILL_AT = 0.25
 _KILL_AT_BYTES = 50 << 20
@@ -40,13 +41,17 @@ class App:
 
     def request(
         self,
-        tier: Tier | None = None,
+        tier: Tier | str | None = None,
         *,
         prompt: str | None = None,
         seed: int | None = None,
         steps: int | None = None,
     ) -> ImageRequest:
-        """A tier's main request, with any part changed."""
+        """A tier's main request, with any part changed. The tier may be given by its name."""
+        if isinstance(tier, str):
+            tiers = self._seat.matrix.model.tiers
+            require(tier in tiers, "test-error", f"no tier {tier!r}. {suggest(tier, list(tiers))}")
+            tier = tiers[tier]
         main = main_request(self._seat.matrix, tier or self._seat.tier)
         return replace(
             main,
@@ -57,7 +62,10 @@ class App:
 
     def image(self, request: ImageRequest) -> Picture:
         """The request's picture, shared with any test that made it on this install."""
-        return self._install.seen.pictures.get(request.key) or self.generate(request)
+        seen = self._install.seen
+        if log := seen.files.get(request.key, {}).get("logcat"):
+            self._recorder.record.files["logcat of the image"] = log
+        return seen.pictures.get(request.key) or self.generate(request)
 
     def generate(self, request: ImageRequest) -> Picture:
         """A new picture, even if another test has made the same."""
@@ -208,6 +216,7 @@ class App:
         picture = Picture(request, data, call.seconds, warm, graphs, phases, call.lowest_available)
         self._install.seen.first.setdefault(tier.name, picture)
         self._install.seen.pictures.setdefault(request.key, picture)
+        self._install.seen.files.setdefault(request.key, self._recorder.record.files)
         return picture
 
     @contextmanager

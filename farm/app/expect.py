@@ -146,6 +146,7 @@ class Expect:
                 results=self._seat.results,
                 folder=self._recorder.folder,
                 use_golden=use_golden,
+                with_reference=self._seat.with_reference,
             )
             self._recorder.record.images.append(record)
             refuse([finding])

@@ -37,6 +37,8 @@ class Seen:
 
     assets: list[Asset] | None = None
     pictures: dict[tuple[str, int, str, int], Picture] = field(default_factory=dict)
+    files: dict[tuple[str, int, str, int], dict[str, str]] = field(default_factory=dict)
+    """For each of those pictures, the evidence of the cell that made it."""
     first: dict[str, Picture] = field(default_factory=dict)
     loads: defaultdict[str, list[Graph]] = field(default_factory=lambda: defaultdict(list))
     logs: defaultdict[str, str] = field(default_factory=lambda: defaultdict(str))

@@ -38,3 +38,5 @@ class Seat:
     results: Path
     reuse: bool
     mirror_port: int | None
+    with_reference: bool
+    """Whether the matrix's reference chip has a phone in this run."""

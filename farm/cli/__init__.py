@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 import sys
+from pathlib import Path
 
-from farm.errors import FarmError
+from farm.errors import FarmError, InputError
 
 
 def main() -> None:
     from farm.cli.commands import app
 
     try:
+        _require_a_folder()
         app(prog_name="farm")
     except FarmError as error:
         print(f"farm: {error}", file=sys.stderr)
         sys.exit(error.exit_code)
+
+
+def _require_a_folder() -> None:
+    try:
+        Path.cwd()
+    except FileNotFoundError:
+        raise InputError("the working folder has been deleted", "cd to one that exists") from None

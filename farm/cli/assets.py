@@ -34,6 +34,8 @@ def lock(
     from farm.matrix.load import find_matrix
     from farm.project import find_project
 
+    if source and "://" not in source and not Path(source).expanduser().is_dir():
+        raise InputError(f"{source} is not a folder.", "Name the model's folder, or its URL.")
     if source and not matrix and not find_project(Path.cwd()):
         _write(source, output or Path("assets.lock.json"), None)
         return

@@ -40,7 +40,9 @@ def list_goldens(matrix_file: MatrixOption = None) -> None:
 
 @app.command()
 def approve(
-    results: Annotated[Path, typer.Argument(help="A run's results folder.")] = Path("farm-results"),
+    results: Annotated[
+        Path | None, typer.Argument(help="A run's results folder. By default, the project's.")
+    ] = None,
     matrix_file: MatrixOption = None,
     chip: Annotated[
         list[str] | None, typer.Option(help="Take this chip's images, not the reference chip's.")
@@ -71,8 +73,10 @@ def approve(
     from farm.goldens.candidates import Selection, select
     from farm.matrix.chips import chip_id
     from farm.matrix.load import find_matrix
+    from farm.project import default_results
     from farm.report.store import read_summary
 
+    results = results or default_results(Path.cwd())
     matrix, summary = find_matrix(matrix_file), read_summary(results)
     folder = results if results.is_dir() else results.parent
     choice = Selection([chip_id(one) for one in chip or ()], test or (), image or (), for_chip)

@@ -9,6 +9,8 @@ from typing import Annotated
 
 import typer
 
+from farm.errors import InputError
+
 
 def report(
     folders: Annotated[list[Path], typer.Argument(help="A results folder, or one for each shard.")],
@@ -27,6 +29,9 @@ def report(
     from farm.report.store import read_summary
     from farm.report.write import write_reports
 
+    if history and history.is_file():
+        fix = "Name the folder that holds the history, which is the matrix's `state`."
+        raise InputError(f"--history {history} is a file.", fix)
     if output is None and len(folders) == 1:
         summary = read_summary(folders[0])
         output = folders[0] if folders[0].is_dir() else folders[0].parent

@@ -23,6 +23,8 @@ class Advice:
     model: str
     results: Path
     digest: str
+    with_reference: bool
+    """Whether the run holds the reference chip, whose images `approve` takes by default."""
 
     def finding(self, outcome: Outcome, known: Sequence[Golden], needed: bool) -> Finding | None:
         verdict, golden = outcome.verdict, outcome.golden
@@ -51,7 +53,7 @@ class Advice:
         if golden and golden.is_stale(self.model) and outcome.sound_alone:
             fix += (
                 " The golden is from another model version: if the new model is meant to look"
-                f" like this, run `{self._command('--new-look')}`."
+                f" like this, run `{self._command(*self._source, '--new-look')}`."
             )
         return Finding(cause, message, fix)
 
@@ -71,9 +73,13 @@ class Advice:
         fix = self._accept_one(for_chip=True) if made.for_chip else self._accept_all()
         return Finding("stale-golden", message, fix)
 
+    @property
+    def _source(self) -> list[str]:
+        return [] if self.with_reference else ["--chip", self.chip]
+
     def _accept_all(self) -> str:
-        fix = f"Look at the image, then run `{self._command()}`."
-        if self.chip != self.matrix.reference_chip:
+        fix = f"Look at the image, then run `{self._command(*self._source)}`."
+        if self.with_reference and self.chip != self.matrix.reference_chip:
             fix += (
                 f" That takes the images of the reference chip, {self.matrix.reference_chip};"
                 f" add `--chip {self.chip}` to take this chip's."

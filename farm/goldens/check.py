@@ -28,6 +28,7 @@ def check_image(
     results: Path,
     folder: Path,
     use_golden: bool = True,
+    with_reference: bool = True,
 ) -> tuple[ImageRecord, Finding | None]:
     """Judge the app's bytes and save them under `folder`, which is inside `results`.
 
@@ -42,7 +43,7 @@ def check_image(
         return path.resolve().relative_to(results.resolve()).as_posix()
 
     actual = save(suffix_of(data), data)
-    advice = Advice(matrix, chip, model, results, digest)
+    advice = Advice(matrix, chip, model, results, digest, with_reference)
     try:
         known = Store(matrix.goldens).find(request.key) if use_golden else []
         outcome = assess(data, request.tier, applicable(known, chip, virtual, model))

@@ -43,7 +43,7 @@ def pair_up(golden: Path, actual: Path) -> list[Pair]:
 
 def judge_pair(pair: Pair, limits: Thresholds) -> Verdict:
     if pair.actual is None:
-        return Verdict("broken", "missing", "the golden has no image of its name to judge")
+        return Verdict("broken", "missing", "there is a golden of this name, and no image to judge")
     try:
         actual = _load(pair.actual)
     except BadImage as error:

@@ -149,7 +149,7 @@ too-quick: The work ended before the farm could interrupt it.
     Use a larger model or a slower source.
 no-phone: No attached phone fits the chip.
     Attach one and run `farm doctor`, or mark the chip `optional`.
-mirror-failed: The mirror could not fetch or store a file that the app asked for.
+mirror-failed: The mirror could not fetch or store a file, or the app may not use plain HTTP.
     Check the sources from the host, and the free space under the `state` folder.
 no-network: The download failed on a phone that has no network.
     Connect the phone to Wi-Fi, or use the mirror.
@@ -195,6 +195,8 @@ results-disk-full: The disk that holds the results is full.
     Free space, or choose another folder with `--results`.
 missing-shard: A merged report lacks the results of this chip.
     Check that its job ran and uploaded its results.
+harness-error: The harness raised an unexpected exception.
+    Read the traceback in the evidence: a test passed a wrong argument, or the harness has a bug.
 farm-error: The farm failed in another way.
     Read the message.
 """

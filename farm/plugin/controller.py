@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 from farm.errors import EXIT_FAILED, EXIT_NOT_TESTED, FarmFault
+from farm.matrix.schema import Check
 from farm.plugin.cells import CELL, OTHER_SHARDS, PROFILE_CELLS, SELECTION
 from farm.plugin.entry import PROJECT
 from farm.plugin.fanout import FanOut
 from farm.plugin.options import path_of, usage_errors
 from farm.plugin.publish import STATUSES
+from farm.project import RESULTS
 from farm.report import terminal
-from farm.report.results import PlannedCell, Summary
+from farm.report.results import CellRecord, PlannedCell, Summary
 from farm.report.write import write_reports
 from farm.run.folder import claim_results, reserve_room
 from farm.run.run import Run
+from farm.run.selection import Cell
 from farm.run.subject import read_subject
 
 
@@ -31,6 +36,14 @@ class Controller:
         self._results = Path()
         self._exit_code = 0
         self._problems: list[str] = []
+        self._uncollected: list[CellRecord] = []
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        """With --continue-on-collection-errors the run goes on, and must not be called green."""
+        if report.failed:
+            said = report.longreprtext.strip().rpartition("\n")[2].removeprefix("E").strip()
+            cell = Cell(report.nodeid, None, report.nodeid)
+            self._uncollected.append(cell.record("failed", "test-error", f"not collected: {said}"))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
@@ -40,11 +53,15 @@ class Controller:
         if not cells or option.collectonly or broken:
             return None
         chosen = path_of(self._config, option.results) if option.results else None
-        default = self._config.stash[PROJECT].root / "farm-results"
+        default = self._config.stash[PROJECT].root / RESULTS
         with usage_errors(), ExitStack() as stack:
             subject = read_subject(selection.matrix, selection.apk, cells)
             self._results = stack.enter_context(claim_results(chosen, default))
             stack.enter_context(_sigterm_interrupts())
+            # A test with no farm fixture is a cell too, or the reports would miss its failure.
+            for item in (item for item in session.items if CELL not in item.stash):
+                item.stash[CELL] = Cell(item.nodeid, None, item.name)
+                cells.append(item.stash[CELL])
             self._supervise(Run(selection, subject, cells, self._results), session)
         return True
 
@@ -56,13 +73,22 @@ class Controller:
         if self._summary and session.exitstatus in (0, EXIT_FAILED):
             session.exitstatus = self._exit_code
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    def pytest_terminal_summary(
+        self, terminalreporter: pytest.TerminalReporter, exitstatus: int
+    ) -> None:
         if self._summary:
             writer = self._config.get_terminal_writer()
             terminalreporter.write_sep("=", "device farm")
             text = terminal.render(self._summary, self._results, writer.fullwidth, writer.hasmarkup)
             for line in (text.rstrip(), *self._problems):
                 terminalreporter.write_line(line)
+        elif exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+            profile = self._selection.profile
+            if lacking := [check for check in get_args(Check) if check not in profile.checks]:
+                terminalreporter.write_line(
+                    f"farm: the profile {profile.name} leaves out {', '.join(lacking)}. "
+                    "For those, choose another with --profile."
+                )
 
     def _supervise(self, run: Run, session: pytest.Session) -> None:
         """However the run ends, the results are written."""
@@ -75,13 +101,14 @@ class Controller:
                 why = fan_out.work()
         finally:
             self._report(run, why)
-        if fan_out.other_failures:
-            self._exit_code = EXIT_FAILED
 
     def _report(self, run: Run, why: FarmFault) -> None:
         summary = run.summary(why)
+        summary.cells += self._uncollected
         summary.interrupted = why.cause == "interrupted"
         summary.options = self._rerun_options()
+        root = os.path.relpath(self._config.rootpath, self._config.invocation_params.dir)
+        summary.root = "" if root == "." else f"{root}/"
         summary.other_shards = [cell.planned() for cell in self._config.stash[OTHER_SHARDS]]
         summary.unselected = self._unselected(run)
         self._summary, self._exit_code = run.history.annotate(summary), summary.exit_code
@@ -103,12 +130,21 @@ class Controller:
         """A check that was never collected, as when one file is named, is left out too."""
         whole = self._config.stash[PROFILE_CELLS]
         collected = {cell.check for cell in whole}
+        unseen: list[str | None] = [c for c in self._selection.profile.checks if c not in collected]
+        if not unseen and self._collected_in_part():
+            unseen = [None]
         return [cell.planned() for cell in whole if cell.test not in run.records] + [
-            PlannedCell(test=f"({check})", chip=chip, row=f"({check})", check=check)
-            for check in self._selection.profile.checks
-            if check not in collected
+            PlannedCell(test=name, chip=chip, row=name, check=check)
+            for check in unseen
+            for name in [f"({check or 'other tests'})"]
             for chip in self._selection.matrix.chips
         ]
+
+    def _collected_in_part(self) -> bool:
+        """These choose tests during collection, so nobody sees what they drop."""
+        config = self._config
+        by_name = any("::" in arg or arg.endswith(".py") for arg in config.args)
+        return by_name or any(config.getoption(o, None) for o in ("lf", "ignore", "ignore_glob"))
 
 
 @contextmanager

@@ -14,7 +14,6 @@ from farm.app.assets.preflight import Preflight
 from farm.app.seat import Seat
 from farm.errors import FarmFault
 from farm.plugin import protocol
-from farm.plugin.cells import CELL
 from farm.plugin.console import Console
 from farm.plugin.publish import publish
 from farm.plugin.runners import LocalRunner, Workers
@@ -27,11 +26,9 @@ from farm.run.station import Runner
 class FanOut:
     def __init__(self, session: pytest.Session, run: Run) -> None:
         self._session, self._config, self._run = session, session.config, run
-        self._items = {item.nodeid: item for item in session.items if CELL in item.stash}
+        self._items = {item.nodeid: item for item in session.items}
         self._inbox: queue.SimpleQueue[Result | Callable[[], object]] = queue.SimpleQueue()
-        self._failed_cells = 0
-        self.other_failures = session.testsfailed
-        """Of collection, and of tests that are not the farm's."""
+        self._failures = session.testsfailed
         option = self._config.option
         debugging = getattr(option, "usepdb", False) or getattr(option, "trace", False)
         no_xdist = not self._config.pluginmanager.hasplugin("xdist")
@@ -46,7 +43,7 @@ class FanOut:
             start_runner = self._runner_factory(stack)
             stack.callback(self._run.close)
             self._run_without_phones()
-            if self._config.option.preflight_gate and self._failed_cells:
+            if self._config.option.preflight_gate and self._failures:
                 return FarmFault("preflight failed, under --preflight-gate", cause="stopped-early")
             if not self._should_stop():
                 asked = self._config.option.farm_workers
@@ -64,11 +61,7 @@ class FanOut:
         for item in session.items:
             if self._should_stop():
                 return
-            if (cell := cells.get(item.nodeid)) is None:
-                before = session.testsfailed
-                protocol.run_plain(item)
-                self.other_failures += session.testsfailed - before
-            elif cell.ruled_out:
+            if (cell := cells[item.nodeid]).ruled_out:
                 self._accept(Result(cell.record("skipped", message=cell.ruled_out)))
             elif cell.chip is None:
                 self._accept(protocol.run_cell(item, None, run.results, lambda _: None))
@@ -91,15 +84,15 @@ class FanOut:
 
     def _accept(self, result: Result) -> None:
         self._run.accept(result.record)
-        self._failed_cells += result.record.state == "failed"
+        self._failures += result.record.state == "failed"
         self._console.progress.erase()
         publish(self._items[result.record.test], result, self._run.results)
         # pytest counts a cell that was not tested toward --maxfail, and offers no way to say no.
         vars(self._session).update(_shouldfail=False)
 
     def _should_stop(self) -> bool:
-        failures, limit = self._failed_cells + self.other_failures, self._config.option.maxfail
-        return bool(self._session.shouldstop or (limit and failures >= limit))
+        limit = self._config.option.maxfail
+        return bool(self._session.shouldstop or (limit and self._failures >= limit))
 
     def _runner_factory(self, stack: ExitStack) -> Callable[[Seat], Runner]:
         items, post = self._items, self._inbox.put

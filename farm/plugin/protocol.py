@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Generator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,11 +36,6 @@ class _Idle(pytest.Item):
         raise NotImplementedError
 
 
-def run_plain(item: pytest.Item) -> None:
-    idle = _Idle.from_parent(item.session, name="idle")
-    item.config.hook.pytest_runtest_protocol(item=item, nextitem=idle)
-
-
 def run_cell(
     item: pytest.Item, bench: Bench | None, results: Path, status: Callable[[str], None]
 ) -> Result:
@@ -51,7 +47,8 @@ def run_cell(
         item.stash[BENCH] = bench
         bench.begin(recorder)
     with allure_bridge.recording(recorder):
-        run_plain(item)
+        idle = _Idle.from_parent(item.session, name="idle")
+        item.config.hook.pytest_runtest_protocol(item=item, nextitem=idle)
     try:
         if bench:
             bench.end(cell)
@@ -90,6 +87,9 @@ def pytest_runtest_makereport(
     blame.conclude(recorder.record, outcome, findings)
     if outcome == "failed" and hasattr(report, "wasxfail"):
         recorder.record.excused = f"marked xfail: {report.wasxfail}"
-    if isinstance(error, FarmError):
+    if findings[0].cause in ("test-failed", "test-error", "harness-error"):
+        with suppress(OSError):
+            recorder.attach("traceback", "traceback.txt", blame.trace(error))
+    elif isinstance(error, FarmError):
         report.longrepr = None  # the record says it better than a traceback through the harness
     return report

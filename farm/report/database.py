@@ -15,6 +15,10 @@ FORMAT = 1
 KEPT_RUNS = 2000
 _LOCK_SECONDS = 30
 _STATE_STEPS = ("install", "download")
+_NOT_THE_PHONE = {
+    "interrupted", "stopped-early", "phone-busy", "bad-input", "harness-error", "mirror-failed",
+    "missing-capability", "old-build-failed", "results-disk-full",
+}  # fmt: skip
 
 _RUN = "run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE"
 _TABLES = {
@@ -126,10 +130,9 @@ def _cell(cell: CellRecord, reused: bool) -> tuple[object, ...]:
 
 def _faults(cell: CellRecord) -> list[tuple[object, ...]]:
     faults = [(attempt.phone, attempt.cause) for attempt in cell.attempts]
-    # A person's Ctrl-C or a queue says nothing about the phone.
-    if cell.outcome == "not-tested" and cell.cause not in ("interrupted", "phone-busy"):
+    if cell.outcome == "not-tested":
         faults.append((cell.phone, cell.cause))
-    return [(phone, cell.chip, cause) for phone, cause in faults if phone]
+    return [(phone, cell.chip, why) for phone, why in faults if phone and why not in _NOT_THE_PHONE]
 
 
 def _walk(steps: list[StepRecord]) -> Iterator[StepRecord]:

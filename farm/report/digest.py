@@ -54,7 +54,7 @@ def reason(cell: CellRecord) -> str:
 
 
 def rerun_command(summary: Summary, cell: CellRecord) -> str:
-    return shlex.join(["pytest", cell.test, *summary.options])
+    return shlex.join(["pytest", summary.root + cell.test, *summary.options])
 
 
 def groups(summary: Summary) -> list[Group]:
@@ -135,7 +135,10 @@ def notices(summary: Summary) -> list[str]:
     if summary.interrupted:
         said.append("The run was interrupted.")
     if left_out := {cell.test for cell in (*summary.unselected, *summary.other_shards)}:
-        said.append(f"The selection left out {plural(len(left_out), 'cell')} of the profile.")
+        # A name in brackets stands for a whole check, whose file was never collected.
+        about = "at least " * any(test.startswith("(") for test in left_out)
+        count = plural(len(left_out), "cell")
+        said.append(f"The selection left out {about}{count} of the profile.")
     if summary.trend and summary.trend.problem:
         said.append(summary.trend.problem)
     return said

@@ -213,6 +213,8 @@ class Summary(BaseModel):
     reference_chip: str = ""
     options: list[str] = []
     """The options that a rerun of one cell needs: `--matrix=...`, `--profile=...`, `--apk=...`."""
+    root: str = ""
+    """What leads from the folder that the run began in to the node ids: `../` or `my-farm/`."""
     phones: list[PhoneRecord] = []
     cells: list[CellRecord] = []
     unselected: list[PlannedCell] = []

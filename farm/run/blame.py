@@ -20,6 +20,7 @@ _SYMPTOMS = {
     "download-failed", "download-stalled", "download-timeout", "no-fallback",
 }  # fmt: skip
 _HOME = Path(farm.__file__).parent
+_RUNNERS = {"_pytest", "pluggy"}
 
 
 def classify(error: BaseException) -> tuple[Outcome, list[Finding]]:
@@ -27,17 +28,27 @@ def classify(error: BaseException) -> tuple[Outcome, list[Finding]]:
         return "skipped", [Finding("", error.message)]
     if isinstance(error, Findings):
         return "failed", list(error.findings)
+    files = [Path(frame.filename) for frame in traceback.extract_tb(error.__traceback__)]
+    ours = [file for file in files if file.is_relative_to(_HOME)]
+    if ours[:1] == [_HOME / "android" / "phone.py"] and _is_the_callers(error):
+        return "failed", [Finding("test-error", getattr(error, "message", "") or str(error))]
     if isinstance(error, FarmError):
         finding = Finding(error.cause, error.message, error.fix)
         return "failed" if isinstance(error, AppFailure) else "not-tested", [finding]
     said = f"{type(error).__name__}: {error}".splitlines()[0]
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return "not-tested", [Finding("results-disk-full", f"the host's disk is full: {said}")]
-    frames = traceback.extract_tb(error.__traceback__)
-    if frames and Path(frames[-1].filename).is_relative_to(_HOME):
-        return "not-tested", [Finding("farm-error", said)]
+    if ours and ours[-1] == files[-1]:
+        return "not-tested", [Finding("harness-error", said)]
     own = isinstance(error, AssertionError) or not isinstance(error, Exception)
     return "failed", [Finding("test-failed" if own else "test-error", said)]
+
+
+def trace(error: BaseException) -> str:
+    """The traceback without pytest's own frames, and without locals, which hold serials."""
+    found = traceback.TracebackException.from_exception(error)
+    found.stack[:] = [f for f in found.stack if _RUNNERS.isdisjoint(Path(f.filename).parts)]
+    return "".join(found.format())
 
 
 def with_diagnosis(
@@ -65,6 +76,13 @@ def conclude(record: CellRecord, outcome: Outcome, findings: Sequence[Finding]) 
 
 def is_symptom(finding: Finding) -> bool:
     return finding.cause in _SYMPTOMS or finding.cause == "test-error"
+
+
+def _is_the_callers(error: BaseException) -> bool:
+    """A test's own command failed, or named a file that is not there: the link is sound."""
+    if isinstance(error, FarmError):
+        return error.cause in ("farm-error", "bad-input")
+    return isinstance(error, TypeError | ValueError | AttributeError)
 
 
 def _is_apps(finding: Finding) -> bool:

@@ -7,13 +7,16 @@ import datetime
 from farm.matrix.schema import Chip, KnownFailure
 from farm.report.results import CellRecord
 
+_NEVER_RAN = "harness-error"
+
 
 def excuse(cell: CellRecord, chip: Chip, today: datetime.date) -> None:
     if cell.outcome == "failed":
         _match_known_failures(cell, chip, today)
     if cell.outcome in ("failed", "not-tested") and chip.status == "bring-up":
         cell.excused = f"chip {chip.id} is in bring-up"
-    elif cell.outcome == "not-tested" and chip.status == "optional":
+    # An optional chip may be absent. That does not excuse a test that can never run.
+    elif cell.outcome == "not-tested" and chip.status == "optional" and cell.cause != _NEVER_RAN:
         cell.excused = f"chip {chip.id} is optional"
 
 

@@ -60,11 +60,17 @@ def describe_plan(selection: Selection, cells: Sequence[Cell]) -> str:
             f"{len(cells)} cells ({skipped} ruled out): about {longest / 60:.1f} minutes, "
             f"{busy / 60:.1f} phone-minutes and {gigabytes:.3g} GB to the phones.",
             *(["The mirror fetches each file from the origin once."] * selection.profile.mirror),
-            "Times are from history."
-            if durations.cells
-            else "Times are guesses until a first run.",
+            _basis(sum(job.id in durations.cells for job in work), len(work)),
         ]
     )
+
+
+def _basis(recorded: int, jobs: int) -> str:
+    if not recorded:
+        return "Times are guesses until a first run."
+    if recorded == jobs:
+        return "Times are from history."
+    return f"Times are from history for {recorded} of {jobs} cells, and guesses for the rest."
 
 
 def _phones(matrix: Matrix) -> Counter[str]:

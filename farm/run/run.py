@@ -200,6 +200,7 @@ class Run:
             results=self.results,
             reuse=unit.chip.id in self._reusing,
             mirror_port=mirror_port,
+            with_reference=any(u.chip.id == selection.matrix.reference_chip for u in self._units),
         )
 
     def _holder(self) -> tuple[str, Priority]:

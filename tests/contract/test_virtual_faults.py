@@ -163,3 +163,10 @@ def test_a_cut_off_ends_even_if_the_app_is_gone(phone, package, apk):
     with network.cut_off(phone, package):
         packages.uninstall(phone, package)
     assert files.listdir(phone, settings.JOURNAL) == []
+
+
+def test_all_files_access_is_granted_as_an_app_op_and_not_by_pm(bench, apk, package):
+    packages.install(bench.phone, [apk], timeout=30, replace=True)
+    wanted = ["android.permission.MANAGE_EXTERNAL_STORAGE"]
+    assert packages.grant(bench.phone, package, wanted) == []
+    assert packages.grant(bench.phone, "not.installed", wanted) == wanted

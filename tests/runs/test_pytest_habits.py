@@ -170,6 +170,7 @@ def test_needs_no_phone():
     assert (run.results / passed["files"]["soc"]).read_text() == "MT6993\n"
     assert run.cell("expected")["excused"] == "marked xfail: later"
     assert run.cell("skips")["message"] == "not today"
+    assert run.cell("needs_no_phone")["causes"] == ["test-failed"]
 
 
 def test_a_terminal_shows_live_progress(project):

@@ -227,6 +227,15 @@ def grant(call: Call, args: list[str]) -> None:
     raise _thrown("grant", f"java.lang.SecurityException: {problem}")
 
 
+@applet("appops set")
+def set_op(call: Call, args: list[str]) -> None:
+    name, op, mode = (word for word in args if word != "--uid")
+    if name not in call.device.packages:
+        raise Refusal(f"Error: No UID for {name} in user 0")
+    granted = call.device.packages[name].granted
+    (granted.add if mode == "allow" else granted.discard)(f"android.permission.{op}")
+
+
 @applet("pm path")
 def path(call: Call, args: list[str]) -> None:
     package = call.device.packages.get(args[-1])
