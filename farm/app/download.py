@@ -96,7 +96,8 @@ def expected_bytes(seat: Seat) -> int:
 def sources(phone: Phone, seat: Seat, fault: str | None, mirrored: bool) -> Iterator[list[str]]:
     """The URLs to give the app, or none when it should use its own."""
     if fault not in (None, *mirror.FAULTS):
-        raise ValueError(f"unknown download fault {fault!r}: use one of {sorted(mirror.FAULTS)}")
+        message = f"unknown download fault {fault!r}: use one of {sorted(mirror.FAULTS)}"
+        raise AppFailure(message, cause="test-error")
     if seat.mirror_port and (mirrored or fault):
         # Made anew each time, since a reverse goes away with the connection.
         port = phone.reverse(seat.mirror_port)

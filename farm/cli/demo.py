@@ -35,7 +35,7 @@ def list_incidents() -> None:
 def run(
     name: Annotated[str, typer.Argument(help="A name from `farm demo list`.")],
     arguments: Annotated[
-        list[str] | None, typer.Argument(metavar="[PYTEST ARGS]...", help="Such as --chip 9500.")
+        list[str] | None, typer.Argument(metavar="PYTEST_ARGS", help="Such as --chip 9500.")
     ] = None,
 ) -> None:
     """Run the standard suites, with the nightly profile, against an incident."""

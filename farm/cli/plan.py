@@ -10,7 +10,7 @@ import typer
 def plan(
     arguments: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[PYTEST ARGS]...", help="Such as --profile nightly --chip 9500."),
+        typer.Argument(metavar="PYTEST_ARGS", help="Such as --profile nightly --chip 9500."),
     ] = None,
 ) -> None:
     """Show the cells, minutes and gigabytes that a run would take."""

@@ -22,7 +22,7 @@ def report(
         Path | None, typer.Option(help="Record the run in this state folder's history.")
     ] = None,
 ) -> None:
-    """Render one run's reports again, or merge shards. Exits as the run itself would."""
+    """Render one run's reports again, or merge shards. Exits 0, 1 or 75, as pytest does."""
     from farm.report import terminal
     from farm.report.history import History
     from farm.report.merge import merge

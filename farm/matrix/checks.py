@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import itertools
 import re
 import string
@@ -217,6 +218,11 @@ def _phones(matrix: Matrix) -> Iterator[Mistake]:
 
 
 def _profiles(matrix: Matrix) -> Iterator[Mistake]:
+    for name, standard in itertools.product(matrix.profiles, ("build", "nightly")):
+        # `build2` is a profile of the user's own, but `biuld` would silently never apply.
+        if standard not in name and difflib.get_close_matches(name, [standard], cutoff=0.8):
+            fix = f"Did you mean {standard}? If not, give it a name that is less alike."
+            yield Mistake(f"{name!r} looks like a slip", fix, at=("profiles", name))
     for name, profile in matrix.profiles.items():
         if not _NAME.fullmatch(name):
             yield Mistake(f"{name!r} cannot name a profile", _NAME_FIX, at=("profiles", name))

@@ -50,7 +50,7 @@ class Controller:
         option, selection = self._config.option, self._selection
         cells = [item.stash[CELL] for item in session.items if CELL in item.stash]
         broken = session.testsfailed and not option.continue_on_collection_errors
-        if not cells or option.collectonly or broken:
+        if not cells or option.collectonly or option.setupplan or broken:
             return None
         chosen = path_of(self._config, option.results) if option.results else None
         default = self._config.stash[PROJECT].root / RESULTS

@@ -56,6 +56,8 @@ def run_cell(
         recorder.note(f"the evidence is not whole: {error}")
     record.seconds = round(time.time() - record.start, 3)
     reports = item.stash[_REPORTS]
+    if record.outcome == "passed" and all(report.when != "call" for report in reports):
+        blame.conclude(record, "skipped", [Finding("", "only its fixtures ran (--setup-only)")])
     # An item lives as long as the run, and these would grow with it.
     del item.stash[_REPORTS], item.stash[RECORDER]
     return Result(record, bench.state if bench else "", reports)

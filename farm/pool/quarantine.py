@@ -97,6 +97,9 @@ class Quarantine:
             return _File.model_validate(data).phones
         except FileNotFoundError:
             return {}
+        except NotADirectoryError:
+            fix = "Set the matrix's `state` to a folder."
+            raise InputError(f"{self.path.parent} is not a folder", fix) from None
         except (OSError, ValueError, ValidationError, RecursionError) as error:
             raise InputError(
                 f"{self.path} cannot be read as a quarantine list: {str(error).splitlines()[0]}",

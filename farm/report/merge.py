@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from farm.errors import FarmFault, InputError
 from farm.report import store
 from farm.report.results import CellRecord, PlannedCell, Summary, Trend
+from farm.words import some
 
 _MISSING = "missing-shard"
 _FIX = "Read the log of that shard's job, run it again, and merge again."
@@ -114,7 +115,7 @@ def _combine(runs: list[Summary], cells: list[CellRecord], empty: list[Path]) ->
     chips = {chip: status for run in runs for chip, status in run.chips.items()}
     have = {cell.test for cell in cells}
     lacking = {c.test: c for run in runs for c in run.other_shards if c.test not in have}
-    missing = [_missing(cell, chips) for cell in lacking.values()]
+    missing = [_missing(cell, chips, empty) for cell in lacking.values()]
     # Even if no other shard can tell what a folder should have held, its absence is not green.
     missing = missing or [_missing_folder(folder) for folder in dict.fromkeys(empty)]
     have |= lacking.keys()
@@ -140,13 +141,14 @@ def _combine(runs: list[Summary], cells: list[CellRecord], empty: list[Path]) ->
     return runs[0].model_copy(update=merged)
 
 
-def _missing(cell: PlannedCell, chips: dict[str, str]) -> CellRecord:
+def _missing(cell: PlannedCell, chips: dict[str, str], empty: list[Path]) -> CellRecord:
+    absent = f"; no {store.SUMMARY} in {some(map(str, empty))}" if empty else ""
     status = chips.get(cell.chip or "", "required")
     return CellRecord(
         **cell.model_dump(),
         outcome="not-tested",
         causes=[_MISSING],
-        message="no shard has this cell's result",
+        message=f"no shard has this cell's result{absent}",
         fix=_FIX,
         excused=None if status == "required" else f"the chip is {status}",
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import sysconfig
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,6 +21,7 @@ _SYMPTOMS = {
     "download-failed", "download-stalled", "download-timeout", "no-fallback",
 }  # fmt: skip
 _HOME = Path(farm.__file__).parent
+_LIBRARIES = {sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")}
 _RUNNERS = {"_pytest", "pluggy"}
 
 
@@ -38,7 +40,9 @@ def classify(error: BaseException) -> tuple[Outcome, list[Finding]]:
     said = f"{type(error).__name__}: {error}".splitlines()[0]
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return "not-tested", [Finding("results-disk-full", f"the host's disk is full: {said}")]
-    if ours and ours[-1] == files[-1]:
+    # Whoever called a library answers for what it raises.
+    callers = [file for file in files if file in ours or not _is_library(file)]
+    if callers and callers[-1] in ours:
         return "not-tested", [Finding("harness-error", said)]
     own = isinstance(error, AssertionError) or not isinstance(error, Exception)
     return "failed", [Finding("test-failed" if own else "test-error", said)]
@@ -76,6 +80,10 @@ def conclude(record: CellRecord, outcome: Outcome, findings: Sequence[Finding]) 
 
 def is_symptom(finding: Finding) -> bool:
     return finding.cause in _SYMPTOMS or finding.cause == "test-error"
+
+
+def _is_library(file: Path) -> bool:
+    return not file.is_absolute() or any(map(file.is_relative_to, _LIBRARIES))
 
 
 def _is_the_callers(error: BaseException) -> bool:

@@ -74,6 +74,7 @@ def select(
     apk: Sequence[Path] = (),
     reuse: bool = False,
 ) -> Selection:
+    profile = profile.lower()
     _known(matrix, "--profile", [profile], matrix.profiles)
     chosen_chips = [chip_id(text.removeprefix("chip_")) for text in _split(chips)]
     _known(matrix, "--chip", chosen_chips, matrix.chips)

@@ -47,8 +47,9 @@ def _helper(matrix: Matrix, build: Build) -> Build | None:
     helper = _read(matrix, key, [matrix.app.instrument.test_apk])
     if not runner_of(helper, build.package):
         raise InputError(
-            f"{locate(matrix, key)}: {helper.paths[0]} does not instrument {build.package}",
-            "name the test APK that was built for this app (docs/instrument.md)",
+            f"{locate(matrix, key)}: {helper.paths[0]} does not instrument {build.package}, "
+            f"the package of {build.paths[0]}",
+            "name the app's own APK, and the test APK that was built for it (docs/instrument.md)",
         )
     return helper
 

@@ -81,6 +81,7 @@ PRECISION = "precision: w8a16"
         ("", "virtual: true\nadb_servers: lab\n", "23: adb_servers", "Remove `virtual`"),
         ("", "virtual: [9500, 95]\n", "22: virtual.phones[1]", "not a chip"),
         ("", "adb_servers: lab:99999\n", "22: adb_servers[0]", "host:port"),
+        ("", "profiles: {biuld: {mirror: true}}\n", "22: profiles.biuld", "mean build?"),
         ("", "profiles: {a: {checks: [image]}}\n", "22: profiles.a.checks[0]", "mean images?"),
     ],
 )

@@ -59,6 +59,20 @@ def test_plain_paths_and_names(app, phone, tmp_path):
     assert run.cell("plain_paths")["outcome"] == "passed"
 
 
+def test_a_run_of_fixtures_alone_judges_nothing(project):
+    chosen = ("-k", "fresh and chip_9500")
+    assert not project.run(*chosen, "--setup-plan").expect(0).results.exists()
+    run = project.run(*chosen, "--setup-only").expect(75)
+    assert [cell["outcome"] for cell in run.cells] == ["skipped"]
+
+
+def test_results_that_are_deleted_in_mid_run_do_not_fail_the_build(project):
+    body = "shutil.rmtree('farm-results'); app.generate(app.request())"
+    project.write("suites/test_mine.py", f"import shutil\ndef test_it(app): {body}")
+    run = project.run("suites/test_mine.py", "--chip=9500").expect(75)
+    assert run.causes() == {}
+
+
 def test_an_empty_selection_names_the_checks_that_the_profile_lacks(project):
     output = project.run("-k", "timing").expect(5).output
     assert re.search("the profile build leaves out .*timing.* --profile", output)
