@@ -18,7 +18,9 @@ from farm.text import decode, read_bytes
 MAX_BYTES = 128 * 1024**2
 """For a file, and for all that it unpacks to."""
 
-_TEXT_NAME = re.compile(r"(?!__MACOSX/).*\.(txt|log|logcat|prop)", re.IGNORECASE)
+_TEXT_NAME = re.compile(
+    r"(?!__MACOSX/)(.*\.(txt|log|logcat|prop)|(.*/)?[^./]*(log|prop)[^./]*)", re.IGNORECASE
+)
 _DAMAGED = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 
@@ -59,7 +61,9 @@ def _check_size(name: str, size: int) -> None:
 
 
 def _text(name: str, data: bytes) -> str:
-    text = decode(data, errors="replace")
+    # A log that a reboot cut short ends in zeros. UTF-16 may need one of them.
+    kept = len(data.rstrip(b"\0"))
+    text = decode(data[: kept + kept % 2], errors="replace").rstrip("\0")
     start = text[:4096]
     fix = "Give the output of `adb logcat -d` or `adb shell getprop`, saved as text."
     if not text.strip():

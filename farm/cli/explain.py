@@ -44,6 +44,7 @@ def explain(
 
 
 def _report(name: str, text: str, package: str, matrix: Matrix | None) -> dict[str, Any]:
+    from farm.android.exits import parse_exits
     from farm.android.props import identify, parse_getprop
     from farm.judge.diagnose import Evidence
     from farm.judge.explain import explain_log
@@ -54,7 +55,11 @@ def _report(name: str, text: str, package: str, matrix: Matrix | None) -> dict[s
     props = build_prop | parse_getprop(re.sub(r"(?m)^>+", "", text))
     identity = identify(props)
     entry = chips.match_chip(matrix, identity, "") if matrix and props else None
-    evidence = Evidence(package, log=text, patterns=matrix.app.log_patterns if matrix else ())
+    # A bug report holds every app's exit records, and these are old news unless one app is named.
+    exits = parse_exits(text) if package or text.count("Historical Process Exit") == 1 else []
+    own = tuple(each for each in exits if package in ("", each.process.partition(":")[0]))
+    patterns = matrix.app.log_patterns if matrix else ()
+    evidence = Evidence(package, log=text, exits=own, patterns=patterns)
     found = explain_log(evidence)
     adapter, version = loaded_adapter(evidence.own_lines)
     return {
@@ -69,6 +74,7 @@ def _report(name: str, text: str, package: str, matrix: Matrix | None) -> dict[s
         "bin": identity.part_name or None,
         "adapter": adapter or None,
         "neuron_version": version or None,
+        "absent_package": package if package not in text else None,
         "log_lines": sum(1 for line in evidence.lines if line.level),
     }
 
@@ -81,6 +87,8 @@ def _words(report: dict[str, Any]) -> str:
         lines += [f"  Try: {one['fix']}"] if one["fix"] else []
     if report["log_lines"] and not report["findings"]:
         lines.append(f"No known cause in {report['log_lines']:,} log lines.")
+    if report["log_lines"] and report["absent_package"]:
+        lines.append(f"{report['absent_package']} is never named here: check --package.")
     lines = lines or ["No getprop line, logcat line or known error was found."]
     text = "\n".join([report["file"], *(f"  {line}" for line in lines)])
     # The text is a stranger's: it must not steer the terminal.

@@ -50,7 +50,7 @@ def init(
     if folder.resolve() != Path.cwd():
         typer.echo(f"  cd {shlex.quote(str(folder))}")
     for command, why in commands:
-        typer.echo(f"  {command:<24}# {why}" if command else f"  # {why}")
+        typer.echo(f"  {command:<23} # {why}" if command else f"  # {why}")
 
 
 def _own_project(folder: Path, apk: list[Path], driver: str) -> list[tuple[str, str]]:

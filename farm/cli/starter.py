@@ -21,6 +21,7 @@ ui:  # `farm ui dump` lists what is on the screen, and `farm ui try` plays these
   errors: [Error, 错误]  # TODO: the title of the app's error dialog
   download:  # TODO: from the first launch to a model that is ready
     - tap: Download
+      optional: true  # The button is gone once the app has its model.
     - wait: Generate
   generate:  # TODO: from there to a saved image
     - type: "{prompt}"

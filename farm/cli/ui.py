@@ -58,6 +58,8 @@ def dump(matrix: MatrixOption = None, serial: SerialOption = None, chip: ChipOpt
         notes = [repr(node.words[:60])] if node.words and node.words != selector.text else []
         notes += [] if node.enabled else ["disabled"]
         print(f"{role:<7}{spell((selector,))}{'  # ' if notes else ''}{', '.join(notes)}")
+    if any(node.scrollable for node in nodes):
+        print("# The screen scrolls: move it and dump again for the rest. Steps do so themselves.")
     if package is None:
         raise FarmFault(
             f"{phone.serial}: the screen shows nothing that has a text, a description or an id",
@@ -81,6 +83,8 @@ def try_steps(
 
     settings = find_matrix(matrix)
     request = _request(settings, tier, steps, prompt)
+    if name in (Steps.steps, Steps.notice) and not getattr(settings.app.ui, name, None):
+        raise InputError(f"{settings.path} has no app.ui.{name}", "Add those steps (docs/ui.md).")
     if output and (output.exists() or not output.parent.is_dir()):
         raise InputError(f"cannot save as {output}", "Name a new file in a folder that exists.")
     with _leased(settings, serial, chip) as phone, _driving(phone, settings) as driver:

@@ -15,7 +15,7 @@ from farm.app.assets.lock import Lock, read_lock
 from farm.doctor.fit import judge_fit
 from farm.errors import FarmError, FarmFault, InputError
 from farm.judge.facts import Finding
-from farm.matrix.chips import describe
+from farm.matrix.chips import contradiction, describe
 from farm.matrix.schema import Health, Matrix
 from farm.pool import consent, gate, leases
 from farm.pool.discovery import Roster, Sighting, Unit, discover
@@ -103,6 +103,8 @@ class _Examiner:
             self.notes.append(_finding(error))
         try:
             self.lock = read_lock(self.matrix)
+            if self.matrix.app.driver == "instrument" and self.matrix.app.instrument:
+                read_build([self.matrix.app.instrument.test_apk])
         except InputError as error:
             self.problems.append(_finding(error))
 
@@ -149,6 +151,10 @@ class _Examiner:
             (report.notes if passing else report.problems).append(finding)
         if self.matrix and isinstance(seen, Unit):
             self._check_quarantine(report, self.matrix, seen)
+            if other := contradiction(seen.chip, seen.identity):
+                message = f"it has {other}, so it cannot verify chip {seen.chip.id}"
+                fix = "Rename the matrix's entry, or narrow it with models, bins or serials."
+                report.notes.append(Finding("no-phone", message, fix))
             if self.build:
                 problems, notes = judge_fit(self.build, seen.chip, seen.identity, report.npu)
                 report.problems += problems

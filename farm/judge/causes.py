@@ -52,7 +52,7 @@ missing-asset: A locked file is absent.
     Download it, or run `farm assets lock` if the model changed.
 corrupt-asset: A file's size or hash is not the locked one.
     Check hashes before counting a download as done.
-source-down: A source of the model does not answer. Checks that needed it are not tested.
+source-down: A source is down, or serves other files. Checks that needed it are not tested.
     Restore it, or take it out of `model.sources`.
 stale-lock: The lock is missing, or differs from what is published.
     Run `farm assets lock` if the change is meant.

@@ -214,11 +214,22 @@ def _own_exits(evidence: Evidence) -> list[Exit]:
 def _ends(evidence: Evidence) -> Iterator[Finding]:
     yield from findings(evidence.about_us(*logrules.DEATHS), but="frozen")
     for exit_ in _own_exits(evidence):
-        by_signal = exit_.reason == _SIGNALLED and exit_.status in _CRASH_SIGNALS
-        cause = "native-crash" if by_signal else _EXIT_CAUSES.get(exit_.reason)
+        cause = _exit_cause(exit_)
         frozen = cause == "anr" and any(_freezes(evidence))
         if cause and cause != "frozen" and not frozen:
             yield finding(cause, _exit_message(exit_))
+
+
+def recorded_ends(evidence: Evidence) -> Iterator[Finding]:
+    """What Android's exit records say by themselves."""
+    for exit_ in _own_exits(evidence):
+        if cause := "out-of-memory" if exit_.reason == _LOW_MEMORY else _exit_cause(exit_):
+            yield finding(cause, _exit_message(exit_))
+
+
+def _exit_cause(exit_: Exit) -> str | None:
+    by_signal = exit_.reason == _SIGNALLED and exit_.status in _CRASH_SIGNALS
+    return "native-crash" if by_signal else _EXIT_CAUSES.get(exit_.reason)
 
 
 def _exit_message(exit_: Exit) -> str:

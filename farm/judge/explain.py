@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from farm.judge import logrules
 from farm.judge.causes import finding
-from farm.judge.diagnose import Evidence, adapter_finding, findings, user_findings
+from farm.judge.diagnose import Evidence, adapter_finding, findings, recorded_ends, user_findings
 from farm.judge.facts import Finding
 from farm.judge.logrules import Rule, Sign
 
@@ -36,6 +36,7 @@ def explain_log(evidence: Evidence) -> list[Finding]:
         *(victims(logrules.cached_freezes) if evidence.package else []),
     ]
     found = [*loading, *findings(signs), *user_findings(evidence.patterns, evidence.lines)]
+    found += list(recorded_ends(evidence))[:_PER_CAUSE]
     if kills and not serious:
         found.append(finding("memory-pressure", f"in the background, {kills[0].message}"))
     return found

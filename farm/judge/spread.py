@@ -27,6 +27,8 @@ class Cell(Protocol):
     def tier(self) -> str | None: ...
     @property
     def phone(self) -> str | None: ...
+    @property
+    def reused(self) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,9 @@ def _pattern(failed: list[Cell], passed: list[Cell]) -> tuple[Pattern, str]:
     hits = [cell for cell in failed if cell.chip]
     if not hits:
         return "build", "Follows the build: it was found without a phone."
+    if not all(cell.reused for cell in hits):
+        # A phone that kept its download never met a fault of the fresh install.
+        passed = [cell for cell in passed if not cell.reused]
     if twins := _twins(hits, passed):
         return "phone", f"Follows the phone {hits[0].phone}: its twin {_list(twins)} passed."
     chips = _names(cell.chip for cell in hits)

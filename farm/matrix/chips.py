@@ -92,6 +92,17 @@ def possible_chips(identity: Identity) -> list[str]:
     return by_bin or [id_ for id_ in ids if _has_model(identity, chips[id_].models)] or ids
 
 
+def contradiction(chip: Chip, identity: Identity) -> str:
+    """The phone's chip, if the catalogue knows it to be a sibling of this entry's.
+
+    An entry that is narrowed is its author's word, and stands.
+    """
+    if chip.id not in catalogue().chips or chip.models or chip.bins or chip.serials:
+        return ""
+    possible = possible_chips(identity)
+    return describe(identity) if possible and chip.id not in possible else ""
+
+
 def describe(identity: Identity, matrix: Matrix | None = None) -> str:
     """The chip in words, such as `Dimensity 8300 or 8350 (mt6897)`. Never a guess."""
     platform = platform_of(identity)

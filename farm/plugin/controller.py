@@ -14,14 +14,15 @@ import pytest
 
 from farm.errors import EXIT_FAILED, EXIT_NOT_TESTED, FarmFault
 from farm.matrix.schema import Check
-from farm.plugin.cells import CELL, OTHER_SHARDS, PROFILE_CELLS, SELECTION
+from farm.plugin.cells import CELL, OTHER_SHARDS, SELECTION
 from farm.plugin.entry import PROJECT
 from farm.plugin.fanout import FanOut
+from farm.plugin.left_out import LeftOut
 from farm.plugin.options import path_of, usage_errors
 from farm.plugin.publish import STATUSES
 from farm.project import RESULTS
 from farm.report import terminal
-from farm.report.results import CellRecord, PlannedCell, Summary
+from farm.report.results import Summary
 from farm.report.write import write_reports
 from farm.run.folder import claim_results, reserve_room
 from farm.run.run import Run
@@ -36,14 +37,8 @@ class Controller:
         self._results = Path()
         self._exit_code = 0
         self._problems: list[str] = []
-        self._uncollected: list[CellRecord] = []
-
-    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        """With --continue-on-collection-errors the run goes on, and must not be called green."""
-        if report.failed:
-            said = report.longreprtext.strip().rpartition("\n")[2].removeprefix("E").strip()
-            cell = Cell(report.nodeid, None, report.nodeid)
-            self._uncollected.append(cell.record("failed", "test-error", f"not collected: {said}"))
+        self._left_out = LeftOut(config)
+        config.pluginmanager.register(self._left_out)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
@@ -104,13 +99,13 @@ class Controller:
 
     def _report(self, run: Run, why: FarmFault) -> None:
         summary = run.summary(why)
-        summary.cells += self._uncollected
+        summary.cells += self._left_out.files
         summary.interrupted = why.cause == "interrupted"
         summary.options = self._rerun_options()
         root = os.path.relpath(self._config.rootpath, self._config.invocation_params.dir)
         summary.root = "" if root == "." else f"{root}/"
         summary.other_shards = [cell.planned() for cell in self._config.stash[OTHER_SHARDS]]
-        summary.unselected = self._unselected(run)
+        summary.unselected = self._left_out.cells(run.records)
         self._summary, self._exit_code = run.history.annotate(summary), summary.exit_code
         try:
             write_reports(self._summary, self._results)
@@ -124,27 +119,8 @@ class Controller:
         given = [("matrix", option.matrix), *(("apk", apk) for apk in option.apk or ())]
         given += [("profile", option.profile)] * (option.profile != "build")
         given += [("steps", steps) for steps in option.steps or ()]
-        return [f"--{name}={value}" for name, value in given if value]
-
-    def _unselected(self, run: Run) -> list[PlannedCell]:
-        """A check that was never collected, as when one file is named, is left out too."""
-        whole = self._config.stash[PROFILE_CELLS]
-        collected = {cell.check for cell in whole}
-        unseen: list[str | None] = [c for c in self._selection.profile.checks if c not in collected]
-        if not unseen and self._collected_in_part():
-            unseen = [None]
-        return [cell.planned() for cell in whole if cell.test not in run.records] + [
-            PlannedCell(test=name, chip=chip, row=name, check=check)
-            for check in unseen
-            for name in [f"({check or 'other tests'})"]
-            for chip in self._selection.matrix.chips
-        ]
-
-    def _collected_in_part(self) -> bool:
-        """These choose tests during collection, so nobody sees what they drop."""
-        config = self._config
-        by_name = any("::" in arg or arg.endswith(".py") for arg in config.args)
-        return by_name or any(config.getoption(o, None) for o in ("lf", "ignore", "ignore_glob"))
+        options = [f"--{name}={value}" for name, value in given if value]
+        return options + ["--fresh"] * option.fresh
 
 
 @contextmanager

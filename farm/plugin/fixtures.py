@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import pytest
 
 from farm.android.phone import Phone
 from farm.app.app import App
 from farm.app.expect import Expect, refuse
+from farm.errors import require
 from farm.matrix.cells import ImageRequest
 from farm.matrix.schema import Chip, Tier
 from farm.plugin.cells import CELL
@@ -18,7 +20,7 @@ from farm.plugin.protocol import BENCH, PREFLIGHT, RECORDER
 @pytest.fixture
 def chip(request: pytest.FixtureRequest) -> Chip:
     """The matrix's entry for the chip. A test that uses it runs once on each chip."""
-    value: Chip = request.param
+    value: Chip = _param(request)
     return value
 
 
@@ -28,14 +30,14 @@ def tier(request: pytest.FixtureRequest) -> Tier:
     if "image_request" in request.fixturenames:
         image: ImageRequest = request.getfixturevalue("image_request")
         return image.tier
-    value: Tier = request.param
+    value: Tier = _param(request)
     return value
 
 
 @pytest.fixture
 def image_request(request: pytest.FixtureRequest) -> ImageRequest:
     """A test that uses it runs once for each image of the profile."""
-    value: ImageRequest = request.param
+    value: ImageRequest = _param(request)
     return value
 
 
@@ -76,6 +78,13 @@ def preflight(request: pytest.FixtureRequest) -> Callable[[], None]:
         refuse(findings)
 
     return check
+
+
+def _param(request: pytest.FixtureRequest) -> Any:
+    message = f"`{request.fixturename}` was asked for too late to repeat the test over it"
+    fix = "Name the farm's fixtures as arguments of a test function, outside unittest.TestCase."
+    require(hasattr(request, "param"), "test-error", message, fix)
+    return request.param
 
 
 @pytest.fixture

@@ -32,6 +32,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--profile", metavar="NAME", default="build", help="a profile of the matrix: build, nightly"
     )
     add("--reuse", action="store_true", help="install over the app, and keep its download")
+    add("--fresh", action="store_true", help="install afresh on every chip, even out of its turn")
     add("--preflight-gate", action="store_true", help="use no phone if a preflight check fails")
     add("--results", metavar="DIR", help="the results folder (default: farm-results)")
 
@@ -86,5 +87,6 @@ def pytest_configure(config: pytest.Config) -> None:
                 steps=option.steps or (),
                 apk=[path_of(config, value) for value in option.apk or ()],
                 reuse=option.reuse,
+                fresh=option.fresh,
             )
         config.pluginmanager.register(Controller(config), "farm-controller")

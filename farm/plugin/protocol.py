@@ -81,7 +81,7 @@ def pytest_runtest_makereport(
     if recorder is None or report.passed or recorder.record.outcome in ("failed", "not-tested"):
         return report
     error = call.excinfo.value if call.excinfo else AssertionError(report.longreprtext)
-    if isinstance(error, pytest.skip.Exception | pytest.xfail.Exception):
+    if isinstance(error, pytest.skip.Exception):
         blame.conclude(recorder.record, "skipped", [Finding("", str(error))])
         return report
     bench = item.stash.get(BENCH, None)

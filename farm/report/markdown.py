@@ -30,7 +30,8 @@ def render(summary: Summary) -> str:
             lines += ["", f"{len(groups) - _MOST_GROUPS} more causes are in `report.html`."]
     if changes := digest.changes(summary):
         lines += ["", f"**Changed since the last green run:** {some(map(_code, changes))}"]
-    verified = some(support(summary).verified, 64) or "no chip"
+    listed = support(summary)
+    verified = some(listed.verified, 64) + listed.caveat or "no chip"
     return "\n".join([*lines, "", f"**Verified on every tier:** {_prose(verified)}", ""])
 
 

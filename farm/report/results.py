@@ -36,6 +36,8 @@ class PhoneRecord(BaseModel):
     android: str = ""
     firmware: str = ""
     virtual: bool = False
+    other_chip: str = ""
+    """What the catalogue says that the phone has, where that is not the matrix's chip."""
 
 
 class RuntimeRecord(BaseModel):

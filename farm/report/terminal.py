@@ -167,8 +167,8 @@ def _remarks(summary: Summary, pen: _Pen) -> Iterator[str]:
 
 def _ending(summary: Summary, results: Path, pen: _Pen) -> Iterator[str]:
     yield from (pen.wrap(notice, state="not-tested") for notice in digest.notices(summary))
-    if verified := support(summary).verified:
-        yield pen.wrap(f"Verified on every tier: {some(verified, 64)}")
+    if (listed := support(summary)).verified:
+        yield pen.wrap(f"Verified on every tier: {some(listed.verified, 64)}{listed.caveat}")
     yield pen.wrap(
         f"{digest.headline(summary)}: {digest.tally(summary.cells)} in {duration(summary.seconds)}",
         state=digest.verdict(summary),

@@ -119,17 +119,19 @@ def build_of(run: Row) -> BuildRecord:
 
 def since(db: Connection, run: Row, test: str, cause: str) -> Since:
     """Walk back through the builds for as long as the cell failed for this cause."""
-    first_bad = run
+    first_bad, fresh = run, False
     for row in db.execute(
-        f"""SELECT r.*, c.outcome, c.cause FROM cells c JOIN runs r ON r.id = c.run
+        f"""SELECT r.*, c.outcome, c.cause, c.reused FROM cells c JOIN runs r ON r.id = c.run
         WHERE c.test = :test AND {_JUDGED} AND {_ALIKE} AND {_UP_TO} {_NEWEST_FIRST}""",
         {**dict(run), "test": test},
     ):
         if row["outcome"] == "passed":
+            if fresh and row["reused"]:  # An earlier build's download may have hidden the fault.
+                continue
             return Since(first_bad=build_of(first_bad), last_good=build_of(row))
         if row["cause"] != cause:
             break
-        first_bad = row
+        first_bad, fresh = row, not row["reused"]
     return Since(first_bad=build_of(first_bad))
 
 

@@ -99,7 +99,7 @@ class CellRunner:
         for arg in args:
             if arg.partition("=")[0] in ("--apk", "--reuse"):
                 raise InputError(f"{arg} does not go with bisect", "Each build is installed fresh.")
-        self._selection = [test, *args]
+        self._selection = [test, *args, "--fresh"]
         self._results = results
         self.test = self._only_cell(newest)
 

@@ -20,6 +20,7 @@ from farm.clock import Deadline
 from farm.errors import FarmFault
 from farm.judge.facts import Finding
 from farm.lab import Lab
+from farm.matrix.chips import contradiction
 from farm.pool.claims import Priority
 from farm.pool.discovery import Unit, discover
 from farm.pool.quarantine import Quarantine
@@ -47,6 +48,7 @@ class Run:
         self._stack = ExitStack()
         self.lab = self._stack.enter_context(Lab(selection.matrix, chips=self._chips))
         self._units: list[Unit] = []
+        self._attached: Sequence[Unit] = ()
         self._stations: list[Station] = []
         self._dispatch: Dispatch | None = None
         self._mirror: Mirror | None = None
@@ -145,6 +147,7 @@ class Run:
             roster = discover(self.lab.matrix, self.lab.servers)
         except FarmFault as fault:
             return dict.fromkeys(self._chips, fault)
+        self._attached = roster.units
         missing = {c: FarmFault(roster.why_missing(c), cause="no-phone") for c in self._chips}
         for unit in roster.units:
             if unit.chip.id not in self._chips:
@@ -179,7 +182,7 @@ class Run:
         """Errors name a phone as adb does, which over USB is its serial number."""
 
         def hidden(text: str) -> str:
-            for unit in self._units if text else ():
+            for unit in self._attached if text else ():
                 text = re.sub(rf"(?<![\w.]){re.escape(unit.serial)}(?!\w)", unit.id, text)
             return text
 
@@ -225,4 +228,5 @@ def _phone_record(unit: Unit) -> PhoneRecord:
         android=phone.release,
         firmware=phone.fingerprint,
         virtual=phone.virtual,
+        other_chip=contradiction(unit.chip, phone),
     )

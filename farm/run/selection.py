@@ -73,7 +73,10 @@ def select(
     steps: Sequence[str] = (),
     apk: Sequence[Path] = (),
     reuse: bool = False,
+    fresh: bool = False,
 ) -> Selection:
+    if reuse and fresh:
+        raise InputError("--reuse and --fresh contradict each other", "give one of them")
     profile = profile.lower()
     _known(matrix, "--profile", [profile], matrix.profiles)
     chosen_chips = [chip_id(text.removeprefix("chip_")) for text in _split(chips)]
@@ -91,7 +94,7 @@ def select(
     _known(matrix, "--steps", list(map(str, counts)), list(map(str, offered)))
     return Selection(
         _with_program(matrix, apk),
-        matrix.profiles[profile],
+        matrix.profiles[profile].model_copy(update={"fresh": "all"} if fresh else {}),
         tuple(chip for chip in matrix.chips if not chips or chip in chosen_chips),
         tuple(chosen_tiers),
         tuple(counts),

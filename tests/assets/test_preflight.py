@@ -130,3 +130,11 @@ def test_the_command_passes_the_demo_and_fails_a_bad_model(tmp_path):
     bad = run("--matrix", project(tmp_path, SWAPPED).path, "--apk", "demo/app-104.apk")
     assert bad.returncode == 1
     assert "values are int16 in tables/fp16/position.bin" in bad.stdout
+
+
+def test_a_fallback_source_with_an_int16_table_of_the_same_size(tmp_path):
+    fallback = write_files(tmp_path / "fallback", SWAPPED)
+    (found,) = CHECKS["sources"](
+        Preflight(project(tmp_path, FILES, tmp_path / "model", fallback), BUILD)
+    )
+    assert "position.bin" in found.message and "(int16, not fp16)" in found.message

@@ -87,6 +87,13 @@ def test_a_directory_index_is_crawled(head):
     assert found == [Asset("a b.bin", 2048, ""), Asset("empty", 0, ""), Asset("sub/c", 1, "")]
 
 
+def test_a_folders_own_page_is_not_taken_for_its_index():
+    page = b"<html>About this model</html>"
+    files = {"m/": b'<a href="sub/">', "m/sub/": page, "m/sub/index.html": page, "m/sub/w": DATA}
+    with Origin(files) as origin, pytest.raises(SourceError, match="hides its files"):
+        open_source(f"{origin.url}/m").files()
+
+
 def test_a_listing_can_be_elsewhere():
     with Origin({"list": with_listing({"w": DATA})["files.json"]}) as origin:
         with pytest.raises(NoListing):

@@ -169,3 +169,25 @@ def test_any_damage_gives_text_or_our_error(tmp_path):
             assert all(text for _, text in logfiles.read_logs(tmp_path / "log"))
         except InputError as error:
             assert error.fix
+
+
+EXIT = b"""Historical Process Exit for uid=10001
+ApplicationExitInfo #0:
+timestamp=2026-01-02 03:04:05.678 pid=7 process=com.app reason=3 (LOW_MEMORY) status=0
+"""
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        EXIT,
+        EXIT + bytes(300),
+        EXIT.decode().encode("utf-16") + bytes(300),
+        zipped({"logcat": EXIT}),
+    ],
+    ids=["plain", "cut by a reboot", "the same in UTF-16", "zipped with no extension"],
+)
+def test_an_exit_record(tmp_path, data):
+    assert explain(tmp_path, data)[0]["causes"] == ["out-of-memory"]
+    (other,) = explain(tmp_path, data, "--package=com.typo")
+    assert (other["causes"], other["absent_package"]) == ([], "com.typo")

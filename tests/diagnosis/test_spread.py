@@ -48,3 +48,9 @@ def test_what_a_failure_follows(results, pattern, words):
 def test_preflight_follows_the_build():
     failure = CellRecord(test="t", outcome="failed", causes=["table-dtype"])
     assert [spread.follows for spread in follows([failure, *cells("+A1s6")])] == ["build"]
+
+
+def test_a_pass_on_a_kept_download_does_not_clear_the_build():
+    fresh, kept = cells("-A1s6 +B1s6")
+    kept.reused = True
+    assert follows([fresh, kept])[0].follows == "undecided"

@@ -240,6 +240,10 @@ def tiers_of(extra=(), first=None, **fields):
         ({"first": {"images": []}}, "untested verified"),
         ({"unselected": [planned("9500", tier="small")]}, "untested verified"),
         ({"other_shards": [planned("9500")]}, "untested untested"),
+        ({"unselected": [planned(None)]}, "untested untested"),
+        ({"extra": [cell(outcome="skipped", check="npu", tier="large")]}, "verified untested"),
+        ({"extra": [cell(outcome="skipped", check="images", tier="small")]}, "untested verified"),
+        ({"phones": [{"id": "9500-a", "chip": "9500", "other_chip": "x"}]}, "untested untested"),
     ],
 )
 def test_what_verifies_a_tier(change, expected):
@@ -254,3 +258,5 @@ def test_the_support_list_is_tied_to_build_model_and_firmware(tmp_path):
     assert listed["build"]["sha256"] == run.build.sha256
     assert listed["chips"]["9500"]["phones"][0]["firmware"] == "fw1"
     assert [chip["status"] for chip in listed["chips"].values()] == ["verified", "untested"]
+    assert listed["chips"]["9500"]["unchecked"] == ["fresh", "assets", "steps", "npu"]
+    assert "not checked: fresh" in (tmp_path / "summary.md").read_text()

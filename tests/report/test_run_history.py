@@ -195,3 +195,9 @@ def test_the_command(history, tmp_path):
     assert f"build: {build(101).label} -> {build(102).label}" in text
     data = json.loads(farm("history", tmp_path, "--json").stdout)
     assert data["failures"][0]["first_bad"]["version_code"] == 102
+
+
+def test_a_pass_on_a_kept_download_is_not_the_last_good_build_of_a_fresh_failure(history):
+    for code, one in enumerate([cell(), cell(reused=True), cell(outcome="failed")], 101):
+        history.record(summary([one], code, at=code))
+    assert start_of(history) == (103, 101, True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -23,6 +24,7 @@ from farm.judge.facts import Asset
 TIMEOUT = 20.0
 _TRANSFER_SECONDS = 6 * 3600
 _MOST_FILES = 20_000
+_INDEX_TITLE = re.compile(rb"index of|directory listing", re.IGNORECASE)
 _MOST_PAGES = 1000
 _LARGEST_PAGE = 32 * 1024**2
 _MOST_SKIPPED = 1024**2
@@ -257,6 +259,8 @@ class _Host:
                 raise ValueError(f"reading it took more than {deadline.seconds:g} s")
             data, reply = _page(web.join(root, folder) if folder else root)
             found = listings.parse_index(data.decode(errors="replace"), reply.url)
+            if folder and not _INDEX_TITLE.search(data) and _is_own_page(reply.url, data):
+                raise ValueError(f"{folder} has an index.html, which hides its files")
             return [folder + name for name in found if not listings.is_litter(name)]
 
         paths: list[str] = []
@@ -296,6 +300,14 @@ def _page(url: str) -> tuple[bytes, requests.Response]:
     if len(data) > _LARGEST_PAGE:
         raise ValueError("it is over 32 MiB")
     return data, reply
+
+
+def _is_own_page(folder: str, data: bytes) -> bool:
+    try:
+        own, reply = _page(web.join(folder, "index.html"))
+    except SourceError:
+        return False
+    return own == data and urlsplit(reply.url).path.endswith("index.html")
 
 
 def _same_login(url: str, first: str) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from farm.app.assets.lock import Lock, compare
@@ -12,6 +12,7 @@ from farm.app.assets.published import (
     hash_file,
     in_parallel,
 )
+from farm.app.assets.survey import sample_table
 from farm.app.assets.web import SourceError
 from farm.errors import InputError, Unsupported
 from farm.judge import layout
@@ -37,6 +38,8 @@ def check_sources(preflight: Preflight) -> list[Finding]:
             if source is preflight.sources[0] and isinstance(listing, SourceError):
                 return listing
             _probe(source, wanted[:_MOST_PROBED] or source.files()[:1])
+            if not isinstance(listing, SourceError) and source is not listing[0]:
+                _same_tables(listing[0], source, [a for a in wanted if a.path in tables])
         except SourceError as error:
             return error
         return None
@@ -82,6 +85,21 @@ def _probe(source: Source, assets: Collection[Asset]) -> None:
     if not assets:
         raise SourceError(source.label, "holds no files")
     in_parallel(check, assets)
+
+
+def _same_tables(first: Source, other: Source, tables: Sequence[Asset]) -> None:
+    """An int16 table is as large as the fp16 one that it replaces."""
+
+    def check(asset: Asset) -> None:
+        ours, theirs = sample_table(first, asset), sample_table(other, asset)
+        if ours != theirs:
+            kinds = f" ({theirs.dtype}, not {ours.dtype})" * (theirs.dtype != ours.dtype)
+            problem = f"serves other values in {asset.path} than {first.label}{kinds}"
+            error = SourceError(other.label, problem)
+            error.fix = "Publish the same files on every source."
+            raise error
+
+    in_parallel(check, tables[:_MOST_PROBED])
 
 
 def _stale(preflight: Preflight, lock: Lock) -> list[Finding]:

@@ -73,6 +73,55 @@ def test_results_that_are_deleted_in_mid_run_do_not_fail_the_build(project):
     assert run.causes() == {}
 
 
+def test_subtests_xfail_and_late_fixtures(project):
+    project.write(
+        "suites/test_mine.py",
+        """
+import pytest
+
+@pytest.mark.parametrize("good", [True, False])
+def test_parts(chip, subtests, good):
+    with subtests.test(part=1):
+        assert good
+
+def test_expected(chip): pytest.xfail("bad picture")
+def test_late(request): request.getfixturevalue("app")
+""",
+    )
+    run = project.run("suites/test_mine.py", "--chip=9500").expect(1)
+    assert [run.cell(word)["outcome"] for word in ("True", "False")] == ["passed", "failed"]
+    assert run.cell("test_expected")["excused"] == "marked xfail: bad picture"
+    assert "as arguments" in run.cell("test_late")["fix"]
+
+
+@pytest.mark.parametrize("how", ["whole", "folder", "skipped file"])
+def test_tests_that_were_never_collected_are_left_out(project, how):
+    project.only("9500").edit(profiles={"build": {"checks": ["fresh"]}})
+    (project.folder / "extra").mkdir()
+    project.write("pytest.ini", "[pytest]\ntestpaths = suites extra\n")
+    if how == "skipped file":
+        project.write("extra/test_mine.py", "import pytest\npytest.importorskip('nope')\n")
+    run = project.run("suites" if how == "folder" else ".").expect(0)
+    assert bool(run.summary["unselected"]) == (how != "whole")
+
+
+def test_fresh_overrides_the_rotation(project):
+    project.edit(profiles={"build": {"fresh": "rotate"}})
+    run = project.run("--chip=9500,9400", "-k", "install_is_fresh", "--fresh").expect(0)
+    assert [(cell["outcome"], cell["reused"]) for cell in run.cells] == [("passed", False)] * 2
+
+
+def test_a_phone_with_a_sibling_chip_is_marked_and_its_serial_is_hidden_in_quarantine(project):
+    project.edit(chips=None, reference_chip=None).edit(chips={"9500s": {}})
+    with project.edit(health={"quarantine_after": 1}).phones("9400") as lab:
+        lab.inject(lab.serials[0], "refuse-install", text="Failure [-99]")
+        first = project.run("-k", "install_is_fresh").expect(75).summary
+        second = project.run("-k", "install_is_fresh").expect(75)
+    assert "Dimensity 9400" in first["phones"][0]["other_chip"]
+    assert second.cells[0]["causes"] == ["quarantined"]
+    assert lab.serials[0] not in json.dumps(second.summary)
+
+
 def test_an_empty_selection_names_the_checks_that_the_profile_lacks(project):
     output = project.run("-k", "timing").expect(5).output
     assert re.search("the profile build leaves out .*timing.* --profile", output)
