@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from farm.errors import InputError
+from farm.judge.facts import DECLARATIONS_SDK
 from farm.storage import sha256_of
 
 _ANDROID = "{http://schemas.android.com/apk/res/android}"
@@ -49,7 +50,8 @@ class Build:
 
     def may_open(self, library: str) -> bool:
         """From target SDK 31 an app must declare a vendor's library. A native program need not."""
-        return self.target_sdk < 31 or library in (*self.native_libraries, *self.bundled_libraries)
+        known = (*self.native_libraries, *self.bundled_libraries)
+        return self.target_sdk < DECLARATIONS_SDK or library in known
 
 
 def read_build(paths: Sequence[Path]) -> Build:

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from farm.errors import InputError
+from farm.project import RESULTS
 
 
 def report(
@@ -36,7 +37,7 @@ def report(
         summary = read_summary(folders[0])
         output = folders[0] if folders[0].is_dir() else folders[0].parent
     else:
-        output = output or Path("farm-results")
+        output = output or Path(RESULTS)
         summary = merge(folders, output)
     if history:
         summary = History(history).annotate(summary)

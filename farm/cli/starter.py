@@ -11,9 +11,9 @@ from farm.app.apk import Build
 from farm.cli.starter_chips import Seen, chip_lines
 from farm.cli.yaml_text import indented, quoted, remark
 from farm.errors import InputError
+from farm.judge.facts import DECLARATIONS_SDK
 from farm.matrix.section import suggest
 
-_DECLARATIONS_SDK = 31
 _DRIVERS = {
     "ui": """\
 ui:  # `farm ui dump` lists what is on the screen, and `farm ui try` plays these steps.
@@ -114,7 +114,7 @@ def _remarks(build: Build, phones: Sequence[Seen]) -> Iterator[str]:
     if build.permissions:
         yield remark("The farm grants the runtime permissions among these. To grant fewer:")
         yield remark(f"permissions: [{', '.join(build.permissions)}]")
-    if build.target_sdk >= _DECLARATIONS_SDK:
+    if build.target_sdk >= DECLARATIONS_SDK:
         for name in dict.fromkeys(name for phone in phones for name in phone.adapters):
             if name not in build.native_libraries:
                 yield remark(f"It cannot open {name}: no <uses-native-library> declares it.")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from farm.judge import logrules
 from farm.judge.causes import CAUSES, finding
-from farm.judge.facts import Asset, Finding, Graph, Library
+from farm.judge.facts import DECLARATIONS_SDK, Asset, Finding, Graph, Library
 from farm.judge.logrules import Owner, Rule, Sign
 from farm.judge.logs import LogLine, parse_log
 
@@ -24,7 +24,6 @@ FLOOR = 1024 * MB
 FALL = 2048 * MB
 """So is a fall of this much and of a third: NPU buffers run out with gigabytes still free."""
 
-_DECLARATIONS_SDK = 31
 _LOW_MEMORY, _SIGNALLED, _SIGKILL = 3, 2, 9
 _EXIT_CAUSES = {4: "java-crash", 5: "native-crash", 6: "anr", 14: "frozen"}
 _CRASH_SIGNALS = (4, 5, 6, 7, 8, 11, 31)
@@ -151,7 +150,7 @@ def adapter_finding(evidence: Evidence) -> Finding | None:
 def undeclared(evidence: Evidence, adapters: list[str]) -> Finding | None:
     """A finding if the phone has these adapters and the manifest lets the app open none."""
     declared = evidence.declared_libraries
-    if declared is None or 0 < (evidence.target_sdk or 0) < _DECLARATIONS_SDK:
+    if declared is None or 0 < (evidence.target_sdk or 0) < DECLARATIONS_SDK:
         return None
     if not adapters or set(adapters) & set(declared):
         return None

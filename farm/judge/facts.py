@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+DECLARATIONS_SDK = 31
+"""From this target SDK, an app can open only the vendor libraries that it declares."""
+
 
 @dataclass(frozen=True)
 class Progress:

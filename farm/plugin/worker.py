@@ -37,22 +37,20 @@ class Worker:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         """xdist's own loop holds each test back until it is given the next."""
-        items = {item.nodeid: item for item in session.items}
         places = {item.nodeid: place for place, item in enumerate(session.items)}
         plugins = self._config.pluginmanager.get_plugins()
         xdist = next(each for each in plugins if type(each).__name__ == "WorkerInteractor")
         bench = Bench(self._seat)
         try:
             for test in iter(self._channel.receive, None):
-                if test not in items:
+                if test not in places:
                     self._channel.send(("unknown", None))
                     continue
                 # xdist asks for this when a test logs reports of its own, as `subtests` does.
                 vars(xdist)["item_index"] = places[test]
-                result = run_cell(items[test], bench, self._seat.results, self._status)
-                items[test].ihook.pytest_runtest_logfinish(
-                    nodeid=test, location=items[test].location
-                )
+                item = session.items[places[test]]
+                result = run_cell(item, bench, self._seat.results, self._status)
+                item.ihook.pytest_runtest_logfinish(nodeid=test, location=item.location)
                 serialise = self._config.hook.pytest_report_to_serializable
                 reports = [serialise(config=self._config, report=each) for each in result.reports]
                 self._channel.send(("result", pickle.dumps((result.record, result.state, reports))))

@@ -6,14 +6,13 @@ import shlex
 import shutil
 import subprocess
 import sys
+from functools import partial
 
 import pytest
+from support import summaries
 from support.runs import ONE_IMAGE
 
-
-def farm(*args, cwd):
-    command = [sys.executable, "-m", "farm", *args]
-    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=120)
+farm = partial(summaries.farm, timeout=120)
 
 
 @pytest.mark.parametrize(

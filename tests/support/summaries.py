@@ -97,9 +97,9 @@ def failed_image(folder, **fields):
     return image(passed=False, **files, **fields)
 
 
-def farm(*args, cwd=None):
+def farm(*args, cwd=None, timeout=600):
     command = [sys.executable, "-m", "farm", *map(str, args)]
-    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=600)
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=timeout)
 
 
 def tool(name):

@@ -37,12 +37,13 @@ def added_grid(
     if not found or image.dithered:  # Dither over a plain colour is a pattern too.
         return 0, None
     expected, levels = _patterns(golden, *periods) if golden else {}, {}
-    if golden and any(_is_texture(pattern, golden, image) for pattern in found.values()):
+    textures = {p for p, one in found.items() if golden and _is_texture(one, golden, image)}
+    if textures:
         # Its overtones are lines at shorter periods.
         found = {
             period: one
             for period, one in found.items()
-            if _is_speckle(one.tile) and not _is_texture(one, golden, image)
+            if period not in textures and _is_speckle(one.tile)
         }
     for period, pattern in found.items():
         if golden is not None:

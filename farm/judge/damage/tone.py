@@ -51,14 +51,11 @@ def lost_colour(golden: Survey, image: Survey, limits: Thresholds) -> Damage | N
 
 def wrapped(golden: Survey | None, image: Survey) -> Damage | None:
     """Jumps across the whole range, with few lesser ones: an edge or noise has more of those."""
-    jumps = image.steps_across > 224
-    share = share_of(jumps)
-    if share < max(0.001, 0.4 * share_of(image.steps_across > 128)):
+    jumps, large = image.steps_across > 224, image.steps_across > 128
+    share, large_share = share_of(jumps), share_of(large)
+    if share < max(0.001, 0.4 * large_share):
         return None
-    large = image.steps_across > 128
-    if share_of(large[:, 1:] & large[:, :-1]) > 0.45 * share_of(
-        large
-    ):  # Specks jump straight back.
+    if share_of(large[:, 1:] & large[:, :-1]) > 0.45 * large_share:  # Specks jump straight back.
         return None
     if golden is not None:
         wraps = share > 4 * share_of(golden.steps_across > 128)

@@ -39,7 +39,7 @@ def check_sources(preflight: Preflight) -> list[Finding]:
                 return listing
             _probe(source, wanted[:_MOST_PROBED] or source.files()[:1])
             if not isinstance(listing, SourceError) and source is not listing[0]:
-                _same_tables(listing[0], source, [a for a in wanted if a.path in tables])
+                _same_tables(preflight, source, [a for a in wanted if a.path in tables])
         except SourceError as error:
             return error
         return None
@@ -87,14 +87,14 @@ def _probe(source: Source, assets: Collection[Asset]) -> None:
     in_parallel(check, assets)
 
 
-def _same_tables(first: Source, other: Source, tables: Sequence[Asset]) -> None:
+def _same_tables(preflight: Preflight, other: Source, tables: Sequence[Asset]) -> None:
     """An int16 table is as large as the fp16 one that it replaces."""
 
     def check(asset: Asset) -> None:
-        ours, theirs = sample_table(first, asset), sample_table(other, asset)
+        ours, theirs = preflight.sample(asset.path), sample_table(other, asset)
         if ours != theirs:
             kinds = f" ({theirs.dtype}, not {ours.dtype})" * (theirs.dtype != ours.dtype)
-            problem = f"serves other values in {asset.path} than {first.label}{kinds}"
+            problem = f"serves other values in {asset.path} than {preflight.source.label}{kinds}"
             error = SourceError(other.label, problem)
             error.fix = "Publish the same files on every source."
             raise error

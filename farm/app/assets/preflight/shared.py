@@ -30,6 +30,7 @@ class Preflight:
         self.matrix = matrix
         self.build = build
         self.notes: dict[str, list[str]] = defaultdict(list)
+        self._sampled: dict[str, Sample] = {}
 
     @cached_property
     def sources(self) -> list[Source]:
@@ -52,10 +53,16 @@ class Preflight:
         """Of each table that is published."""
         paths = [path for path in layout.all_tables(self.matrix) if path in self.files]
         try:
-            found = in_parallel(lambda path: sample_table(self.source, self.files[path]), paths)
+            found = in_parallel(self.sample, paths)
         except SourceError as error:
             raise unreadable(error) from None
         return dict(zip(paths, found, strict=True))
+
+    def sample(self, path: str) -> Sample:
+        """Of one table, from the first source that answers. Raises SourceError."""
+        if path not in self._sampled:
+            self._sampled[path] = sample_table(self.source, self.files[path])
+        return self._sampled[path]
 
     @cached_property
     def listing(self) -> tuple[Source, dict[str, Asset]] | SourceError:
