@@ -13,10 +13,10 @@ from pathlib import Path
 
 import numpy as np
 
-from farm.app.assets.lock import write_lock
-from farm.app.assets.preflight import CHECKS, Preflight
 from farm.judge.layout import tables
 from farm.matrix.load import load_matrix
+from farm.model.lock import write_lock
+from farm.model.preflight import CHECKS, Preflight
 
 GRAPHS, GRAPH_BYTES, TABLE_VALUES = 18, 444_000_000, 4_650_000
 MATRIX = """\

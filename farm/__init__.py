@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from farm.app.picture import Picture
     from farm.judge.facts import Asset, Graph, Library, Phase, Progress
     from farm.matrix.cells import ImageRequest
-    from farm.matrix.schema import Chip, Tier
+    from farm.matrix.model import Tier
+    from farm.matrix.schema import Chip
 
 __all__ = [
     "App", "AppFailure", "Asset", "Chip", "Driver", "DriverContext", "Expect", "FarmError",
@@ -35,7 +36,8 @@ _HOMES = {
     "app.picture": ("Picture",),
     "judge.facts": ("Asset", "Graph", "Library", "Phase", "Progress"),
     "matrix.cells": ("ImageRequest",),
-    "matrix.schema": ("Chip", "Tier"),
+    "matrix.model": ("Tier",),
+    "matrix.schema": ("Chip",),
 }
 
 if not TYPE_CHECKING:

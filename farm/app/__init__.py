@@ -1,1 +1,1 @@
-"""The app under test: its APK, install states, assets and drivers."""
+"""The app under test: its install states, and the drivers that work it."""

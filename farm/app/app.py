@@ -16,7 +16,7 @@ from farm.app.watch import Observer
 from farm.errors import AppFailure, FarmFault, Unsupported, require
 from farm.judge.facts import Asset, Event, Graph, Phase, Progress
 from farm.matrix.cells import ImageRequest, main_request
-from farm.matrix.schema import Tier
+from farm.matrix.model import Tier
 from farm.matrix.section import suggest
 
 _KILL_AT = 0.25

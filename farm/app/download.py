@@ -9,11 +9,11 @@ from contextlib import contextmanager, suppress
 from farm import clock
 from farm.android import health, network
 from farm.android.phone import Phone
-from farm.app.assets import mirror
 from farm.app.recorder import Recorder
 from farm.app.seat import Seat
 from farm.errors import AppFailure, FarmFault, Unsupported
 from farm.judge.facts import Event, Progress
+from farm.model import mirror
 
 # Nothing listens on port 1 of a phone, so the app is refused at once and no traffic leaves.
 _DEAD_SOURCE = "http://127.0.0.1:1/"

@@ -15,7 +15,7 @@ from farm.judge.assets import judge_assets
 from farm.judge.backend import judge_backend
 from farm.judge.facts import Finding
 from farm.judge.timing import judge_timing
-from farm.matrix.schema import Tier
+from farm.matrix.model import Tier
 from farm.report.history import History
 
 __tracebackhide__ = True

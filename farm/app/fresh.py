@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from farm.android import backup, files, network, packages
 from farm.android.phone import Phone
-from farm.app.apk import Build
+from farm.apk import Build
 from farm.app.seat import Seat
 from farm.errors import FarmFault
 from farm.pool import consent, leases

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from farm.android.phone import Phone
 from farm.android.replies import ALLOW_SHELL
+from farm.apk import Build
 from farm.app import download, fresh
-from farm.app.apk import Build
 from farm.app.download import Meter
 from farm.app.picture import Picture
 from farm.app.recorder import Recorder

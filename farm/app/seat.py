@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from farm.app.apk import Build
-from farm.app.assets.lock import Lock
-from farm.matrix.schema import Matrix, Profile, Tier
+from farm.apk import Build
+from farm.matrix.model import Tier
+from farm.matrix.schema import Matrix, Profile
+from farm.model.lock import Lock
 from farm.pool.discovery import Unit
 
 

@@ -12,7 +12,7 @@ from farm.android import activity
 from farm.android.logcat import LogCapture
 from farm.android.phone import Phone
 from farm.android.replies import ALLOW_SHELL
-from farm.app.apk import Build
+from farm.apk import Build
 from farm.app.drivers.base import Driver, DriverContext
 from farm.app.drivers.registry import build_driver
 from farm.app.recorder import Recorder

@@ -63,8 +63,8 @@ def _write(source: str, path: Path, matrix: Matrix | None) -> None:
     from rich.filesize import decimal
     from rich.progress import Progress
 
-    from farm.app.assets.lock import read_assets, write_lock
     from farm.judge.layout import all_tables
+    from farm.model.lock import read_assets, write_lock
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:

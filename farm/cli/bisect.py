@@ -10,7 +10,7 @@ import typer
 from farm.report.text import legal
 
 if TYPE_CHECKING:
-    from farm.app.apk import Build
+    from farm.apk import Build
     from farm.report.results import CellRecord
 
 SETTINGS = {"allow_extra_args": True, "ignore_unknown_options": True}

@@ -116,7 +116,7 @@ def prune(matrix_file: MatrixOption = None, dry_run: DryRun = False) -> None:
 
 
 def _model_hash(matrix: Matrix) -> str:
-    from farm.app.assets.lock import read_lock
+    from farm.model.lock import read_lock
 
     lock = read_lock(matrix) if matrix.model.lock and matrix.model.lock.exists() else None
     return lock.model_hash if lock else ""

@@ -10,9 +10,9 @@ import typer
 from farm.errors import EXIT_FAILED, EXIT_NOT_TESTED, FarmFault, Unsupported
 
 if TYPE_CHECKING:
-    from farm.app.apk import Build
-    from farm.app.assets.preflight import Preflight
+    from farm.apk import Build
     from farm.matrix.schema import Matrix
+    from farm.model.preflight import Preflight
 
 
 def preflight(
@@ -25,9 +25,9 @@ def preflight(
     ] = None,
 ) -> None:
     """Check the published model and the APK, with no phone."""
-    from farm.app.assets.preflight import CHECKS, Preflight
     from farm.lab import Lab
     from farm.matrix.load import find_matrix
+    from farm.model.preflight import CHECKS, Preflight
 
     loaded = find_matrix(matrix)
     build = _build(loaded, apk or [])
@@ -41,7 +41,7 @@ def preflight(
 
 
 def _build(matrix: Matrix, given: list[Path]) -> Build | None:
-    from farm.app.apk import program_build, read_build
+    from farm.apk import program_build, read_build
 
     if matrix.app.driver == "command" and matrix.app.command:
         return program_build(given[0] if given else matrix.app.command.program)
@@ -50,7 +50,7 @@ def _build(matrix: Matrix, given: list[Path]) -> Build | None:
 
 
 def _run(name: str, checks: Preflight) -> str:
-    from farm.app.assets.preflight import CHECKS
+    from farm.model.preflight import CHECKS
 
     try:
         findings = CHECKS[name](checks)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from farm.app.apk import Build
+from farm.apk import Build
 from farm.cli.starter_chips import Seen, chip_lines
 from farm.cli.yaml_text import indented, quoted, remark
 from farm.errors import InputError

@@ -123,7 +123,7 @@ def _request(
 @contextmanager
 def _driving(phone: Phone, matrix: Matrix) -> Iterator[UiDriver]:
     from farm.android import packages, screen, settings
-    from farm.app.apk import read_build
+    from farm.apk import read_build
     from farm.app.drivers.base import DriverContext
     from farm.app.drivers.ui import UiDriver
     from farm.judge.facts import Event, Progress
@@ -208,7 +208,7 @@ def _choose(lab: Lab, matrix: Matrix | None, serial: str | None, chip: str | Non
 
 def _open_on_virtual(phone: Phone, matrix: Matrix) -> None:
     from farm.android import activity, packages
-    from farm.app.apk import read_build
+    from farm.apk import read_build
 
     build = read_build(matrix.app.apk)
     packages.install(phone, build.paths, timeout=matrix.deadlines.install)

@@ -9,7 +9,6 @@ from typing import Any
 
 import yaml
 
-from farm.app.assets.lock import write_lock
 from farm.demo import published
 from farm.demo.builds import Flaw, make_build
 from farm.errors import InputError
@@ -18,6 +17,7 @@ from farm.matrix import document
 from farm.matrix.load import MAX_BYTES, load_matrix
 from farm.matrix.schema import Matrix
 from farm.matrix.section import key_name, suggest
+from farm.model.lock import write_lock
 from farm.text import read_text
 
 HEALTHY = "healthy"

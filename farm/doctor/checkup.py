@@ -10,13 +10,13 @@ from farm.android import npu, packages, screen
 from farm.android.phone import Phone
 from farm.android.props import Identity
 from farm.android.server import AdbServer
-from farm.app.apk import Build, read_build
-from farm.app.assets.lock import Lock, read_lock
+from farm.apk import Build, read_build
 from farm.doctor.fit import judge_fit
 from farm.errors import FarmError, FarmFault, InputError
 from farm.judge.facts import Finding
 from farm.matrix.chips import contradiction, describe
 from farm.matrix.schema import Health, Matrix
+from farm.model.lock import Lock, read_lock
 from farm.pool import consent, gate, leases
 from farm.pool.discovery import Roster, Sighting, Unit, discover
 from farm.pool.quarantine import Quarantine

@@ -6,7 +6,7 @@ import posixpath
 
 from farm.android.npu import NpuStack
 from farm.android.props import Identity
-from farm.app.apk import Build
+from farm.apk import Build
 from farm.judge.facts import Finding
 from farm.matrix.schema import Chip
 

@@ -9,7 +9,7 @@ from farm.goldens.store import Golden
 from farm.judge.images import BadImage, Pixels, decode
 from farm.judge.thresholds import Thresholds
 from farm.judge.verdict import Verdict, judge
-from farm.matrix.schema import Tier
+from farm.matrix.model import Tier
 
 _BEST_FIRST = ("match", "drift", "broken", "different")
 """Damage against one accepted image says more than being unlike another."""

@@ -7,9 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from farm.errors import Unsupported
 from farm.judge import logrules
-from farm.judge.causes import finding
 from farm.judge.diagnose import Evidence, adapter_finding, findings, undeclared
-from farm.judge.facts import Finding, Graph
+from farm.judge.facts import Finding, Graph, finding
 
 _NPU = re.compile("mdla|npu|apu|htp|tpu", re.IGNORECASE)
 _ELSEWHERE = re.compile("cpu|xnnpack|reference|gpu|opencl|vulkan|dsp", re.IGNORECASE)

@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from farm.causes import CAUSES
 from farm.judge import logrules
-from farm.judge.causes import CAUSES, finding
-from farm.judge.facts import DECLARATIONS_SDK, Asset, Finding, Graph, Library
+from farm.judge.facts import DECLARATIONS_SDK, Asset, Finding, Graph, Library, finding
 from farm.judge.logrules import Owner, Rule, Sign
 from farm.judge.logs import LogLine, parse_log
 
 if TYPE_CHECKING:
     from farm.android.exits import Exit
-    from farm.matrix.schema import LogPattern
+    from farm.matrix.app import LogPattern
 
 MB = 1024**2
 FLOOR = 1024 * MB

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from farm.judge import logrules
-from farm.judge.causes import finding
 from farm.judge.diagnose import Evidence, adapter_finding, findings, recorded_ends, user_findings
-from farm.judge.facts import Finding
+from farm.judge.facts import Finding, finding
 from farm.judge.logrules import Rule, Sign
 
 _PER_CAUSE = 5

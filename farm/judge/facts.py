@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from farm.causes import CAUSES
 
 DECLARATIONS_SDK = 31
 """From this target SDK, an app can open only the vendor libraries that it declares."""
@@ -63,3 +65,10 @@ class Finding:
     cause: str
     message: str
     fix: str = ""
+    lines: tuple[str, ...] = field(default=(), compare=False)
+    """The log lines that decided it, whole, so that a report can mark them."""
+
+
+def finding(cause: str, message: str) -> Finding:
+    """A finding with the cause's usual fix."""
+    return Finding(cause, message, CAUSES[cause].fix)

@@ -6,7 +6,8 @@ import re
 from fnmatch import fnmatchcase
 from string import Formatter
 
-from farm.matrix.schema import Chip, Matrix, Tier
+from farm.matrix.model import Tier
+from farm.matrix.schema import Chip, Matrix
 
 _SOC_NAME = r"(?i:[a-z]{2,3}\d{4}[a-z]?)"
 _NUMBERS = {"steps": r"\d+", "width": r"\d+", "height": r"\d+", "size": r"\d+x\d+"}

@@ -2,9 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
-from farm.matrix.schema import Matrix, Profile, Tier
+from farm.matrix.model import Tier
+from farm.matrix.schema import Matrix, Profile
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """A request's file. It is read once, so that a report names the bytes that were used."""
+
+    name: str
+    """The file's own name, without its folder."""
+    data: bytes = field(repr=False)
+
+    @cached_property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -15,6 +34,19 @@ class ImageRequest:
     seed: int
     tier: Tier
     steps: int
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Any named JSON values, such as a negative prompt or a LoRA."""
+    inputs: Mapping[str, InputFile] = field(default_factory=dict)
+    """Named files, such as a source image or a mask."""
+
+    @property
+    def variant(self) -> str:
+        """A short hash of the options and the inputs' content. Empty if there are none."""
+        if not (self.options or self.inputs):
+            return ""
+        inputs = {name: file.sha256 for name, file in self.inputs.items()}
+        text = json.dumps([dict(self.options), inputs], sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()[:12]
 
     @property
     def key(self) -> tuple[str, int, str, int]:

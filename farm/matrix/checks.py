@@ -8,12 +8,13 @@ import re
 import string
 from collections.abc import Iterator
 
-from farm.judge.causes import CAUSES
+from farm.causes import CAUSES
 from farm.judge.thresholds import NAMES as THRESHOLDS
 from farm.matrix.chips import catalogue, platform_for
 from farm.matrix.defaults import BUILT_IN_DRIVERS
 from farm.matrix.document import Mistake
-from farm.matrix.schema import Chip, Matrix, Tier
+from farm.matrix.model import Tier
+from farm.matrix.schema import Chip, Matrix
 from farm.matrix.section import suggest
 
 MAX_CELLS = 100_000

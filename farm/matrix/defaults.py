@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, get_args
 
 from farm.matrix.chips import chip_id, family, platform_for
-from farm.matrix.schema import Check, Chip, Dtype, Matrix, ModelSettings, Profile, Tier
+from farm.matrix.model import Dtype, ModelSettings, Tier
+from farm.matrix.schema import Check, Chip, Matrix, Profile
 from farm.matrix.section import Section, tidy
 
 BUILT_IN_DRIVERS = ("instrument", "ui", "http", "command")

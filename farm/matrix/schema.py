@@ -3,30 +3,24 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from farm.matrix.drivers import CommandSettings, HttpSettings, InstrumentSettings, UiSettings
+from farm.matrix.app import AppSettings
+from farm.matrix.model import ModelSettings
 from farm.matrix.values import (
     Address,
     Bytes,
     Date,
     HostPath,
     Keyword,
-    PhonePath,
-    Regex,
-    RemovablePath,
     Seconds,
     Section,
-    Size,
-    Source,
-    Steps,
     Text,
     Words,
 )
 
-Dtype = Literal["fp16", "bf16", "int16"]
 Check = Literal[
     "preflight", "fresh", "assets", "steps", "images", "npu", "variation", "notice", "self-check",
     "cache", "cold", "upgrade", "interruption", "fallback", "offline", "timing",
@@ -36,86 +30,6 @@ Capability = Literal[
 ]
 Count = Annotated[int, Field(ge=1, le=10_000)]
 Celsius = Annotated[float, Field(gt=0, le=150)]
-
-
-class LogPattern(Section):
-    pattern: Regex
-    """A regular expression, searched for in each log line."""
-    cause: Keyword
-    fix: Text = ""
-
-
-class AppSettings(Section):
-    apk: tuple[HostPath, ...] = ()
-    """One APK, or a base and its splits. Only the `command` driver needs none."""
-    upgrade_from: tuple[tuple[HostPath, ...], ...] = ()
-    """Older builds, each one APK or a list of splits."""
-    driver: Text = "instrument"
-    """`instrument`, `ui`, `http`, `command`, or `module:Class`."""
-    instrument: InstrumentSettings | None = None
-    ui: UiSettings | None = None
-    http: HttpSettings | None = None
-    command: CommandSettings | None = None
-    settings: dict[str, Any] = Field(default_factory=dict)
-    """Free-form settings for a `module:Class` driver."""
-    leftovers: tuple[RemovablePath, ...] = ()
-    """Paths that outlive an uninstall. A fresh install removes them."""
-    assets_dir: PhonePath | None = None
-    """Where the app keeps its model, if the shell can read it: the farm then hashes it itself."""
-    permissions: Words | None = None
-    """Runtime permissions to grant. By default, all that the APK asks for."""
-    abi: Keyword = "arm64-v8a"
-    log_patterns: tuple[LogPattern, ...] = ()
-
-
-class Tier(Section):
-    """A size and a precision. The loader fills `name` and the model's defaults into each tier."""
-
-    name: Text = ""
-    size: Size
-    precision: Keyword = "fp16"
-    steps: Steps = ()
-    default_steps: int = 0
-    """The step count of the tier's main image. By default, the highest."""
-    step_table: Text | None = None
-    """A path in the model, with {tier}, {precision}, {size}, {width}, {height} and {steps}."""
-    tables: tuple[Text, ...] = ()
-    """The tier's other tables, with the same placeholders but {steps}."""
-    table_dtype: Dtype | None = None
-    """What the tier's tables hold. By default int16 for W8A16 and W4A16, else the precision."""
-    thresholds: dict[str, float] = Field(default_factory=dict)
-    """Overrides for the image check."""
-
-    def fill(self, pattern: str, **more: object) -> str:
-        """The pattern with this tier's placeholders, and `more`, filled in."""
-        return pattern.format(
-            tier=self.name, precision=self.precision, size=self.size, **self.size._asdict(), **more
-        )
-
-
-class Prompt(Section):
-    text: Text
-    seed: Annotated[int, Field(ge=0, lt=2**63)] = 42
-
-
-class ModelSettings(Section):
-    tiers: dict[str, Tier]
-    prompts: tuple[Prompt, ...]
-    steps: Steps = ()
-    step_table: Text | None = None
-    tables: tuple[Text, ...] = ()
-    sources: tuple[Source, ...] = ()
-    """Where the model is published, primary first: URLs, or folders (made absolute)."""
-    listing: Source | None = None
-    """A URL that lists the published files, where the first source does not."""
-    lock: HostPath | None = None
-    """The expected assets, written by `farm assets lock`. The file may not exist yet."""
-    optional: tuple[Text, ...] = ()
-    """Globs of published files that a phone need not hold."""
-    graphs: Words = ()
-    """The names of the graphs that must run on the NPU."""
-    compiled: Text | None = None
-    """A published compiled graph's path, with {platform}, {graph} and the tier's placeholders."""
 
 
 class Budgets(Section):

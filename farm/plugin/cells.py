@@ -45,7 +45,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
             metafunc.parametrize(name, list(values.values()), ids=list(values), indirect=True)
 
     if "preflight" in names:
-        from farm.app.assets.preflight import CHECKS
+        from farm.model.preflight import CHECKS
 
         over("preflight", {name: name for name in CHECKS})
     if "chip" not in names:

@@ -10,9 +10,9 @@ from functools import partial
 
 import pytest
 
-from farm.app.assets.preflight import Preflight
 from farm.app.seat import Seat
 from farm.errors import FarmFault
+from farm.model.preflight import Preflight
 from farm.plugin import protocol
 from farm.plugin.console import Console
 from farm.plugin.publish import publish

@@ -12,7 +12,8 @@ from farm.app.app import App
 from farm.app.expect import Expect, refuse
 from farm.errors import require
 from farm.matrix.cells import ImageRequest
-from farm.matrix.schema import Chip, Tier
+from farm.matrix.model import Tier
+from farm.matrix.schema import Chip
 from farm.plugin.cells import CELL
 from farm.plugin.protocol import BENCH, PREFLIGHT, RECORDER
 
@@ -67,7 +68,7 @@ def expect(request: pytest.FixtureRequest, app: App) -> Expect:
 @pytest.fixture
 def preflight(request: pytest.FixtureRequest) -> Callable[[], None]:
     """A test that uses it runs once for each check that needs no phone. Call it to check."""
-    from farm.app.assets.preflight import CHECKS
+    from farm.model.preflight import CHECKS
 
     def check() -> None:
         __tracebackhide__ = True

@@ -21,7 +21,7 @@ from farm.run.bench import Bench
 from farm.run.dispatch import Result
 
 if TYPE_CHECKING:
-    from farm.app.assets.preflight import Preflight
+    from farm.model.preflight import Preflight
 
 BENCH = pytest.StashKey[Bench]()
 RECORDER = pytest.StashKey[Recorder]()

@@ -6,11 +6,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from farm.causes import CAUSES, Outcome
 from farm.errors import EXIT_FAILED, EXIT_NOT_TESTED
 
-Outcome = Literal["passed", "failed", "not-tested", "skipped"]
-
-GOLDEN_CAUSES = ("no-golden", "stale-golden", "bad-golden")
+GOLDEN_CAUSES = tuple(name for name, cause in CAUSES.items() if cause.golden)
 """These fail a cell for want of a usable golden, and say nothing against the chip."""
 
 
@@ -61,6 +60,8 @@ class Sample(BaseModel):
     available_mb: int | None = None
     skin_c: float | None = None
     npu_c: float | None = None
+    pss_mb: int | None = None
+    dma_mb: int | None = None
 
 
 class ImageRecord(BaseModel):
@@ -104,6 +105,14 @@ class Attempt(BaseModel):
     seconds: float = 0
 
 
+class FindingRecord(BaseModel):
+    cause: str
+    message: str
+    fix: str = ""
+    lines: list[str] = []
+    """The log lines that decided it."""
+
+
 class CellRecord(BaseModel):
     test: str
     """The pytest node id."""
@@ -114,6 +123,8 @@ class CellRecord(BaseModel):
     message: str = ""
     seconds: float = 0
     fix: str = ""
+    findings: list[FindingRecord] = []
+    """`causes` and `message` one by one. Empty in older results."""
     row: str = ""
     """The test's name and parameters without the chip: the same for each chip."""
     check: str | None = None
@@ -133,6 +144,9 @@ class CellRecord(BaseModel):
     samples: list[Sample] = []
     images: list[ImageRecord] = []
     timing: TimingRecord | None = None
+    peak_pss_mb: int | None = None
+    """The app's own highest memory use, where it could be read."""
+    peak_dma_mb: int | None = None
     facts: dict[str, str] = {}
     """Short evidence, by name: boot id, lowest free memory, exit reason."""
     files: dict[str, str] = {}

@@ -15,6 +15,7 @@ from farm.app.install import Dependent, Install
 from farm.app.recorder import Recorder
 from farm.app.seat import Seat
 from farm.app.session import Session
+from farm.causes import Outcome
 from farm.clock import Deadline
 from farm.errors import AppFailure, FarmError, PhoneLost
 from farm.judge import layout
@@ -22,7 +23,6 @@ from farm.judge.assets import judge_assets
 from farm.judge.diagnose import Evidence, diagnose
 from farm.judge.facts import Finding
 from farm.pool import leases
-from farm.report.results import Outcome
 from farm.report.store import EVIDENCE
 from farm.run import blame
 from farm.run.selection import Cell

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-from farm.app.apk import Build, read_build
+from farm.apk import Build, read_build
 from farm.errors import EXIT_USAGE, FarmError, FarmFault, InputError
 from farm.report import store
 from farm.report.results import CellRecord

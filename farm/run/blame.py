@@ -10,10 +10,10 @@ from pathlib import Path
 
 import farm
 from farm.app.expect import Findings
+from farm.causes import CAUSES, Outcome
 from farm.errors import AppFailure, FarmError, Unsupported
-from farm.judge.causes import CAUSES
 from farm.judge.facts import Finding
-from farm.report.results import CellRecord, Outcome
+from farm.report.results import CellRecord
 
 # These say only that something went wrong. A diagnosis takes their place.
 _SYMPTOMS = {
@@ -95,4 +95,4 @@ def _is_the_callers(error: BaseException) -> bool:
 
 def _is_apps(finding: Finding) -> bool:
     """A cause that is not ours came from a user's log pattern, which is about their app."""
-    return finding.cause not in CAUSES or CAUSES[finding.cause].fault == "app"
+    return finding.cause not in CAUSES or CAUSES[finding.cause].outcome == "failed"

@@ -15,7 +15,13 @@ from farm.report.results import Attempt, CellRecord
 from farm.run.selection import Cell
 
 # Another attempt would end the same way, on any phone.
-_FINAL = {"missing-capability", "old-build-failed", "launch-failed", "bad-input", "mirror-failed"}
+_FINAL = {
+    "missing-capability",
+    "old-build-failed",
+    "driver-unavailable",
+    "bad-input",
+    "mirror-failed",
+}
 _RECONSIDER_SECONDS = 1.0
 
 

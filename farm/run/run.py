@@ -14,13 +14,13 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from farm.app.assets.mirror import Mirror
 from farm.app.seat import Seat, Subject
 from farm.clock import Deadline
 from farm.errors import FarmFault
 from farm.judge.facts import Finding
 from farm.lab import Lab
 from farm.matrix.chips import contradiction
+from farm.model.mirror import Mirror
 from farm.pool.claims import Priority
 from farm.pool.discovery import Unit, discover
 from farm.pool.quarantine import Quarantine

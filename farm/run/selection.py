@@ -9,11 +9,13 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from farm.causes import Outcome
 from farm.errors import InputError
 from farm.matrix.chips import chip_id
-from farm.matrix.schema import Matrix, Profile, Tier
+from farm.matrix.model import Tier
+from farm.matrix.schema import Matrix, Profile
 from farm.matrix.values import Steps
-from farm.report.results import CellRecord, Outcome, PlannedCell
+from farm.report.results import CellRecord, PlannedCell
 
 
 @dataclass(frozen=True)

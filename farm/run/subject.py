@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from farm.app.apk import Build, program_build, read_build
-from farm.app.assets.lock import read_lock
+from farm.apk import Build, program_build, read_build
 from farm.app.drivers.instrument import runner_of
 from farm.app.drivers.registry import driver_class
 from farm.app.seat import Subject
 from farm.errors import InputError
 from farm.matrix.load import locate
 from farm.matrix.schema import Matrix
+from farm.model.lock import read_lock
 from farm.run.selection import Cell
 
 

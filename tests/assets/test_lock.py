@@ -7,11 +7,11 @@ from dataclasses import replace
 import pytest
 from support.origins import Origin, model_files, sha, with_listing, write_files, write_matrix
 
-from farm.app.assets.lock import read_assets, read_lock, write_lock
 from farm.errors import FarmError, InputError
 from farm.judge.assets import judge_assets
 from farm.judge.facts import Asset
 from farm.matrix.load import load_matrix
+from farm.model.lock import read_assets, read_lock, write_lock
 
 FILES = model_files()
 

@@ -9,8 +9,8 @@ from contextlib import closing, contextmanager
 import pytest
 from support.origins import Origin
 
-from farm.app.assets.mirror import Mirror, prefix
-from farm.app.assets.mirror_server import parse_range
+from farm.model.mirror import Mirror, prefix
+from farm.model.mirror_server import parse_range
 
 DATA = random.Random(0).randbytes(200_000)
 HALF = len(DATA) // 2
@@ -139,7 +139,7 @@ def test_a_file_of_unknown_size_is_kept_only_if_its_end_was_marked(tmp_path):
 def test_a_live_runs_part_is_left_and_a_killed_runs_is_removed(tmp_path):
     script = """
 import sys, pathlib, http.client
-from farm.app.assets.mirror import Mirror, prefix
+from farm.model.mirror import Mirror, prefix
 with Mirror([sys.argv[1]], pathlib.Path(sys.argv[2])) as mirror:
     connection = http.client.HTTPConnection("127.0.0.1", mirror.port)
     connection.request("GET", prefix() + "/w")

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 from support.origins import Origin, model_files, with_listing, write_files, write_matrix
 
-from farm.app.apk import Build, read_build
-from farm.app.assets.lock import write_lock
-from farm.app.assets.preflight import CHECKS, Preflight
+from farm.apk import Build, read_build
 from farm.errors import FarmFault, Unsupported
 from farm.matrix.load import load_matrix
+from farm.model.lock import write_lock
+from farm.model.preflight import CHECKS, Preflight
 
 ROOT = Path(__file__).parents[2]
 FILES = model_files()

@@ -6,10 +6,10 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from support.origins import Origin, sha, with_listing, write_files
 
-from farm.app.assets import listings, published
-from farm.app.assets.published import NoListing, hash_file, open_source
-from farm.app.assets.web import SourceError, redact
 from farm.judge.facts import Asset
+from farm.model import listings, published
+from farm.model.published import NoListing, hash_file, open_source
+from farm.model.web import SourceError, redact
 
 DATA = bytes(range(256)) * 8
 

@@ -8,8 +8,7 @@ import pytest
 
 from farm.android import activity, health, packages
 from farm.android.server import AdbServer
-from farm.app.apk import read_build
-from farm.app.assets.lock import read_lock
+from farm.apk import read_build
 from farm.app.drivers.base import DriverContext
 from farm.app.drivers.instrument import InstrumentDriver
 from farm.clock import Deadline
@@ -22,6 +21,7 @@ from farm.judge.across import same_picture
 from farm.judge.facts import Graph, Library, Phase, Progress
 from farm.matrix.cells import ImageRequest
 from farm.matrix.load import load_matrix
+from farm.model.lock import read_lock
 from farm.virtual.launch import VirtualFarm
 
 ROOT = Path(__file__).parents[2]

@@ -7,7 +7,7 @@ from farm.errors import Unsupported
 from farm.judge.backend import judge_backend
 from farm.judge.diagnose import MB, Evidence, diagnose
 from farm.judge.facts import Asset, Graph, Library
-from farm.matrix.schema import LogPattern
+from farm.matrix.app import LogPattern
 
 APP = "com.example.paint.studio"
 OLD, NEW = "libneuronusdk_adapter.mtk.so", "libneuronusdk_adapter.9.mtk.so"

@@ -9,7 +9,7 @@ from support.driving import AWKWARD, approve, asking, context, example, project,
 from support.real_adbd import RealAdbd
 
 from farm.android import activity, files
-from farm.app.apk import program_build
+from farm.apk import program_build
 from farm.app.drivers.command import FOLDER, CommandDriver
 from farm.clock import Deadline
 from farm.errors import AppFailure, FarmFault

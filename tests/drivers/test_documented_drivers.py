@@ -9,7 +9,7 @@ from support.driving import AWKWARD, ROOT, approve, asking, context, example, pr
 
 from farm.android import packages
 from farm.android.server import AdbServer
-from farm.app.apk import read_build
+from farm.apk import read_build
 from farm.app.drivers.registry import build_driver
 from farm.clock import Deadline
 from farm.demo.host import ModelHost

@@ -13,8 +13,8 @@ import typer.main
 
 import farm
 from farm import errors
+from farm.causes import CAUSES
 from farm.cli.commands import app
-from farm.judge.causes import CAUSES
 from farm.plugin import cells, fixtures, options
 
 LIST = Path(__file__).with_name("public-names.txt")

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from farm.app.assets.lock import read_lock
 from farm.goldens.store import Store
 from farm.matrix.load import load_matrix
+from farm.model.lock import read_lock
 from farm.pool.quarantine import Quarantine
 from farm.report.history import History
 from farm.report.store import read_summary

@@ -10,7 +10,7 @@ from support.pool_matrix import DEMO, matrix_for
 from farm.android import npu, packages
 from farm.android.props import identify
 from farm.android.server import AdbServer
-from farm.app.apk import read_build
+from farm.apk import read_build
 from farm.clock import Deadline
 from farm.demo.builds import make_build
 from farm.doctor.fit import judge_fit

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from support.summaries import cell
 
-from farm.app.apk import Build
+from farm.apk import Build
 from farm.demo.builds import make_build
 from farm.errors import FarmError, FarmFault, InputError
 from farm.run.bisection import bisect, read_series

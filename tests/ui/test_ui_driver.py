@@ -13,7 +13,7 @@ from support.screens_app import FOLDER, PACKAGE, png
 
 from farm.android import activity, files, packages
 from farm.android.automator import JAR, PORT
-from farm.app.apk import read_build
+from farm.apk import read_build
 from farm.app.drivers.base import DriverContext
 from farm.app.drivers.ui import UiDriver
 from farm.errors import AppFailure, FarmFault, InputError, Unsupported

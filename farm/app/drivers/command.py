@@ -10,7 +10,6 @@ from contextlib import suppress
 
 from farm.android import activity, files
 from farm.android.phone import FARM_DIR, MissingFile, Phone, Stream
-from farm.app.assets.lock import read_lock
 from farm.app.drivers.base import DriverContext
 from farm.app.drivers.template import Values, fill_text, image_values, refuse_unsent
 from farm.errors import AppFailure, FarmFault, InputError
@@ -19,6 +18,7 @@ from farm.judge.logrules import loaded_adapter
 from farm.judge.logs import parse_log
 from farm.matrix.cells import ImageRequest
 from farm.matrix.load import locate
+from farm.model.lock import read_lock
 from farm.storage import sha256_of
 
 FOLDER = f"{FARM_DIR}/program"

@@ -26,7 +26,7 @@ from farm.clock import Deadline
 from farm.errors import AppFailure, FarmFault, PhoneLost, Unsupported
 from farm.matrix.cells import ImageRequest
 from farm.matrix.drivers import HttpRequest
-from farm.matrix.schema import Tier
+from farm.matrix.model import Tier
 from farm.matrix.ui import UiSettings
 
 if TYPE_CHECKING:

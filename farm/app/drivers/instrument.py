@@ -13,14 +13,14 @@ from typing import NoReturn
 
 from farm.android.instrumentation import Parser
 from farm.android.phone import Stream
-from farm.app.apk import Build
+from farm.apk import Build
 from farm.app.drivers.base import DriverContext
 from farm.app.drivers.messages import VERSION, Message, parse_message, to_event, well_formed
 from farm.clock import Deadline
 from farm.errors import AppFailure, FarmFault, PhoneLost, Unsupported
 from farm.judge.facts import Asset
 from farm.matrix.cells import ImageRequest
-from farm.matrix.schema import Tier
+from farm.matrix.model import Tier
 
 _LONGEST_LINE = 16 << 20
 # `am` gives these as a status, as an exception, or both.
@@ -177,7 +177,7 @@ class InstrumentDriver:
             raise FarmFault(
                 f"Android refused to start {self._component}: {self._refusal}",
                 "sign the test APK with the app's key, and declare the class in its manifest",
-                cause="launch-failed",
+                cause="driver-unavailable",
             )
         result = self._parser.result
         said = (

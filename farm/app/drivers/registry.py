@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from importlib import import_module
 
-from farm.app.apk import Build
+from farm.apk import Build
 from farm.app.drivers.base import Driver, DriverContext
 from farm.app.drivers.instrument import InstrumentDriver
 from farm.errors import InputError

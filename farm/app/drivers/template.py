@@ -8,7 +8,8 @@ from typing import Any
 from farm.errors import Unsupported
 from farm.matrix.cells import ImageRequest, main_request
 from farm.matrix.drivers import placeholders
-from farm.matrix.schema import Matrix, Tier
+from farm.matrix.model import Tier
+from farm.matrix.schema import Matrix
 from farm.matrix.ui import PLACEHOLDER, TIER_PLACEHOLDERS, fill
 
 Values = Mapping[str, str | int]

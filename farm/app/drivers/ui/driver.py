@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 
 from farm.android.props import identify
-from farm.app.assets.lock import read_lock
 from farm.app.drivers.base import DriverContext
 from farm.app.drivers.ui.album import Album
 from farm.app.drivers.ui.player import Player
@@ -16,9 +15,11 @@ from farm.errors import AppFailure, InputError, Unsupported
 from farm.matrix.cells import ImageRequest, main_request
 from farm.matrix.chips import platform_of
 from farm.matrix.load import locate
-from farm.matrix.schema import Matrix, Tier
+from farm.matrix.model import Tier
+from farm.matrix.schema import Matrix
 from farm.matrix.section import suggest
 from farm.matrix.ui import TIER_PLACEHOLDERS, UiSettings
+from farm.model.lock import read_lock
 
 # A new file that has not changed for this long is all that the app is going to write.
 _WRITE_SECONDS = 5

@@ -15,11 +15,11 @@ from urllib.parse import urljoin, urlsplit, urlunsplit
 
 import requests
 
-from farm.app.assets import listings, web
-from farm.app.assets.web import SourceError
 from farm.clock import Deadline
 from farm.errors import InputError
 from farm.judge.facts import Asset
+from farm.model import listings, web
+from farm.model.web import SourceError
 
 TIMEOUT = 20.0
 _TRANSFER_SECONDS = 6 * 3600

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from farm.app.assets.preflight.shared import Preflight
 from farm.errors import Unsupported
 from farm.judge import layout
 from farm.judge.dtype import UNDECIDED
 from farm.judge.facts import Finding
 from farm.matrix.schema import Matrix
+from farm.model.preflight.shared import Preflight
 from farm.words import some
 
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from farm.app.assets.preflight.build import check_apk
-from farm.app.assets.preflight.hosting import check_lock, check_sources
-from farm.app.assets.preflight.shared import Preflight
-from farm.app.assets.preflight.tables import (
+from farm.judge.facts import Finding
+from farm.model.preflight.build import check_apk
+from farm.model.preflight.hosting import check_lock, check_sources
+from farm.model.preflight.shared import Preflight
+from farm.model.preflight.tables import (
     check_shared_tables,
     check_step_tables,
     check_table_dtype,
 )
-from farm.judge.facts import Finding
 
 __all__ = ["CHECKS", "Preflight"]
 

@@ -7,11 +7,11 @@ from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 
-from farm.app.assets.published import Source, hash_file, in_parallel, open_source
-from farm.app.assets.web import SourceError
 from farm.errors import InputError
 from farm.judge import dtype
 from farm.judge.facts import Asset
+from farm.model.published import Source, hash_file, in_parallel, open_source
+from farm.model.web import SourceError
 
 _LFS_POINTER = b"version https://git-lfs"
 

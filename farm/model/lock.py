@@ -125,7 +125,7 @@ def write_lock(
     and the total to read.
     """
     # Every worker reads the lock, and few need requests and numpy.
-    from farm.app.assets.survey import survey
+    from farm.model.survey import survey
 
     old = _previous(path)
     assets, dtypes = survey(source, listing, tables, path, progress)

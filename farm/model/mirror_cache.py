@@ -20,10 +20,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
-from farm.app.assets.published import Source, Transfer, open_source
-from farm.app.assets.web import SourceError
 from farm.clock import Deadline
 from farm.errors import InputError
+from farm.model.published import Source, Transfer, open_source
+from farm.model.web import SourceError
 
 _MAGIC = b"farm mirror, format 1\n"
 _HEADER = len(_MAGIC) + 64

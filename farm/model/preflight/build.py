@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from farm.app.apk import Build, read_build
-from farm.app.assets.preflight.shared import Preflight
+from farm.apk import Build, read_build
 from farm.errors import InputError, Unsupported
 from farm.judge.facts import Finding
 from farm.matrix.schema import Matrix
+from farm.model.preflight.shared import Preflight
 
 
 def check_apk(preflight: Preflight) -> list[Finding]:

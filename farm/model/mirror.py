@@ -37,13 +37,13 @@ class Mirror:
         *,
         limit: int = CACHE_LIMIT,
     ) -> None:
-        from farm.app.assets.mirror_cache import Cache
+        from farm.model.mirror_cache import Cache
 
         self._cache = Cache(sources, cache, limit)
         self._allowed = None if allowed is None else frozenset(allowed)
 
     def __enter__(self) -> Self:
-        from farm.app.assets.mirror_server import Server
+        from farm.model.mirror_server import Server
 
         faults = {prefix(fault): fault for fault in (None, *FAULTS)}
         self._server = Server(self._cache, self._allowed, faults)

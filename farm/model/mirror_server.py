@@ -11,9 +11,9 @@ from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import unquote
 
-from farm.app.assets.listings import INDEX, check_path
-from farm.app.assets.mirror_cache import Cache, Entry
-from farm.app.assets.web import SourceError
+from farm.model.listings import INDEX, check_path
+from farm.model.mirror_cache import Cache, Entry
+from farm.model.web import SourceError
 
 LARGE_FILE = 64 * 1024
 """`stall`, `cut` and `corrupt` spare smaller files, such as a model's index."""

@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from farm.app.assets.lock import Lock, compare
-from farm.app.assets.preflight.shared import Preflight, expected_graphs, lock_or_error, unreadable
-from farm.app.assets.published import (
-    Source,
-    hash_file,
-    in_parallel,
-)
-from farm.app.assets.survey import sample_table
-from farm.app.assets.web import SourceError
 from farm.errors import InputError, Unsupported
 from farm.judge import layout
 from farm.judge.facts import Asset, Finding
 from farm.matrix.schema import Matrix
+from farm.model.lock import Lock, compare
+from farm.model.preflight.shared import Preflight, expected_graphs, lock_or_error, unreadable
+from farm.model.published import (
+    Source,
+    hash_file,
+    in_parallel,
+)
+from farm.model.survey import sample_table
+from farm.model.web import SourceError
 from farm.words import some
 
 _MOST_HASHED = 32 * 1024**2

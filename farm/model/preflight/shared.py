@@ -5,22 +5,22 @@ from __future__ import annotations
 from collections import defaultdict
 from functools import cached_property, partial
 
-from farm.app.apk import Build
-from farm.app.assets.lock import Lock, read_lock
-from farm.app.assets.published import (
+from farm.apk import Build
+from farm.errors import FarmFault, InputError, Unsupported
+from farm.judge import layout
+from farm.judge.dtype import Sample
+from farm.judge.facts import Asset
+from farm.matrix.schema import Matrix
+from farm.model.lock import Lock, read_lock
+from farm.model.published import (
     NoListing,
     Source,
     in_parallel,
     look_up,
     open_source,
 )
-from farm.app.assets.survey import sample_table
-from farm.app.assets.web import SourceError
-from farm.errors import FarmFault, InputError, Unsupported
-from farm.judge import layout
-from farm.judge.dtype import Sample
-from farm.judge.facts import Asset
-from farm.matrix.schema import Matrix
+from farm.model.survey import sample_table
+from farm.model.web import SourceError
 
 
 class Preflight:
