@@ -6,24 +6,12 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
+from farm.matrix.inputs import InputFile as InputFile
 from farm.matrix.model import Tier
+from farm.matrix.prompt import Prompt
 from farm.matrix.schema import Matrix, Profile
-
-
-@dataclass(frozen=True)
-class InputFile:
-    """A request's file. It is read once, so that a report names the bytes that were used."""
-
-    name: str
-    """The file's own name, without its folder."""
-    data: bytes = field(repr=False)
-
-    @cached_property
-    def sha256(self) -> str:
-        return hashlib.sha256(self.data).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -53,10 +41,13 @@ class ImageRequest:
         return self.prompt, self.seed, self.tier.name, self.steps
 
 
+def prompt_request(prompt: Prompt, tier: Tier, steps: int) -> ImageRequest:
+    return ImageRequest(prompt.text, prompt.seed, tier, steps, prompt.options, prompt.files)
+
+
 def main_request(matrix: Matrix, tier: Tier) -> ImageRequest:
     """The tier's main image: the first prompt at the default step count."""
-    prompt = matrix.model.prompts[0]
-    return ImageRequest(prompt.text, prompt.seed, tier, tier.default_steps)
+    return prompt_request(matrix.model.prompts[0], tier, tier.default_steps)
 
 
 def image_requests(matrix: Matrix, profile: Profile) -> list[ImageRequest]:
@@ -66,7 +57,7 @@ def image_requests(matrix: Matrix, profile: Profile) -> list[ImageRequest]:
     for index, tier in enumerate(matrix.model.tiers.values()):
         extra = tier.steps if profile.steps == "all" else [min(tier.steps)] if index == 0 else []
         for steps in dict.fromkeys([tier.default_steps, *extra]):
-            requests.append(ImageRequest(first.text, first.seed, tier, steps))
+            requests.append(prompt_request(first, tier, steps))
         if profile.prompts == "all":
-            requests += [ImageRequest(p.text, p.seed, tier, tier.default_steps) for p in others]
+            requests += [prompt_request(other, tier, tier.default_steps) for other in others]
     return requests

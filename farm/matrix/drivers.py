@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
+from farm.matrix.inputs import MODEL_FILE_NAME
 from farm.matrix.section import suggest
 from farm.matrix.ui import PLACEHOLDER, TIER_PLACEHOLDERS, Step
 from farm.matrix.ui import UiSettings as UiSettings
@@ -16,10 +17,6 @@ from farm.matrix.values import BadValue, HostPath, Keyword, Regex, Section, Text
 IMAGE_PLACEHOLDERS = ("prompt", "seed", "steps", *TIER_PLACEHOLDERS)
 PROGRAM_PLACEHOLDERS = ("program", "dir")
 
-_MODEL_FILE = re.compile(
-    r".*\.(bin|ckpt|dla|ggml|gguf|litertlm|mnn|npy|npz|onnx|pte?|pth|safetensors|tflite|weight)",
-    re.IGNORECASE,
-)
 _PRESETS: dict[str, dict[str, Any]] = {
     "local-dream": {
         "port": 8081,
@@ -174,7 +171,7 @@ class CommandSettings(Section):
     def _can_be_pushed(self) -> Self:
         names = [path.name for path in (self.program, *self.files)]
         for name in names[1:]:
-            if _MODEL_FILE.fullmatch(name):
+            if MODEL_FILE_NAME.fullmatch(name):
                 fix = "Fetch it with `download`, or put it on the phone yourself."
                 raise BadValue(f"{name} is a model file: the farm pushes none", fix, key="files")
             if names.count(name) > 1:
