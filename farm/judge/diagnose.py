@@ -17,6 +17,7 @@ from farm.judge.logs import LogLine, parse_log
 if TYPE_CHECKING:
     from farm.android.exits import Exit
     from farm.matrix.app import LogPattern
+    from farm.matrix.log_facts import LogFacts
 
 MB = 1024**2
 FLOOR = 1024 * MB
@@ -60,6 +61,13 @@ class Evidence:
     foreground: str | None = None
     """The package in front, if the app should have been."""
     patterns: tuple[LogPattern, ...] = ()
+    log_facts: LogFacts | None = None
+    log_gaps: tuple[str, ...] = ()
+    """Why lines may be missing from the log, each in a few words."""
+    peak_pss: int | None = None
+    """The most memory that the app was seen to hold, in bytes."""
+    failure: str = ""
+    """What the app or the driver said when the test failed."""
 
     @cached_property
     def lines(self) -> list[LogLine]:

@@ -29,7 +29,10 @@ class Library:
 
 @dataclass(frozen=True)
 class Graph:
-    """One graph was `compiled` or `restored`, with the runtime's result code (0 is success)."""
+    """One graph was `compiled` or `restored`, with the runtime's result code (0 is success).
+
+    From a log line, `name` and `action` are empty if the line does not give them.
+    """
 
     name: str
     action: str
