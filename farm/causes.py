@@ -30,6 +30,8 @@ class Cause:
     """The farm stopped waiting for the app. Time that the host lost can explain that."""
     download: bool = False
     """It is about the app's download. A fault of the mirror can explain that."""
+    crash: bool = False
+    """It fails a test even if the test did not notice it."""
     golden: bool = False
     """The image had no usable golden, so it was not compared."""
     retry: bool = True
@@ -79,6 +81,9 @@ _TABLE = (
           "Pass the option or the file to the model, and do not cache it across requests."),
     Cause("cancel-ignored", "app", "The app went on after a generation was cancelled.",
           "Check for a cancel between steps."),
+    Cause("background-hang", "app", "The app did not finish its image after a test sent it to the "
+          "background.",
+          "Generate in a foreground service, or go on when the app is in front again."),
     Cause("tensor-diverged", "app",
           "A tensor differs from the reference trace by more than rounding.",
           "Fix the first wrong tensor that the message names."),
@@ -177,9 +182,9 @@ _TABLE = (
     Cause("generate-failed", "app", "The app reported that a generation failed.",
           "Read the first error in the log."),
     Cause("native-crash", "app", "The app died by a signal.",
-          "Symbolise the backtrace in the log with `ndk-stack`."),
+          "Symbolise the backtrace in the log with `ndk-stack`.", crash=True),
     Cause("java-crash", "app", "The app died of an uncaught exception.",
-          "Read the stack trace in the log."),
+          "Read the stack trace in the log.", crash=True),
     Cause("anr", "app", "Android found the app not responding.",
           "Move loading and generation off the main thread."),
     Cause("app-died", "app", "The app's process ended, and nothing says why.",
@@ -274,7 +279,8 @@ _TABLE = (
           "Keep the host awake, and give it enough memory."),
     Cause("test-timeout", "farm",
           "A test reached `deadlines.test`, or the time limit of another plugin.",
-          "Find where it waits in the traceback, or raise the limit.", retry=False),
+          "Find where it waits in the traceback, or raise the limit.", retry=False,
+          excusable=False),
     Cause("input-changed", "farm", "A file under test changed during the run.",
           "Run again when the build has finished.", retry=False, excusable=False),
     Cause("interrupted", "farm", "The run was interrupted before the test ended.",

@@ -10,10 +10,10 @@ from farm.android.phone import Phone
 from farm.android.replies import ALLOW_SHELL
 from farm.apk import Build
 from farm.app import download, fresh
+from farm.app.config import WorkerConfig
 from farm.app.download import Meter
 from farm.app.picture import Picture
 from farm.app.recorder import Recorder
-from farm.app.seat import Seat
 from farm.app.session import Session
 from farm.errors import AppFailure, FarmFault, Unsupported
 from farm.judge.facts import Asset, Event, Graph
@@ -49,7 +49,7 @@ class Install:
     recorder: Recorder
     """The running cell's."""
 
-    def __init__(self, seat: Seat, phone: Phone, session: Session) -> None:
+    def __init__(self, seat: WorkerConfig, phone: Phone, session: Session) -> None:
         self.seat, self.phone, self.session = seat, phone, session
         self.state = ""
         self.seen = Seen()

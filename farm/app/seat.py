@@ -1,43 +1,5 @@
-"""All that a worker is told about the run and its one phone. It crosses processes pickled."""
+"""The old name of `WorkerConfig`."""
 
-from __future__ import annotations
+from farm.app.config import WorkerConfig
 
-from dataclasses import dataclass
-from pathlib import Path
-
-from farm.apk import Build
-from farm.matrix.model import Tier
-from farm.matrix.schema import Matrix, Profile
-from farm.model.lock import Lock
-from farm.pool.discovery import Unit
-
-
-@dataclass(frozen=True)
-class Subject:
-    """What is under test."""
-
-    build: Build
-    helper: Build | None
-    """The `instrument` driver's test APK."""
-    older: tuple[Build, ...]
-    lock: Lock | None
-
-    @property
-    def model(self) -> str:
-        return self.lock.model_hash if self.lock else ""
-
-
-@dataclass(frozen=True)
-class Seat:
-    matrix: Matrix
-    profile: Profile
-    subject: Subject
-    tier: Tier
-    """The first selected tier, for tests that name none."""
-    unit: Unit
-    lease: str
-    results: Path
-    reuse: bool
-    mirror_port: int | None
-    with_reference: bool
-    """Whether the matrix's reference chip has a phone in this run."""
+Seat = WorkerConfig

@@ -13,10 +13,10 @@ from farm.android.logcat import LogCapture
 from farm.android.phone import Phone
 from farm.android.replies import ALLOW_SHELL
 from farm.apk import Build
+from farm.app.config import WorkerConfig
 from farm.app.drivers.base import Driver, DriverContext
 from farm.app.drivers.registry import build_driver
 from farm.app.recorder import Recorder
-from farm.app.seat import Seat
 from farm.app.watch import Call, Watch
 from farm.errors import AppFailure, FarmError, FarmFault, PhoneLost, Unsupported
 from farm.judge.facts import Graph, Library
@@ -29,7 +29,7 @@ _KEPT_WAITING = ("not-on-screen", "launch-failed", "timeout", "download-stalled"
 
 
 class Session:
-    def __init__(self, seat: Seat, phone: Phone, log: LogCapture) -> None:
+    def __init__(self, seat: WorkerConfig, phone: Phone, log: LogCapture) -> None:
         self._seat, self._phone, self.log = seat, phone, log
         self.build: Build = seat.subject.build
         """The build that is on the phone."""

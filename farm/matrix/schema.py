@@ -23,10 +23,17 @@ from farm.matrix.values import (
 
 Check = Literal[
     "preflight", "fresh", "assets", "steps", "images", "npu", "variation", "notice", "self-check",
-    "cache", "cold", "upgrade", "interruption", "fallback", "offline", "timing",
+    "cache", "cold", "upgrade", "interruption", "fallback", "offline", "timing", "cancel", "trace",
 ]  # fmt: skip
 Capability = Literal[
-    "list_assets", "list_steps", "self_check", "read_notice", "set_sources", "clear_cache"
+    "list_assets",
+    "list_steps",
+    "self_check",
+    "read_notice",
+    "set_sources",
+    "clear_cache",
+    "cancel",
+    "trace",
 ]
 Count = Annotated[int, Field(ge=1, le=10_000)]
 Celsius = Annotated[float, Field(gt=0, le=150)]
@@ -46,6 +53,8 @@ class Budgets(Section):
     """The last of the timed runs over the first, as a ratio."""
     free_memory: Bytes | None = None
     """The lowest `MemAvailable` that a cold compile may leave."""
+    app_memory: Bytes | None = None
+    """The most memory that the app may use in any test: its PSS."""
     noise: Seconds = 0.5
     """Two times that differ by less are the same."""
 
@@ -111,6 +120,8 @@ class Chip(Section):
     """The Neuron adapter library that the app must load."""
     notice: Text | None = None
     """Words that the support notice must contain, or `none` if there must be no notice."""
+    compiled: Text | None = None
+    """This chip's own `model.compiled`."""
     published_cache: bool = True
     """Whether compiled graphs are published for this chip, given `model.compiled`."""
     budgets: Budgets = Budgets()
@@ -160,6 +171,8 @@ class Matrix(Section):
     """`host:port` of each server. By default, the user's own local one."""
     virtual: Virtual | None = None
     goldens: HostPath = Path("golden")
+    pin_goldens: bool = False
+    """Approving also pins each chip's own image, and only a pinned chip can be `verified`."""
     state: HostPath = Path(".farm")
     """The folder for history, quarantine and the mirror's cache."""
     budgets: Budgets = Budgets()

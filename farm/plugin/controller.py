@@ -22,9 +22,9 @@ from farm.plugin.options import path_of, usage_errors
 from farm.plugin.publish import STATUSES
 from farm.project import RESULTS
 from farm.report import terminal
+from farm.report.folder import claim_results, reserve_room
 from farm.report.results import Summary
 from farm.report.write import write_reports
-from farm.run.folder import claim_results, reserve_room
 from farm.run.run import Run
 from farm.run.selection import Cell
 from farm.run.subject import read_subject

@@ -10,7 +10,7 @@ from functools import partial
 
 import pytest
 
-from farm.app.seat import Seat
+from farm.app.config import WorkerConfig
 from farm.errors import FarmFault
 from farm.model.preflight import Preflight
 from farm.plugin import protocol
@@ -94,7 +94,7 @@ class FanOut:
         limit = self._config.option.maxfail
         return bool(self._session.shouldstop or (limit and self._failures >= limit))
 
-    def _runner_factory(self, stack: ExitStack) -> Callable[[Seat], Runner]:
+    def _runner_factory(self, stack: ExitStack) -> Callable[[WorkerConfig], Runner]:
         items, post = self._items, self._inbox.put
         if self._local:
             return lambda seat: LocalRunner(items, seat, partial(self._status, seat.unit), post)

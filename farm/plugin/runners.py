@@ -16,7 +16,7 @@ import execnet
 import pytest
 from xdist.workermanage import NodeManager
 
-from farm.app.seat import Seat
+from farm.app.config import WorkerConfig
 from farm.clock import Deadline
 from farm.errors import FarmFault
 from farm.plugin.cells import CELL, SELECTION
@@ -44,7 +44,7 @@ class Workers:
         config.pluginmanager.register(self)
         pin_for_workers(config)
 
-    def start(self, seat: Seat, status: Callable[[str], None]) -> WorkerRunner:
+    def start(self, seat: WorkerConfig, status: Callable[[str], None]) -> WorkerRunner:
         mine = (i for i in self._items.values() if i.stash[CELL].chip == seat.unit.chip.id)
         orders: dict[str, object] = {
             "farm": pickle.dumps((self._config.stash[SELECTION], seat)),
@@ -73,7 +73,7 @@ class Workers:
 
 class WorkerRunner:
     def __init__(
-        self, config: pytest.Config, seat: Seat, status: Callable[[str], None], post: Post
+        self, config: pytest.Config, seat: WorkerConfig, status: Callable[[str], None], post: Post
     ) -> None:
         self._config, self._seat, self._status, self._post = config, seat, status, post
         self._inbox: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
@@ -157,7 +157,7 @@ class LocalRunner:
     def __init__(
         self,
         items: Mapping[str, pytest.Item],
-        seat: Seat,
+        seat: WorkerConfig,
         status: Callable[[str], None],
         post: Post,
     ) -> None:

@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from farm.app.seat import Seat
+from farm.app.config import WorkerConfig
 from farm.plugin.cells import ONLY_CHIP
 from farm.plugin.protocol import run_cell
 from farm.run.bench import Bench
@@ -19,7 +19,7 @@ _STATUS_SECONDS = 0.25
 
 
 class Worker:
-    def __init__(self, config: pytest.Config, seat: Seat) -> None:
+    def __init__(self, config: pytest.Config, seat: WorkerConfig) -> None:
         orders = config.workerinput  # type: ignore[attr-defined]
         self._config, self._seat, self._channel = config, seat, orders["farm_channel"]
         self._last_status = ("", 0.0)

@@ -9,11 +9,11 @@ from contextlib import suppress
 from farm.android import screen
 from farm.android.logcat import LogCapture
 from farm.app.app import App
+from farm.app.config import WorkerConfig
 from farm.app.evidence import Witness
 from farm.app.expect import Expect
 from farm.app.install import Dependent, Install
 from farm.app.recorder import Recorder
-from farm.app.seat import Seat
 from farm.app.session import Session
 from farm.causes import Outcome
 from farm.clock import Deadline
@@ -29,7 +29,7 @@ from farm.run.selection import Cell
 
 
 class Bench:
-    def __init__(self, seat: Seat) -> None:
+    def __init__(self, seat: WorkerConfig) -> None:
         self.seat = seat
         self.phone = seat.unit.open(seat.matrix.deadlines.command)
         # On the results disk, since a night's log may be too large for a temporary one.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from farm.app.seat import Subject
+from farm.app.config import Subject
 from farm.pool.jobs import DOWNLOADED, INSTALLED, OPENED, Costs, Job
 from farm.report.history import Durations
 from farm.run.selection import Cell, Selection

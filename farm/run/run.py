@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from farm.app.seat import Seat, Subject
+from farm.app.config import Subject, WorkerConfig
 from farm.clock import Deadline
 from farm.errors import FarmFault
 from farm.judge.facts import Finding
@@ -60,7 +60,7 @@ class Run:
 
     def start(
         self,
-        start_runner: Callable[[Seat], Runner],
+        start_runner: Callable[[WorkerConfig], Runner],
         deliver: Callable[[Result], None],
         status: Callable[[Unit, str], None],
         at_once: int | None,
@@ -191,9 +191,9 @@ class Run:
         for attempt in record.attempts:
             attempt.message = hidden(attempt.message)
 
-    def _seat(self, unit: Unit, mirror_port: int | None) -> Seat:
+    def _seat(self, unit: Unit, mirror_port: int | None) -> WorkerConfig:
         selection = self.selection
-        return Seat(
+        return WorkerConfig(
             self.lab.matrix,
             selection.profile,
             self.subject,

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from farm.android import activity, settings
-from farm.app.seat import Seat
+from farm.app.config import WorkerConfig
 from farm.clock import Deadline
 from farm.errors import FarmError, FarmFault
 from farm.pool import gate, leases
@@ -50,13 +50,13 @@ class Shift:
     slots: threading.Semaphore
     holder: str
     priority: Priority
-    start_runner: Callable[[Seat], Runner]
+    start_runner: Callable[[WorkerConfig], Runner]
     status: Callable[[Unit, str], None]
     review: Callable[[Result], Result]
 
 
 class Station:
-    def __init__(self, seat: Seat, shift: Shift) -> None:
+    def __init__(self, seat: WorkerConfig, shift: Shift) -> None:
         self._seat, self._shift, self._dispatch = seat, shift, shift.dispatch
         self._unit = seat.unit
         self._phone = seat.unit.open(seat.matrix.deadlines.command)

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from farm.apk import Build, program_build, read_build
+from farm.app.config import Subject
 from farm.app.drivers.instrument import runner_of
 from farm.app.drivers.registry import driver_class
-from farm.app.seat import Subject
 from farm.errors import InputError
 from farm.matrix.load import locate
 from farm.matrix.schema import Matrix
