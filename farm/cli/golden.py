@@ -138,9 +138,10 @@ def _origin(made: Provenance) -> str:
 
 
 def _row(word: str, key: Key, origin: str, note: str) -> None:
-    prompt, seed, tier, steps = key
+    prompt, seed, tier, steps, variant = key
     text = "".join(letter if letter.isprintable() else " " for letter in prompt)
     text = text if len(text) <= 40 else f"{text[:39]}…"
+    origin = f"variant {variant}  {origin}" if variant else origin
     typer.echo(f'{word:8}{tier}  {steps:2} steps  seed {seed}  "{text}"  {origin}'.rstrip())
     if note:
         typer.echo(textwrap.indent(note, " " * 8))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from farm.errors import InputError
 from farm.goldens.inventory import wanted
-from farm.goldens.store import Key, Provenance
+from farm.goldens.store import Key, Provenance, key_of
 from farm.judge.images import MAX_BYTES
 from farm.matrix.schema import Matrix
 from farm.report.results import CellRecord, ImageRecord, PhoneRecord, RuntimeRecord, Summary
@@ -115,9 +115,12 @@ def _provenance(
         seed=image.seed,
         tier=image.tier,
         steps=image.steps,
+        options=image.options,
+        inputs=image.inputs,
+        variant=image.variant,
         sha256=image.sha256,
         for_chip=cell.chip if for_chip else None,
-        custom=(image.prompt, image.seed, image.tier, image.steps) not in listed,
+        custom=key_of(image) not in listed,
         virtual=summary.virtual or phone.virtual,
         chip=str(cell.chip),
         phone=phone.model,

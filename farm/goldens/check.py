@@ -7,7 +7,7 @@ from pathlib import Path
 
 from farm.goldens.advice import Advice
 from farm.goldens.outcome import assess
-from farm.goldens.store import BadGolden, Store, applicable, request_name, slug
+from farm.goldens.store import BadGolden, Store, applicable, key_of, request_name, slug
 from farm.judge import heatmap
 from farm.judge.facts import Finding
 from farm.judge.images import decode, suffix_of
@@ -29,13 +29,15 @@ def check_image(
     folder: Path,
     use_golden: bool = True,
     with_reference: bool = True,
+    firmware: str = "",
+    adapter_version: str = "",
 ) -> tuple[ImageRecord, Finding | None]:
     """Judge the app's bytes and save them under `folder`, which is inside `results`.
 
     Without `use_golden`, a sound image of the right size passes, with the verdict `no-golden`.
     """
     digest = hashlib.sha256(data).hexdigest()
-    stem = f"{slug(request.tier.name)}-{request_name(request.key)[:-9]}-{digest[:8]}"
+    stem = f"{slug(request.tier.name)}-{request_name(key_of(request))[:-9]}-{digest[:8]}"
 
     def save(ending: str, content: bytes) -> str:
         path = folder / f"{stem}{ending}"
@@ -45,7 +47,7 @@ def check_image(
     actual = save(suffix_of(data), data)
     advice = Advice(matrix, chip, model, results, digest, with_reference)
     try:
-        known = Store(matrix.goldens).find(request.key) if use_golden else []
+        known = Store(matrix.goldens).find(key_of(request)) if use_golden else []
         outcome = assess(data, request.tier, applicable(known, chip, virtual, model))
         finding = advice.finding(outcome, known, use_golden)
     except BadGolden as error:
@@ -58,6 +60,9 @@ def check_image(
         seed=request.seed,
         tier=request.tier.name,
         steps=request.steps,
+        options=dict(request.options),
+        inputs={name: file.sha256 for name, file in request.inputs.items()},
+        variant=request.variant,
         actual=actual,
         sha256=digest,
         passed=finding is None,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from farm.goldens.store import BadGolden, Golden, Key, Store
+from farm.goldens.store import BadGolden, Golden, Key, Store, key_of
 from farm.matrix.cells import image_requests
 from farm.matrix.schema import Matrix
 
@@ -23,7 +23,7 @@ class Entry:
 def wanted(matrix: Matrix) -> list[Key]:
     """The requests of every profile."""
     profiles = matrix.profiles.values()
-    return list(dict.fromkeys(r.key for p in profiles for r in image_requests(matrix, p)))
+    return list(dict.fromkeys(key_of(r) for p in profiles for r in image_requests(matrix, p)))
 
 
 def unused(matrix: Matrix) -> list[Golden]:

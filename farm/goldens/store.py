@@ -14,16 +14,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
 from farm.errors import InputError
 from farm.judge.images import BadImage, Pixels, decode, suffix_of
+from farm.matrix.cells import ImageRequest
+from farm.report.results import ImageRecord
 from farm.storage import write_atomic
-
-Key = tuple[str, int, str, int]
-"""Prompt, seed, tier and steps."""
 
 _FOLDER = re.compile(r".*-seed-?\d+-\d+steps-[0-9a-f]{8}")
 _PROVENANCE = re.compile(r"(shared|chip-[\w-]+?)(-virtual)?-[0-9a-f]{8}\.\w+\.json")
@@ -34,12 +33,31 @@ class BadGolden(InputError):
     default_cause = "bad-golden"
 
 
+class Key(NamedTuple):
+    """The request that a golden is for."""
+
+    prompt: str
+    seed: int
+    tier: str
+    steps: int
+    variant: str = ""
+    """A hash of the request's options and input files, if it has any."""
+
+
+def key_of(request: ImageRequest | ImageRecord) -> Key:
+    tier = request.tier if isinstance(request.tier, str) else request.tier.name
+    return Key(request.prompt, request.seed, tier, request.steps, request.variant)
+
+
 class Provenance(BaseModel, frozen=True):
     format: Literal[1] = 1
     prompt: str
     seed: int
     tier: str
     steps: int
+    options: dict[str, Any] = {}
+    inputs: dict[str, str] = {}
+    variant: str = ""
     sha256: str
     for_chip: str | None = None
     """The only chip that this golden is for. None for a shared golden."""
@@ -59,7 +77,7 @@ class Provenance(BaseModel, frozen=True):
 
     @property
     def key(self) -> Key:
-        return self.prompt, self.seed, self.tier, self.steps
+        return Key(self.prompt, self.seed, self.tier, self.steps, self.variant)
 
 
 @dataclass(frozen=True)
@@ -94,6 +112,7 @@ class Store:
 
     def find(self, key: Key) -> list[Golden]:
         """Every golden of one request: shared and per chip, real and virtual."""
+        key = Key(*key)
         return [golden for golden in _read_folder(self.folder(key)) if golden.provenance.key == key]
 
     def all(self) -> list[Golden]:
@@ -139,8 +158,8 @@ def applicable(
 
 def request_name(key: Key) -> str:
     """Readable, and distinct for requests that differ only in case or in what `slug` drops."""
-    prompt, seed, _, steps = key
-    digest = hashlib.sha256(json.dumps(key).encode()).hexdigest()
+    prompt, seed, _, steps, variant = Key(*key)
+    digest = hashlib.sha256(json.dumps(key if variant else key[:4]).encode()).hexdigest()
     return f"{slug(prompt)}-seed{seed}-{steps}steps-{digest[:8]}"
 
 

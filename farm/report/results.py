@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -81,6 +81,22 @@ class ImageRecord(BaseModel):
     metrics: dict[str, float] = {}
     golden: str | None = None
     heatmap: str | None = None
+    options: dict[str, Any] = {}
+    inputs: dict[str, str] = {}
+    """The SHA-256 of each input file, by its name in the request."""
+    variant: str = ""
+    """A short hash of the options and inputs. Empty if there are none."""
+    pixels: str = ""
+    """A hash of the decoded pixels, which a file's metadata does not change."""
+    golden_sha256: str = ""
+    """The golden that the image was compared with, whether or not it passed."""
+    strength: Literal["exact", "loose", "alone", ""] = ""
+    """`exact` against the chip's own golden, `loose` against one that allows drift, and `alone`
+    with no golden. Empty in older results."""
+    why_loose: str = ""
+    """Why no pin was used, where the chip has one or the matrix asks for one."""
+    pin_command: str = ""
+    """The command that pins this image, where `why_loose` is set and the image passed."""
 
 
 class TimingRecord(BaseModel):
@@ -185,7 +201,9 @@ class Since(BaseModel):
 
     first_bad: BuildRecord
     last_good: BuildRecord | None = None
-    """None when the cell never passed, or failed for another cause just before."""
+    """None when the cell never passed."""
+    other_causes: list[str] = []
+    """What the cell failed with between those two builds."""
 
 
 class Change(BaseModel):
@@ -193,6 +211,36 @@ class Change(BaseModel):
     chip: str | None = None
     before: str
     after: str
+
+
+class PixelChange(BaseModel):
+    """An image whose pixels differ from an earlier build's, with the same model and firmware."""
+
+    test: str
+    chip: str
+    sha256: str
+    """The `ImageRecord.sha256` of the image in this run."""
+    since: BuildRecord
+    """The latest earlier build that made this image."""
+
+
+class BuildPoint(BaseModel):
+    build: BuildRecord
+    started: float
+    seconds: float | None = None
+    """The median warm image."""
+    peak_pss_mb: int | None = None
+    peak_dma_mb: int | None = None
+
+
+class BuildSeries(BaseModel):
+    """One chip and tier over recent builds, oldest first, up to this run's."""
+
+    chip: str
+    tier: str
+    steps: int | None = None
+    """The step count that `seconds` is for."""
+    points: list[BuildPoint]
 
 
 class Trend(BaseModel):
@@ -205,6 +253,8 @@ class Trend(BaseModel):
     """The build of the last green run."""
     green_started: float = 0
     changes: list[Change] = []
+    pixels: list[PixelChange] = []
+    series: list[BuildSeries] = []
     problem: str = ""
     """Why history could not be read."""
 
@@ -223,6 +273,11 @@ class Summary(BaseModel):
     """The hash of the locked assets, without the compiled graphs. Empty without a lock."""
     caches: str = ""
     """The hash of the locked compiled graphs."""
+    lock: str = ""
+    """The hash of every locked file. Unlike `model`, no setting of the matrix changes it."""
+    pin_goldens: bool = False
+    expected: dict[str, list[str]] = {}
+    """For each chip, which of `adapter` and `notice` the matrix sets."""
     chips: dict[str, str] = {}
     """Every chip of the matrix, in order, with its status."""
     tiers: list[str] = []
