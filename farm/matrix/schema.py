@@ -121,7 +121,9 @@ class Chip(Section):
     notice: Text | None = None
     """Words that the support notice must contain, or `none` if there must be no notice."""
     compiled: Text | None = None
-    """This chip's own `model.compiled`."""
+    """This chip's own `model.compiled`, where its path differs. It needs no {platform}."""
+    page_size: Bytes = 4096
+    """`16KB` if its phones have 16 KB memory pages. Preflight then fails unaligned libraries."""
     published_cache: bool = True
     """Whether compiled graphs are published for this chip, given `model.compiled`."""
     budgets: Budgets = Budgets()
