@@ -2,21 +2,36 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, JsonValue
 
 from farm.matrix.drivers import CommandSettings, HttpSettings, InstrumentSettings, UiSettings
+from farm.matrix.log_facts import LogFacts
 from farm.matrix.values import (
+    BadValue,
     HostPath,
     Keyword,
-    PhonePath,
     Regex,
     RemovablePath,
     Section,
     Text,
     Words,
 )
+
+
+def _app_path(value: str) -> str:
+    path = value.strip().removeprefix("./").rstrip("/")
+    if path in ("", ".") or "\0" in path or ".." in path.split("/"):
+        fix = "Write /sdcard/MyApp/model, or a path in the app's data folder, such as files/model."
+        raise BadValue(f"{value!r} is not a folder of the app's", fix)
+    if path.partition("/")[0] in ("sdcard", "storage", "data", "mnt"):
+        raise BadValue(f"{value!r} is not a path on the phone", "Start it with /, as in /sdcard/.")
+    return path
+
+
+AppPath = Annotated[str, AfterValidator(_app_path)]
+"""Absolute, or relative to the app's private data folder."""
 
 
 class LogPattern(Section):
@@ -41,9 +56,16 @@ class AppSettings(Section):
     """Free-form settings for a `module:Class` driver."""
     leftovers: tuple[RemovablePath, ...] = ()
     """Paths that outlive an uninstall. A fresh install removes them."""
-    assets_dir: PhonePath | None = None
-    """Where the app keeps its model, if the shell can read it: the farm then hashes it itself."""
+    assets_dir: AppPath | None = None
+    """Where the app keeps its model, for the farm to hash. A private folder, such as `files/model`,
+    needs a debuggable build."""
+    compiled_dir: AppPath | None = None
+    """The folder of the app's compiled graphs, and of nothing else: the farm may delete it."""
+    option_defaults: dict[str, JsonValue] = Field(default_factory=dict)
+    """What the `ui`, `http` and `command` drivers send for an option that a request leaves out."""
     permissions: Words | None = None
     """Runtime permissions to grant. By default, all that the APK asks for."""
     abi: Keyword = "arm64-v8a"
     log_patterns: tuple[LogPattern, ...] = ()
+    log_facts: LogFacts = LogFacts()
+    """Patterns that turn the app's own log lines into facts."""

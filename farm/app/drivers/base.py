@@ -31,6 +31,8 @@ class DriverContext:
     """Reports a fact. Safe from any thread."""
     cancelled: threading.Event = field(default_factory=threading.Event)
     """Set when the farm has stopped waiting. A loop that waits should then return or raise."""
+    in_background: threading.Event = field(default_factory=threading.Event)
+    """Set while a test has sent the app to the background. The driver must leave it there."""
 
 
 class Cancelled(Exception):
