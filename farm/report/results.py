@@ -90,6 +90,8 @@ class ImageRecord(BaseModel):
     """A hash of the decoded pixels, which a file's metadata does not change."""
     golden_sha256: str = ""
     """The golden that the image was compared with, whether or not it passed."""
+    golden_copy: str | None = None
+    """That golden's bytes. `golden` and `heatmap` are set only for an image that failed."""
     strength: Literal["exact", "loose", "alone", ""] = ""
     """`exact` against the chip's own golden, `loose` against one that allows drift, and `alone`
     with no golden. Empty in older results."""
@@ -97,6 +99,45 @@ class ImageRecord(BaseModel):
     """Why no pin was used, where the chip has one or the matrix asks for one."""
     pin_command: str = ""
     """The command that pins this image, where `why_loose` is set and the image passed."""
+
+
+class TracePoint(BaseModel):
+    name: str
+    step: int | None = None
+    graph: str = ""
+    role: str = ""
+    """`input`, `output` or empty."""
+    error: float | None = None
+    """The relative RMS error. None if it is not finite, or the tensors cannot be compared."""
+    limit: float | None = None
+    """The error that it was allowed."""
+
+
+class TraceFault(BaseModel):
+    name: str
+    kind: str
+    step: int | None = None
+    graph: str = ""
+    message: str = ""
+
+
+class TraceRecord(BaseModel):
+    """A request's tensors, compared with a reference trace."""
+
+    prompt: str
+    seed: int
+    tier: str
+    steps: int
+    variant: str = ""
+    actual: str
+    """The small trace, relative to the results folder: the candidate for approval."""
+    sha256: str
+    reference: str = ""
+    """What it was compared with. Empty if there was nothing."""
+    first: TraceFault | None = None
+    sound: bool = True
+    """False for NaN or constant output, which is never approved."""
+    points: list[TracePoint] = []
 
 
 class TimingRecord(BaseModel):
@@ -127,6 +168,9 @@ class FindingRecord(BaseModel):
     fix: str = ""
     lines: list[str] = []
     """The log lines that decided it."""
+    tiers: list[str] = []
+    files: list[str] = []
+    """The tiers and the model's files that a preflight finding is about."""
 
 
 class CellRecord(BaseModel):
@@ -159,6 +203,7 @@ class CellRecord(BaseModel):
     steps: list[StepRecord] = []
     samples: list[Sample] = []
     images: list[ImageRecord] = []
+    traces: list[TraceRecord] = []
     timing: TimingRecord | None = None
     peak_pss_mb: int | None = None
     """The app's own highest memory use, where it could be read."""
@@ -185,7 +230,9 @@ class CellRecord(BaseModel):
     def paths(self) -> list[str]:
         """Every evidence file that the cell names."""
         images = [path for i in self.images for path in (i.actual, i.golden, i.heatmap) if path]
-        return [*images, *self.files.values()]
+        copies = [image.golden_copy for image in self.images if image.golden_copy]
+        traces = [trace.actual for trace in self.traces]
+        return list(dict.fromkeys([*images, *self.files.values(), *traces, *copies]))
 
 
 class PlannedCell(BaseModel):
@@ -228,7 +275,9 @@ class BuildPoint(BaseModel):
     build: BuildRecord
     started: float
     seconds: float | None = None
-    """The median warm image."""
+    """The median warm image, or else the median of the steps that generated one."""
+    first_seconds: float | None = None
+    cold_seconds: float | None = None
     peak_pss_mb: int | None = None
     peak_dma_mb: int | None = None
 
