@@ -56,7 +56,7 @@ def compare(
 
 
 def _thresholds(settings: list[str]) -> Thresholds:
-    from farm.judge.thresholds import NAMES, Thresholds
+    from farm.judge.thresholds import NAMES, Thresholds, mistake_in
 
     values = {}
     for setting in settings:
@@ -66,5 +66,7 @@ def _thresholds(settings: list[str]) -> Thresholds:
                 f"--threshold {setting} is not a threshold's name and a number",
                 f"Write it as noise=8. The names are {', '.join(NAMES)}.",
             )
+        if fix := mistake_in(name, float(value)):
+            raise InputError(f"--threshold {setting} is out of range", fix)
         values[name] = float(value)
     return Thresholds(**values)

@@ -10,8 +10,10 @@ from PIL import Image, ImageChops, ImageOps
 from farm.judge.images import Pixels
 
 _LONGEST_SIDE = 1024
-_FULL_HEAT = 96
-"""A fixed scale, so that a small difference looks small."""
+FULL_HEAT = 96
+"""The difference, in levels, that gets the last colour. It is fixed, so that small looks small."""
+COLOURS = ("#000000", "#d62800", "#fff060")
+"""For no difference, half of `FULL_HEAT`, and all of it."""
 
 
 def render(golden: Pixels, actual: Pixels) -> bytes:
@@ -20,8 +22,8 @@ def render(golden: Pixels, actual: Pixels) -> bytes:
     difference = ImageChops.difference(base, Image.fromarray(actual).resize(base.size))
     red, green, blue = difference.split()
     worst = ImageChops.lighter(ImageChops.lighter(red, green), blue)
-    heat = worst.point(np.minimum(np.arange(256) * 255 // _FULL_HEAT, 255).tolist())
-    glow = ImageOps.colorize(heat, black="black", mid="#d62800", white="#fff060")
+    heat = worst.point(np.minimum(np.arange(256) * 255 // FULL_HEAT, 255).tolist())
+    glow = ImageOps.colorize(heat, black=COLOURS[0], mid=COLOURS[1], white=COLOURS[2])
     dim = base.convert("L").point(lambda level: level // 4).convert("RGB")
     picture = ImageChops.screen(dim, glow)
     picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))

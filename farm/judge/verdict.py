@@ -27,7 +27,11 @@ class Verdict:
     """One of the four, or `no-golden` for a sound image with nothing to compare it with."""
     cause: str | None
     message: str
-    metrics: dict[str, float] = field(default_factory=dict)
+    measures: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return self.measures
 
     def passes(self, strict: bool = False) -> bool:
         return self.verdict == "match" or (self.verdict == "drift" and not strict)
@@ -38,7 +42,7 @@ def judge(golden: Pixels | None, actual: Pixels, thresholds: Thresholds | None =
     if golden is None:
         if damage := _no_picture(image, limits) or _plain_damage(image, limits):
             return _broken(damage, {})
-        return Verdict("no-golden", None, "a sound image, with no golden to compare it with")
+        return Verdict("no-golden", None, "no known damage, and no golden to compare it with")
     if golden.shape != actual.shape:
         sizes = [f"{pixels.shape[1]}x{pixels.shape[0]}" for pixels in (actual, golden)]
         return Verdict("broken", "size", "{} pixels, where the golden has {}".format(*sizes))
@@ -111,7 +115,7 @@ def _compare(
     if damage := damage or _plain_damage(image, limits):
         return _broken(damage, metrics)
     message = (
-        f"a sound image, but not the golden's picture: likeness {likeness:.2f}, "
+        f"no known damage, but not the golden's picture: likeness {likeness:.2f}, "
         f"where drift keeps {limits.likeness:g} or more"
     )
     return Verdict("different", None, message, _tidy(metrics))

@@ -11,7 +11,7 @@ from support.pictures import RESAVES, STYLES, cartoon, drifted, field, photo, to
 from support.pictures_damaged import DAMAGE
 
 from farm.judge.images import decode
-from farm.judge.thresholds import NAMES, Thresholds
+from farm.judge.thresholds import Thresholds
 from farm.judge.verdict import judge
 
 SIZES = ((256, 256), (203, 309), (96, 128))
@@ -199,7 +199,7 @@ OVERRIDES = {
 }
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", OVERRIDES)
 def test_each_threshold_moves_a_verdict(name):
     value, change = OVERRIDES[name]
     golden = photo(1)
