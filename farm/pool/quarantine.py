@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from filelock import FileLock
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
-from farm.clock import Deadline
 from farm.errors import FarmFault, InputError
 from farm.matrix.schema import Health
 from farm.storage import write_atomic
@@ -110,8 +109,7 @@ class Quarantine:
     def _editing(self) -> Iterator[dict[str, _Record]]:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with self.path.with_suffix(".lock").open("a") as lock:
-                _lock(lock.fileno())
+            with FileLock(self.path.with_suffix(".lock"), timeout=LOCK_SECONDS):
                 phones = self._read()
                 yield phones
                 stored = _File(format=FORMAT, phones=phones)
@@ -121,10 +119,3 @@ class Quarantine:
                 f"cannot update {self.path}: {error}",
                 "Check that the state folder can be written, and that its disk has room.",
             ) from error
-
-
-def _lock(descriptor: int) -> None:
-    for _ in Deadline(LOCK_SECONDS).polls(0.01):
-        with contextlib.suppress(BlockingIOError):
-            return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    raise TimeoutError(f"another process has held its lock for {LOCK_SECONDS} s")
