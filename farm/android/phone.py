@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from farm.android import shell, sync
 from farm.android.link import CHECK_THE_LINK, Link, Refused
@@ -22,18 +22,25 @@ from farm.android.sync import DeniedFile, MissingFile
 from farm.clock import Deadline
 from farm.errors import FarmFault, InputError, PhoneLost
 
-if TYPE_CHECKING:
-    from farm.android.server import AdbServer
-
 __all__ = ["FARM_DIR", "DeniedFile", "MissingFile", "Output", "Phone", "Stream"]
 
 PROBE_SECONDS = 10
 RECONNECT_SECONDS = 5
 
 
+class Server(Protocol):
+    """What a phone needs of its adb server."""
+
+    @property
+    def host(self) -> str: ...
+    @property
+    def port(self) -> int: ...
+    def reconnect(self, serial: str, timeout: float = ...) -> None: ...
+
+
 @dataclass(frozen=True)
 class Phone:
-    server: AdbServer
+    server: Server
     serial: str
     timeout: float = 30
 

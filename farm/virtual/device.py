@@ -12,14 +12,10 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
-from farm.virtual.apps import Adapter, Apk, App
+from farm.virtual.apps import Adapter, Apk, App, Process
 from farm.virtual.disk import PRIVATE, SHARED, TMP, Disk, Volume, shell_may
-
-if TYPE_CHECKING:
-    from farm.virtual.adbd import Transport
-    from farm.virtual.process import AppProcess
 
 GIB = 1 << 30
 SYSTEM_PID = 1500
@@ -57,11 +53,29 @@ class Trigger:
     fire: Callable[[], None]
 
 
+class Running(Process, Protocol):
+    """An app's process, as the phone sees it."""
+
+    held: int
+
+    def end(self) -> None: ...
+    def stop(self, why: str) -> None: ...
+    def obey_firewall(self) -> None: ...
+    def show_activity(self, name: str, extras: Mapping[str, str]) -> None: ...
+
+
+class Cable(Protocol):
+    """One adb server's connection to the phone."""
+
+    def dial(self, target: str) -> socket.socket: ...
+    def close(self) -> None: ...
+
+
 class Port(Protocol):
     """Something on the phone that adb can connect to."""
 
     @property
-    def process(self) -> AppProcess | None: ...
+    def process(self) -> Running | None: ...
     def dial(self) -> socket.socket: ...
     def close(self) -> None: ...
 
@@ -119,12 +133,12 @@ class Device:
         self.sessions: dict[str, tuple[set[str], list[bytes]]] = {}
         self.backups: dict[str, dict[str, bytes]] = {}
         self.exits: dict[str, deque[Exit]] = {}
-        self.processes: dict[str, AppProcess] = {}
+        self.processes: dict[str, Running] = {}
         self.ids = itertools.count(4000)  # of processes, sessions and ports
         self.uids = itertools.cycle(range(10_200, 11_000))
-        self.transports: set[Transport] = set()
+        self.transports: set[Cable] = set()
         self.listeners: dict[str, Port] = {}
-        self.reverses: dict[str, tuple[Transport, str]] = {}
+        self.reverses: dict[str, tuple[Cable, str]] = {}
         self.journal: deque[tuple[float, str]] = deque(maxlen=200_000)
         self.triggers: list[Trigger] = []
         self.silent_until = 0.0

@@ -244,9 +244,15 @@ class AppProcess:
         client.request("GET", target, headers={**(headers or {}), "Connection": "close"})
         return client.getresponse()
 
-    def start_activity(self, name: str = "", extras: Mapping[str, str] | None = None) -> None:
-        name = name or self.apk.launcher
+    def obey_firewall(self) -> None:
+        for connection in list(self.outside) if self.offline else ():
+            shut(connection)
+
+    def start_activity(self, name: str = "") -> None:
+        self.show_activity(name or self.apk.launcher, {})
+
+    def show_activity(self, name: str, extras: Mapping[str, str]) -> None:
         short = name.removeprefix(self.package) if name.startswith(self.package + ".") else name
         with self._alive():
             self.device.front = f"{self.package}/{short}"
-        self.spawn(lambda: self.app.activity(self, name, extras or {}))
+        self.spawn(lambda: self.app.activity(self, name, extras))

@@ -47,7 +47,7 @@ def start(call: Call, args: list[str]) -> None:
         if "-S" in flags:
             device.force_stop(apk.package, "from pid 2000")
         running = device.processes.get(apk.package)
-        (running or AppProcess(device, apk.package)).start_activity(name, extras)
+        (running or AppProcess(device, apk.package)).show_activity(name, extras)
     if "-W" in flags:
         state = f"LaunchState: {'HOT' if running else 'COLD'}"
         times = ("TotalTime: 12", "WaitTime: 14")

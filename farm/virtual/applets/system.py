@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from farm.virtual.adbd import shut
 from farm.virtual.shell import Call, Refusal, applet, options
 
 SWITCH = {"true": True, "false": False}
@@ -137,5 +136,4 @@ def connectivity(call: Call, args: list[str]) -> None:
             raise ValueError("unknown command")
     with device.lock:
         for process in device.processes.values():
-            for connection in list(process.outside) if process.offline else ():
-                shut(connection)
+            process.obey_firewall()
