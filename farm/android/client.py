@@ -9,7 +9,20 @@ import socket
 
 import adbutils
 
+from farm.errors import FarmError
+
 AdbError: type[Exception] = adbutils.AdbError
+
+# adbutils has no public way to keep it from starting a server, so we replace a private method.
+if not (
+    "_safe_connect" in adbutils.AdbConnection.__init__.__code__.co_names
+    and hasattr(adbutils.AdbConnection, "_create_socket")
+):
+    raise FarmError(
+        "this version of adbutils connects in a new way, and could start an adb server unasked",
+        "Run `pip install 'adbutils>=2.12,<2.13'`.",
+        cause="harness-error",
+    )
 
 
 class Connection(adbutils.AdbConnection):  # type: ignore[misc]

@@ -67,12 +67,15 @@ class AdbServer:
                 "Check that the phone is on, reachable, and allows debugging from this computer.",
             )
 
+    def disconnect(self, address: str, timeout: float = 15) -> None:
+        with self._client(timeout) as client:
+            client.disconnect(address)
+
     def reconnect(self, serial: str, timeout: float = 15) -> None:
         """Drop one phone's link and make it anew. Its streams and reverses end."""
         if NETWORK_SERIAL.fullmatch(serial):
             # `connect` alone does nothing while the server lists the phone as offline.
-            with self._client(timeout) as client:
-                client.disconnect(serial)
+            self.disconnect(serial, timeout)
             self.connect(serial, timeout)
             return
         with self._client(timeout) as client, client.make_connection() as connection:

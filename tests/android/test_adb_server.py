@@ -98,3 +98,14 @@ def test_adbutils_is_not_imported_until_a_connection_is_made():
     imports = ", ".join(modules.split())
     code = f"import sys; from farm.android import {imports}; print('adbutils' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_an_adbutils_that_connects_another_way_is_refused_before_it_connects(port):
+    code = f"""
+import adbutils
+adbutils.AdbConnection.__init__ = lambda self, host, port: print("connected")
+from farm.android.server import AdbServer
+AdbServer("127.0.0.1", {port}).attached()
+"""
+    ran = subprocess.run([sys.executable, "-c", code], text=True, capture_output=True, check=False)
+    assert "pip install 'adbutils" in ran.stderr and not ran.stdout
