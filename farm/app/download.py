@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from farm import clock
 from farm.android import health, network
 from farm.android.phone import Phone
+from farm.app.config import WorkerConfig
 from farm.app.recorder import Recorder
-from farm.app.seat import Seat
 from farm.errors import AppFailure, FarmFault, Unsupported
 from farm.judge.facts import Event, Progress
 from farm.model import mirror
@@ -30,14 +30,14 @@ _NO_CLEARTEXT = re.compile(r"(?i)cleartext [\w ]+ to 127\.0\.0\.1 not permitted"
 class Meter:
     """Follows a download by the app's progress events and by the phone's free storage."""
 
-    def __init__(self, phone: Phone, seat: Seat, recorder: Recorder) -> None:
+    def __init__(self, phone: Phone, config: WorkerConfig, recorder: Recorder) -> None:
         self._phone, self._recorder = phone, recorder
-        self._patience = seat.matrix.deadlines.stall
-        self._patience_after = max(self._patience, seat.matrix.deadlines.generate)
+        self._patience = config.matrix.deadlines.stall
+        self._patience_after = max(self._patience, config.matrix.deadlines.generate)
         self._free_at_start = self._free = self.least_free = health.free_storage(phone)
         self._start = self._moved = self._polled = clock.now()
         self._reported = False
-        self._expected = expected_bytes(seat)
+        self._expected = expected_bytes(config)
         self.done, self.total = 0, self._expected
 
     def __call__(self, event: Event | None) -> None:
@@ -87,20 +87,22 @@ class Meter:
         self._recorder.status(f"download {self}")
 
 
-def expected_bytes(seat: Seat) -> int:
-    lock = seat.subject.lock
-    return lock.download_bytes(seat.unit.chip.platform) if lock else 0
+def expected_bytes(config: WorkerConfig) -> int:
+    lock = config.subject.lock
+    return lock.download_bytes(config.unit.chip.platform) if lock else 0
 
 
 @contextmanager
-def sources(phone: Phone, seat: Seat, fault: str | None, mirrored: bool) -> Iterator[list[str]]:
+def sources(
+    phone: Phone, config: WorkerConfig, fault: str | None, mirrored: bool
+) -> Iterator[list[str]]:
     """The URLs to give the app, or none when it should use its own."""
     if fault not in (None, *mirror.FAULTS):
         message = f"unknown download fault {fault!r}: use one of {sorted(mirror.FAULTS)}"
         raise AppFailure(message, cause="test-error")
-    if seat.mirror_port and (mirrored or fault):
+    if config.mirror_port and (mirrored or fault):
         # Made anew each time, since a reverse goes away with the connection.
-        port = phone.reverse(seat.mirror_port)
+        port = phone.reverse(config.mirror_port)
         try:
             faults = dict.fromkeys([fault, None])
             yield [f"http://127.0.0.1:{port}{mirror.prefix(each)}" for each in faults]
@@ -108,7 +110,7 @@ def sources(phone: Phone, seat: Seat, fault: str | None, mirrored: bool) -> Iter
             with suppress(FarmFault):
                 phone.remove_reverse(port)
     elif fault == "dead":
-        urls = [url for url in seat.matrix.model.sources if "://" in url]
+        urls = [url for url in config.matrix.model.sources if "://" in url]
         if not urls:
             raise Unsupported("model.sources names no URL to fall back to")
         yield [_DEAD_SOURCE, *(urls[1:] or urls)]
@@ -119,25 +121,25 @@ def sources(phone: Phone, seat: Seat, fault: str | None, mirrored: bool) -> Iter
 
 
 def blame(
-    error: AppFailure, meter: Meter, phone: Phone, seat: Seat, log: str
+    error: AppFailure, meter: Meter, phone: Phone, config: WorkerConfig, log: str
 ) -> AppFailure | FarmFault:
     """Whose fault a failed download is."""
     # The app may have deleted its partial file since.
     if (free := min(health.free_storage(phone), meter.least_free)) < _FULL:
         return FarmFault(
-            f"{seat.unit.id} filled up during the download: {free >> 20} MB were left",
+            f"{config.unit.id} filled up during the download: {free >> 20} MB were left",
             "free some storage on the phone",
             cause="storage",
         )
-    if seat.mirror_port and (refused := _NO_CLEARTEXT.search(f"{error.message}\n{log}")):
+    if config.mirror_port and (refused := _NO_CLEARTEXT.search(f"{error.message}\n{log}")):
         return FarmFault(
             f"Android keeps the app from the mirror: {refused[0]}",
             "allow cleartext to 127.0.0.1 in the app's network security configuration, "
             "or set `mirror: false`",
             cause="mirror-failed",
         )
-    if not (seat.mirror_port and meter.done) and network.is_down(phone):
-        return FarmFault(f"{seat.unit.id} is on no network: {error.message}", cause="no-network")
+    if not (config.mirror_port and meter.done) and network.is_down(phone):
+        return FarmFault(f"{config.unit.id} is on no network: {error.message}", cause="no-network")
     if error.cause == "download-timeout":
         message = f"{error.message}: it was slow, not stalled, at {meter}"
         return AppFailure(message, error.fix, cause=error.cause)

@@ -11,9 +11,16 @@ from farm.words import some
 
 
 def judge_assets(
-    matrix: Matrix, required: Sequence[Asset], all_locked: Sequence[Asset], found: Sequence[Asset]
+    matrix: Matrix,
+    required: Sequence[Asset],
+    all_locked: Sequence[Asset],
+    found: Sequence[Asset],
+    platform: str = "",
 ) -> list[Finding]:
-    """At most one finding for each cause. With no lock, the tiers' tables are judged by name."""
+    """At most one finding for each cause. With no lock, the tiers' tables are judged by name.
+
+    `platform` is the phone's. A file whose path names only other platforms is never asked for.
+    """
     held = {asset.path for asset in found}
     tables = layout.all_tables(matrix)
     missing = [
@@ -22,6 +29,7 @@ def judge_assets(
         if path not in held
         and not layout.is_optional(matrix, path)
         and (path in tables or layout.compiled_platform(matrix, path) is None)
+        and (path in tables or not layout.is_for_another_chip(path, platform))
     ]
     counts = {path: n for path in missing if (n := layout.step_count(matrix, path)) is not None}
     others = [path for path in missing if path not in counts]
@@ -39,6 +47,11 @@ def judge_assets(
         findings.append(Finding("missing-step-table", message, fix))
     if others:
         fix = "Make the app download them, or list unneeded files under `model.optional`."
+        if any(layout.named_platforms(path) for path in others):
+            fix = (
+                "If they are compiled graphs, describe their paths in `model.compiled`: a phone "
+                "must hold only its own chip's. List other unneeded files under `model.optional`."
+            )
         findings.append(Finding("missing-asset", f"The phone lacks {some(others)}.", fix))
     if damaged:
         fix = (

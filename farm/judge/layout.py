@@ -3,14 +3,41 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cache
 from string import Formatter
 
-from farm.matrix.model import Tier
+from farm.matrix.chips import family
+from farm.matrix.model import TablePath, Tier
 from farm.matrix.schema import Chip, Matrix
 
 _SOC_NAME = r"(?i:[a-z]{2,3}\d{4}[a-z]?)"
+_NAMED_PLATFORM = re.compile(r"(?<![a-z0-9])(?:mt[68]|sm[678])\d{3}(?!\d)", re.IGNORECASE)
 _NUMBERS = {"steps": r"\d+", "width": r"\d+", "height": r"\d+", "size": r"\d+x\d+"}
+
+
+@dataclass(frozen=True)
+class TableUse:
+    """What one tier expects of one table."""
+
+    path: str
+    tier: str
+    dtype: str | None
+    allow: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class CompiledPath:
+    """What a compiled graph's path says. A part that the pattern lacks is empty."""
+
+    platform: str
+    graph: str
+    tier: tuple[str, ...]
+    """The values of the tier's placeholders."""
+    stars: tuple[str, ...]
+    """The text that each * stands for."""
 
 
 def step_tables(tier: Tier) -> dict[int, str]:
@@ -29,42 +56,91 @@ def tables(tier: Tier) -> list[str]:
 
 
 def all_tables(matrix: Matrix) -> list[str]:
-    tiers = matrix.model.tiers.values()
-    return list(dict.fromkeys(path for tier in tiers for path in tables(tier)))
+    return list(dict.fromkeys(use.path for use in table_uses(matrix)))
+
+
+def table_uses(matrix: Matrix) -> list[TableUse]:
+    uses = []
+    for tier in matrix.model.tiers.values():
+        paths = [(path, tier.step_table) for path in step_tables(tier).values()]
+        for path, pattern in (*paths, *zip(other_tables(tier), tier.tables, strict=True)):
+            own = pattern.settings if isinstance(pattern, TablePath) else None
+            dtype = (own.dtype if own else None) or tier.table_dtype
+            uses.append(TableUse(path, tier.name, dtype, own.allow if own else ()))
+    return uses
+
+
+def compiled_pattern(matrix: Matrix, chip: Chip) -> str | None:
+    return chip.compiled or matrix.model.compiled or None
+
+
+def tier_graphs(matrix: Matrix, chip: Chip, tier: Tier) -> dict[str, str]:
+    """Each graph's compiled file for this chip and tier, as a path that may hold *.
+
+    A pattern with no {graph} gives one entry, with an empty name. If the pattern has {graph} and
+    the matrix names no graphs, the one entry has * in its place.
+    """
+    if (pattern := compiled_pattern(matrix, chip)) is None:
+        return {}
+    names = matrix.model.graphs if "{graph" in pattern else ()
+    return {
+        name: tier.fill(pattern, platform=chip.platform, graph=name or "*")
+        for name in names or ("",)
+    }
 
 
 def compiled_graphs(matrix: Matrix, chip: Chip) -> list[str]:
-    """The compiled graphs that should be published for this chip."""
+    """The compiled graphs that should be published for this chip, as paths that may hold *."""
+    tiers = matrix.model.tiers.values() if chip.published_cache else ()
+    return list(dict.fromkeys(p for t in tiers for p in tier_graphs(matrix, chip, t).values()))
+
+
+def matching(glob: str, paths: Iterable[str]) -> list[str]:
+    """Here * is the only special character, and it does not match a slash."""
+    expression = re.compile("[^/]*".join(map(re.escape, glob.split("*"))))
+    return [path for path in paths if expression.fullmatch(path)]
+
+
+def compiled_path(matrix: Matrix, path: str) -> CompiledPath | None:
+    """None for any other file. Graphs of chips and tiers that are not in the matrix count too."""
     model = matrix.model
-    if model.compiled is None or not chip.published_cache:
-        return []
-    graphs = model.graphs or (() if "{graph" in model.compiled else ("",))
-    paths = (
-        tier.fill(model.compiled, platform=chip.platform, graph=graph)
-        for tier in model.tiers.values()
-        for graph in graphs
-    )
-    return list(dict.fromkeys(paths))
+    known = [chip.platform for chip in matrix.chips.values()]
+    platforms = "|".join([_SOC_NAME, *map(re.escape, [*known, *model.chip_paths.values()])])
+    # Known names come first: in `{tier}_{graph}`, either may hold the separator.
+    graphs = "|".join([*map(re.escape, model.graphs), "[^/]+"])
+    tiers = "|".join([*map(re.escape, model.tiers), "[^/]+?"])
+    for pattern, platform in (*model.chip_paths.items(), (model.compiled, "")):
+        shapes = (("platform", platforms), ("graph", graphs), ("tier", tiers))
+        if pattern and (match := _expression(pattern, shapes).fullmatch(path)):
+            fields = match.groupdict()
+            stars = tuple(fields.pop(name) for name in list(fields) if name.startswith("star"))
+            platform, graph = fields.pop("platform", platform), fields.pop("graph", "")
+            return CompiledPath(platform.lower(), graph, tuple(fields.values()), stars)
+    return None
 
 
 def compiled_platform(matrix: Matrix, path: str) -> str | None:
-    """The platform that a compiled graph is for (empty if unnamed); None for any other file.
+    """The platform that a compiled graph is for; None for any other file."""
+    found = compiled_path(matrix, path)
+    return found.platform if found else None
 
-    Graphs of chips and tiers that are not in the matrix count too.
-    """
-    if matrix.model.compiled is None:
-        return None
-    platforms = [re.escape(chip.platform) for chip in matrix.chips.values()]
-    fields = _fields(matrix.model.compiled, path, platform="|".join([_SOC_NAME, *platforms]))
-    return None if fields is None else fields.get("platform", "").lower()
+
+def named_platforms(path: str) -> set[str]:
+    """The platforms that a path names, such as mt6991, whatever the matrix says of the file."""
+    return {family(name) for name in _NAMED_PLATFORM.findall(path)}
+
+
+def is_for_another_chip(path: str, platform: str) -> bool:
+    named = named_platforms(path)
+    return bool(named and platform) and family(platform) not in named
 
 
 def step_count(matrix: Matrix, path: str) -> int | None:
     """The step count that a step table is for; None for any other file."""
     for tier in matrix.model.tiers.values():
-        fields = _fields(tier.step_table, path) if tier.step_table else None
-        if fields and "steps" in fields:
-            return int(fields["steps"])
+        match = _expression(tier.step_table).fullmatch(path) if tier.step_table else None
+        if match and "steps" in match.groupdict():
+            return int(match["steps"])
     return None
 
 
@@ -72,14 +148,17 @@ def is_optional(matrix: Matrix, path: str) -> bool:
     return any(fnmatchcase(path, glob) for glob in matrix.model.optional)
 
 
-def _fields(pattern: str, path: str, **shapes: str) -> dict[str, str] | None:
-    """The placeholders' values, if the pattern can give this path."""
+@cache
+def _expression(pattern: str, shapes: tuple[tuple[str, str], ...] = ()) -> re.Pattern[str]:
+    """It matches the paths that the pattern can give, with a group for each placeholder and *."""
     expression = ""
     for literal, field, _, _ in Formatter().parse(pattern):
-        expression += re.escape(literal)
+        first, *rest = map(re.escape, literal.split("*"))
+        expression += first
+        for text in rest:
+            expression += f"(?P<star{len(expression)}>[^/]*?){text}"
         if field:
-            shape = (_NUMBERS | shapes).get(field, "[^/]+")
+            shape = (_NUMBERS | dict(shapes)).get(field, "[^/]+")
             named = f"(?P<{field}>"
             expression += f"(?:{shape})" if named in expression else f"{named}{shape})"
-    match = re.fullmatch(expression, path)
-    return match.groupdict() if match else None
+    return re.compile(expression)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import difflib
 import itertools
+import json
 import re
 import string
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from farm.causes import CAUSES
 from farm.judge.thresholds import NAMES as THRESHOLDS
@@ -81,14 +82,20 @@ def _model(matrix: Matrix) -> Iterator[Mistake]:
         yield Mistake("no prompts", "Add one, such as `a red house`.", at=("model", "prompts"))
     seen = set()
     for index, prompt in enumerate(model.prompts):
-        if (prompt.text, prompt.seed) in seen:
+        asked = (prompt.text, prompt.seed, _unordered(prompt.options), _unordered(prompt.inputs))
+        if asked in seen:
             fix = "Remove it, or give it another seed."
             yield Mistake("repeats an earlier prompt", fix, at=("model", "prompts", index))
-        seen.add((prompt.text, prompt.seed))
+        seen.add(asked)
     yield from _tables(model.step_table, model.tables, ("model",))
     if model.compiled:
-        allowed = (*_TIER_FIELDS, "platform", "graph")
-        yield from _placeholders(model.compiled, allowed, ("model", "compiled"), "platform")
+        yield from _compiled(model.compiled, ("model", "compiled"), "platform")
+    for index, archive in enumerate(model.archives):
+        at: Where = ("model", "archives", index)
+        yield from _placeholders(archive.into, ("folder", "name"), (*at, "into"))
+        yield from _inside_model(archive.into, (*at, "into"))
+        if "{" in archive.path:
+            yield Mistake("this takes no placeholder", "Write * in its place.", at=(*at, "path"))
     folders: dict[str, str] = {}
     for name, tier in model.tiers.items():
         at = ("model", "tiers", name)
@@ -97,6 +104,10 @@ def _model(matrix: Matrix) -> Iterator[Mistake]:
         yield from _tier(tier, at)
         own = None if tier.step_table == model.step_table else tier.step_table
         yield from _tables(own, () if tier.tables == model.tables else tier.tables, at)
+
+
+def _unordered(settings: Mapping[str, object]) -> str:
+    return json.dumps(settings, sort_keys=True, default=str)
 
 
 def _tier(tier: Tier, at: Where) -> Iterator[Mistake]:
@@ -129,6 +140,18 @@ def _tables(step_table: str | None, tables: tuple[str, ...], at: Where) -> Itera
         yield from _placeholders(step_table, (*_TIER_FIELDS, "steps"), (*at, "step_table"), "steps")
     for index, table in enumerate(tables):
         yield from _placeholders(table, _TIER_FIELDS, (*at, "tables", index))
+
+
+def _compiled(pattern: str, at: Where, needed: str = "") -> Iterator[Mistake]:
+    yield from _placeholders(pattern, (*_TIER_FIELDS, "platform", "graph"), at, needed)
+    yield from _inside_model(pattern, at)
+    if "**" in pattern:
+        yield Mistake("** is not supported", "Write one * for each folder.", at=at)
+
+
+def _inside_model(path: str, at: Where) -> Iterator[Mistake]:
+    if path.startswith("/") or ".." in path.split("/"):
+        yield Mistake("this is outside the model", "Write it from the model's root.", at=at)
 
 
 def _placeholders(
@@ -179,6 +202,14 @@ def _chip(matrix: Matrix, chip: Chip, at: Where) -> Iterator[Mistake]:
     elif not _NAME.fullmatch(chip.platform):
         fix = "Write what `adb shell getprop ro.board.platform` prints, such as mt6991."
         yield Mistake(f"{chip.platform!r} is not a platform", fix, at=(*at, "platform"))
+    if chip.compiled:
+        yield from _compiled(chip.compiled, (*at, "compiled"))
+        if "{platform" not in chip.compiled and any(
+            other.compiled == chip.compiled and other.platform != chip.platform
+            for other in matrix.chips.values()
+        ):
+            fix = "Each platform needs its own graphs: put {platform} in the path."
+            yield Mistake("a chip of another platform has this path too", fix, at=(*at, "compiled"))
     causes = [*CAUSES, *(rule.cause for rule in matrix.app.log_patterns)]
     for index, failure in enumerate(chip.known_failures):
         here = (*at, "known_failures", index)

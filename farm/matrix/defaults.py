@@ -6,16 +6,18 @@ from pathlib import Path
 from typing import Any, get_args
 
 from farm.matrix.chips import chip_id, family, platform_for
-from farm.matrix.model import Dtype, ModelSettings, Tier
+from farm.matrix.model import ModelSettings, Tier
 from farm.matrix.schema import Check, Chip, Matrix, Profile
 from farm.matrix.section import Section, tidy
 
 BUILT_IN_DRIVERS = ("instrument", "ui", "http", "command")
+_TABLE_PRECISIONS = ("fp16", "bf16", "int16")
 
 
 def fill_defaults(matrix: Matrix, path: Path) -> Matrix:
     chips = {id_: _chip(matrix, id_, chip) for id_, chip in matrix.chips.items()}
     tiers = {name: _tier(matrix.model, name, tier) for name, tier in matrix.model.tiers.items()}
+    own = {chip.compiled: chip.platform for chip in chips.values() if chip.compiled}
     virtual = matrix.virtual
     if virtual:
         phones = tuple(map(chip_id, virtual.phones or chips))
@@ -24,7 +26,7 @@ def fill_defaults(matrix: Matrix, path: Path) -> Matrix:
         update={
             "path": path,
             "app": matrix.app.model_copy(update={"driver": _driver(matrix)}),
-            "model": matrix.model.model_copy(update={"tiers": tiers}),
+            "model": matrix.model.model_copy(update={"tiers": tiers}).with_chip_paths(own),
             "chips": chips,
             "reference_chip": chip_id(matrix.reference_chip or next(iter(chips), "")),
             "adb_servers": tuple(dict.fromkeys(matrix.adb_servers)),
@@ -61,7 +63,7 @@ def _tier(model: ModelSettings, name: str, tier: Tier) -> Tier:
             "default_steps": given.get("default_steps", max(steps, default=0)),
             "step_table": given.get("step_table", model.step_table) or None,
             "tables": given.get("tables", model.tables),
-            "table_dtype": tier.table_dtype or (dtype if dtype in get_args(Dtype) else None),
+            "table_dtype": tier.table_dtype or (dtype if dtype in _TABLE_PRECISIONS else None),
         }
     )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from typing import Any, get_args
 
 from farm.matrix.chips import chip_id
@@ -24,7 +25,8 @@ def spell_out(tree: Any) -> Any:
         (tree, "profiles", _profiles),
         (tree, "adb_servers", _words),
         (model, "tiers", _tiers),
-        (model, "prompts", _prompts),
+        (model, "prompts", partial(_listed, "text")),
+        (model, "archives", partial(_listed, "path")),
     ):
         key = find_key(parent, name)
         if key is not None and not is_null(parent[key]):
@@ -122,9 +124,10 @@ def _tier_name(entry: Any) -> str:
     return f"{size}-{tidy(child(entry, 'precision') or 'fp16').lower()}"
 
 
-def _prompts(value: Any) -> list[Any]:
+def _listed(key: str, value: Any) -> list[Any]:
+    """A list of mappings, in which plain text stands for a mapping with only this key."""
     return [
-        {Scalar("text", item.line): item} if isinstance(item, Scalar) else item
+        {Scalar(key, item.line): item} if isinstance(item, Scalar) else item
         for item in (value if isinstance(value, list) else [value])
     ]
 

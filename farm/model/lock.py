@@ -41,11 +41,16 @@ class Lock:
     @property
     def model_hash(self) -> str:
         """Unchanged by a new README or a new chip's graphs, so goldens outlive those."""
-        return _digest(self.required)
+        return digest(self.required)
+
+    @property
+    def files_hash(self) -> str:
+        """Of every locked file, whatever the matrix says of it."""
+        return digest(self.assets)
 
     @property
     def caches_hash(self) -> str:
-        return _digest(self.platforms)
+        return digest(self.platforms)
 
     def download_bytes(self, platform: str) -> int:
         graphs = [asset for asset, own in self.platforms.items() if own in ("", platform.lower())]
@@ -182,6 +187,6 @@ def _save(path: Path, assets: Sequence[Asset], dtypes: Mapping[str, str]) -> Non
         ) from None
 
 
-def _digest(assets: Iterable[Asset]) -> str:
+def digest(assets: Iterable[Asset]) -> str:
     pairs = sorted((asset.path, asset.sha256) for asset in assets)
     return hashlib.sha256(json.dumps(pairs).encode()).hexdigest()
