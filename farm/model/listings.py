@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-import html
 import json
 import re
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, unquote, urlencode, urljoin, urlsplit
+
+import lxml.etree
+import lxml.html
 
 from farm.judge.facts import Asset
 
@@ -18,7 +20,6 @@ _MODELSCOPE_HOSTS = ("modelscope.cn", "modelscope.ai")
 _REVISION = r"(?:/(?P<view>resolve|tree)/(?P<revision>[^/]+)(?:/(?P<folder>.+))?)?"
 _HUGGING_FACE = re.compile(rf"/(?P<kind>datasets/)?(?P<repo>[^/]+/[^/]+){_REVISION}")
 _MODELSCOPE = re.compile(rf"/models/(?P<repo>[^/]+/[^/]+)(?:/summary|/files)?{_REVISION}")
-_LINK = re.compile(r"""<a\s(?:[^<>]*?\s)?href\s*=\s*(?:"([^"<>]*)"|'([^'<>]*)'|([^\s<>]+))""", re.I)
 _LITTER = ("__macosx", "__pycache__", "thumbs.db", "desktop.ini")
 
 
@@ -76,14 +77,18 @@ def parse_json(data: bytes, folder: str = "") -> list[Asset]:
     raise ValueError('it is not a list of {"path", "size", "sha256"}')
 
 
-def parse_index(page: str, url: str) -> list[str]:
+def parse_index(page: bytes, url: str) -> list[str]:
     """The names that a directory index links to. A folder's name ends with a slash."""
     here = urlsplit(url)
     folder = unquote(here.path).rpartition("/")[0] + "/"
     names = []
-    for link in _LINK.findall(page):
+    try:
+        links = lxml.html.fromstring(page, parser=lxml.html.HTMLParser(encoding="utf-8"))
+    except lxml.etree.ParserError:  # The page is empty.
+        return []
+    for link in links.xpath("//a/@href"):
         try:
-            target = urlsplit(urljoin(url, html.unescape("".join(link))))
+            target = urlsplit(urljoin(url, link))
         except ValueError:
             continue
         path = unquote(target.path)

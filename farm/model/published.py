@@ -258,7 +258,7 @@ class _Host:
             if deadline.expired:
                 raise ValueError(f"reading it took more than {deadline.seconds:g} s")
             data, reply = _page(web.join(root, folder) if folder else root)
-            found = listings.parse_index(data.decode(errors="replace"), reply.url)
+            found = listings.parse_index(data, reply.url)
             if folder and not _INDEX_TITLE.search(data) and _is_own_page(reply.url, data):
                 raise ValueError(f"{folder} has an index.html, which hides its files")
             return [folder + name for name in found if not listings.is_litter(name)]

@@ -172,7 +172,7 @@ def test_any_listing_gives_safe_paths_or_a_value_error():
         entry = {key: rng.choice(atoms) for key in rng.sample(keys, 6)}
         page = '<a href="' + "".join(rng.choices(bits, k=5)) + '">'
         try:
-            paths += listings.parse_index(page, "http://127.0.0.1/m/")
+            paths += listings.parse_index(page.encode(), "http://127.0.0.1/m/")
             paths += [asset.path for asset in listings.parse_json(json.dumps([entry]).encode())]
         except ValueError:
             continue
