@@ -8,12 +8,14 @@ shape is `undecided`.
 
 from __future__ import annotations
 
+import io
 import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 UNDECIDED = "undecided"
@@ -135,10 +137,7 @@ def _values(head: bytes, read: Read, size: int) -> tuple[int, int, str]:
     """Where the values start and end, and the header's word for them. Empty if they are hidden."""
     nothing = (0, 0, UNDECIDED)
     if head.startswith(b"\x93NUMPY"):
-        start = 10 if head[6:7] == b"\x01" else 12
-        start += int.from_bytes(head[8:start], "little")
-        kind = re.search(rb"'descr':\s*'[<|](\w\d)'", head[:start])
-        return (start, size, _NAMES.get(kind[1].decode(), UNDECIDED)) if kind else nothing
+        return _npy_array(head, size) or nothing
     length = int.from_bytes(head[:8], "little")
     if head[8:10] == b'{"' and length < size:
         if length > _LARGEST_HEADER:
@@ -148,6 +147,17 @@ def _values(head: bytes, read: Read, size: int) -> tuple[int, int, str]:
     if head.startswith(_OPAQUE) or head[4:8] == b"TFL3" or size % 2:
         return nothing
     return 0, size, UNDECIDED
+
+
+def _npy_array(head: bytes, size: int) -> tuple[int, int, str] | None:
+    file = io.BytesIO(head)
+    try:
+        first = npy.read_magic(file) == (1, 0)
+        *_, kind = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(file)
+    # numpy raises errors of many types on a damaged header.
+    except Exception:
+        return None
+    return (file.tell(), size, _NAMES.get(kind.str[1:], UNDECIDED)) if kind.str[0] != ">" else None
 
 
 def _largest_tensor(header: bytes, size: int) -> tuple[int, int, str] | None:
