@@ -16,6 +16,7 @@ from typing import Self
 from urllib.parse import unquote, urlsplit
 
 from farm.demo import published, require_runtime
+from farm.model.ranges import asked_range
 
 # A whole model takes about 1.5 s, which leaves a test the time to interrupt it.
 _BYTES_PER_SECOND = 1_400_000
@@ -99,7 +100,7 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {"ETag": tag, "Accept-Ranges": "bytes"}
         if self.headers.get("If-None-Match") == tag:
             return self._reply(304, b"", headers)
-        span = _span(self.headers.get("Range", ""), len(data))
+        span = asked_range(self.headers["Range"], len(data))
         if span is None:
             if self.command == "GET":
                 self.server.count(path)
@@ -124,13 +125,3 @@ class _Handler(BaseHTTPRequestHandler):
                 due = began + min(start + _CHUNK, len(body)) / _BYTES_PER_SECOND
                 time.sleep(max(0, due - time.monotonic()))
             self.wfile.write(body[start : start + _CHUNK])
-
-
-def _span(header: str, size: int) -> range | None:
-    """The bytes that a Range header asks for; None if it is to be ignored."""
-    found = re.fullmatch(r"bytes=(?:([0-9]{1,18})-([0-9]{0,18})|-([0-9]{1,18}))", header)
-    if found is None:
-        return None
-    if found[3]:
-        return range(max(0, size - int(found[3])), size)
-    return range(int(found[1]), min(size, int(found[2] or size) + 1))

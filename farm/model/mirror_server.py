@@ -13,6 +13,7 @@ from urllib.parse import unquote
 
 from farm.model.listings import INDEX, check_path
 from farm.model.mirror_cache import Cache, Entry
+from farm.model.ranges import asked_range
 from farm.model.web import SourceError
 
 LARGE_FILE = 64 * 1024
@@ -42,19 +43,6 @@ class Server(socketserver.ThreadingTCPServer):
         for client in self.clients.copy():
             with suppress(OSError):
                 client.shutdown(socket.SHUT_RDWR)
-
-
-def parse_range(header: str, size: int) -> tuple[int, int] | None:
-    """Start and end, or None to send the whole file. A start at `size` or past it is refused."""
-    found = re.fullmatch(r"bytes=([0-9]{0,18})-([0-9]{0,18})", header.strip())
-    if not found or not any(found.groups()):
-        return None
-    first, last = found.groups()
-    if not first:
-        return max(0, size - int(last)), size
-    if last and int(last) < int(first):
-        return None
-    return int(first), min(size, int(last) + 1) if last else size
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -119,9 +107,9 @@ class _Handler(BaseHTTPRequestHandler):
     def _send(self, entry: Entry, size: int, fault: str | None) -> None:
         headers = {"ETag": f'"{entry.etag}"'}
         unchanged = self.headers.get("If-Range", headers["ETag"]) == headers["ETag"]
-        wanted = parse_range(self.headers.get("Range", ""), size) if unchanged else None
-        start, end = wanted or (0, size)
-        if wanted and start >= size:
+        wanted = asked_range(self.headers["Range"], size) if unchanged else None
+        start, end = (wanted.start, wanted.stop) if wanted else (0, size)
+        if wanted is not None and not wanted:
             self._answer(416, 0, {"Content-Range": f"bytes */{size}"})
             return
         if wanted:

@@ -10,7 +10,7 @@ import pytest
 from support.origins import Origin
 
 from farm.model.mirror import Mirror, prefix
-from farm.model.mirror_server import parse_range
+from farm.model.ranges import asked_range
 
 DATA = random.Random(0).randbytes(200_000)
 HALF = len(DATA) // 2
@@ -96,8 +96,8 @@ def test_ranges_and_head(tmp_path):
 def test_any_range_lies_inside_the_file_or_is_refused():
     rng = random.Random(0)
     for _ in range(2000):
-        found = parse_range("bytes=" + "".join(rng.choices("0159-, ²", k=rng.randrange(6))), 100)
-        assert found is None or found[0] >= 100 or 0 <= found[0] < found[1] <= 100
+        found = asked_range("bytes=" + "".join(rng.choices("0159-, ²", k=rng.randrange(6))), 100)
+        assert not found or 0 <= found.start < found.stop <= 100
 
 
 def test_errors_pass_through_after_the_fallback_is_tried(tmp_path):
