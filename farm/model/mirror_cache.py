@@ -6,7 +6,6 @@ any process, after any kill, finds a whole entry or none.
 
 from __future__ import annotations
 
-import fcntl
 import hashlib
 import os
 import re
@@ -19,6 +18,8 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, TypeVar
+
+from filelock import FileLock, Timeout
 
 from farm.clock import Deadline
 from farm.errors import InputError
@@ -171,9 +172,10 @@ class Cache:
             if shutil.disk_usage(self._folder).free < (progress.size or 0):
                 raise OSError("the disk is full")
             part = self._folder / f"{uuid.uuid4().hex}.part"
+            stack.callback(part.with_suffix(".lock").unlink, missing_ok=True)
+            stack.enter_context(_lock_of(part))
             stack.callback(part.unlink, missing_ok=True)
             file = stack.enter_context(part.open("wb"))
-            fcntl.flock(file, fcntl.LOCK_EX)
             file.write(_MAGIC + _tie(source, transfer.version.tag or part.name).encode())
             file.flush()
             entry = Entry(part.open("rb"), progress)
@@ -232,12 +234,15 @@ class Cache:
                 total -= size
 
 
+def _lock_of(part: Path) -> FileLock:
+    """A writer takes it before it makes the part, and holds it to the end."""
+    return FileLock(part.with_suffix(".lock"), blocking=False, thread_local=False)
+
+
 def _remove_if_abandoned(part: Path) -> None:
-    # A writer takes its lock before its first byte, so an empty file may still have one.
-    if part.stat().st_size:
-        with part.open("rb") as file, suppress(BlockingIOError):
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            part.unlink()
+    with suppress(Timeout), _lock_of(part):
+        part.unlink(missing_ok=True)
+        part.with_suffix(".lock").unlink(missing_ok=True)
 
 
 def _tie(source: Source, text: str) -> str:
