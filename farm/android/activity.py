@@ -13,7 +13,7 @@ START_SECONDS = 90
 # With any other intent, Android stacks a second copy of the activity on a running app, and from
 # Android 16 an app may refuse an intent that has no action.
 AS_LAUNCHER = ["-a", "android.intent.action.MAIN", "-c", "android.intent.category.LAUNCHER"]
-RECORD = r" ?ActivityRecord\{\S+ u[0-9]+ ([\w.]+)/"
+RECORD = r" ?ActivityRecord\{\S+ u[0-9]+ ([\w.]+/[\w.$]*)"
 # The first names the one focused activity. The others appear once for each task or display.
 RESUMED = (r"^ *ResumedActivity:", r"\btopResumedActivity=", r"\bmResumedActivity:")
 
@@ -45,10 +45,24 @@ def pids(phone: Phone, name: str) -> list[int]:
 
 def foreground(phone: Phone) -> str | None:
     """The package in front. Android names one even while the screen is off or locked."""
-    return parse_foreground(phone.run(["dumpsys", "activity", "activities"]).stdout)
+    return parse_foreground(_activities(phone))
+
+
+def front_activity(phone: Phone) -> str | None:
+    """The activity in front, as `package/class`."""
+    return _parse_front(_activities(phone))
 
 
 def parse_foreground(text: str) -> str | None:
+    front = _parse_front(text)
+    return front and front.partition("/")[0]
+
+
+def _activities(phone: Phone) -> str:
+    return phone.run(["dumpsys", "activity", "activities"]).stdout
+
+
+def _parse_front(text: str) -> str | None:
     found = (re.search(label + RECORD, text, re.MULTILINE) for label in RESUMED)
     return next((match[1] for match in found if match), None)
 

@@ -62,6 +62,11 @@ def thermal(phone: Phone) -> Thermal:
     return parse_thermal(phone.run(["dumpsys", "thermalservice"], check=False).stdout)
 
 
+def page_size(phone: Phone) -> int | None:
+    text = phone.run(["getconf", "PAGE_SIZE"], check=False).stdout.strip()
+    return int(text) if text.isdecimal() else None
+
+
 def parse_meminfo(text: str) -> Memory | None:
     total, available = _number(text, "MemTotal"), _number(text, "MemAvailable")
     return None if total is None or available is None else Memory(total * 1024, available * 1024)

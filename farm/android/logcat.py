@@ -72,12 +72,24 @@ class LogCapture:
 
     def since(self, mark: int) -> str:
         """The lines after a mark. From a lost phone, those that arrived."""
-        end = self.mark()
+        self._catch_up()
+        return self.arrived(mark)[0]
+
+    @property
+    def position(self) -> int:
+        """A place in the log, after the lines that have arrived. It asks the phone nothing."""
+        return self._size
+
+    def arrived(self, mark: int) -> tuple[str, int]:
+        """The whole lines that have arrived after a mark, and the new mark. It asks nothing."""
         if self._write_error:
             raise self._unwritable(self._write_error)
+        end = self._size
+        if end <= mark:
+            return "", mark
         with self.path.open("rb") as file:
             file.seek(mark)
-            return file.read(max(0, end - mark)).decode(errors="replace")
+            return file.read(end - mark).decode(errors="replace"), end
 
     def stop(self) -> None:
         self._stopped.set()

@@ -21,9 +21,10 @@ def is_down(phone: Phone) -> bool:
 
 @contextlib.contextmanager
 def cut_off(phone: Phone, package: str) -> Iterator[None]:
-    """Deny the app's uid in Android's firewall chain for tests, which came with Android 13.
+    """Deny the app's uid in Android's firewall chain for tests.
 
-    The rule covers the app's loopback traffic too.
+    The shell's commands for it came in September 2023, in a module that updates apart from
+    Android. The rule covers the app's loopback traffic too.
     """
     rule = _rule(package)
     with settings.undoing(phone, rule, CHAIN):
@@ -63,5 +64,6 @@ def _require(phone: Phone, output: Output) -> None:
 def _unsupported(phone: Phone, why: str) -> Unsupported:
     return Unsupported(
         f"{phone.serial}: cannot cut one app off from the network: {why}",
-        "Use a phone with Android 13 or later.",
+        "Android 13 and early builds of 14 get this only with a Google Play system update from "
+        "after September 2023. Install that or the vendor's newest system, or use Android 15.",
     )

@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from farm.android.link import Overdue
+from farm.android import vendor
 from farm.android.package_info import PackageInfo, parse_package
 from farm.android.phone import FARM_DIR, Phone
+from farm.android.prompts import PromptPolicy, PromptWatch
 from farm.android.replies import (
     ALLOW_SHELL,
-    ALLOW_USB_INSTALLS,
     FARM_FIXES,
     PmReply,
     install_error,
@@ -44,13 +44,21 @@ def present(phone: Phone, package: str) -> bool:
     return _look_up(phone, package) is not None
 
 
-def install(phone: Phone, apks: Sequence[Path], *, timeout: float, replace: bool = False) -> None:
+def install(
+    phone: Phone,
+    apks: Sequence[Path],
+    *,
+    timeout: float,
+    replace: bool = False,
+    prompts: PromptPolicy | None = None,
+) -> None:
     """Install one APK, or a base and its splits. `timeout` starts once they are on the phone."""
     sizes = _sizes(apks)
     try:
         for index, apk in enumerate(apks):
             phone.push(apk, f"{STAGING}/{index}.apk")
-        _install_staged(phone, apks[0].name, sizes, Deadline(timeout), replace)
+        watch = PromptWatch(phone, prompts or PromptPolicy())
+        _install_staged(phone, apks[0].name, sizes, Deadline(timeout), replace, watch)
     finally:
         _tidy(phone, ["rm", "-rf", STAGING])
 
@@ -123,13 +131,18 @@ def _sizes(apks: Sequence[Path]) -> list[int]:
 
 
 def _install_staged(
-    phone: Phone, name: str, sizes: list[int], deadline: Deadline, replace: bool
+    phone: Phone, name: str, sizes: list[int], deadline: Deadline, replace: bool, watch: PromptWatch
 ) -> None:
+    subject = f"{phone.serial}: {name} did not install"
+
     def pm(*arguments: str) -> PmReply:
         output = phone.run(["pm", *arguments], timeout=deadline.left, check=False)
         reply = parse_pm(output.text)
         if not reply.ok:
-            raise install_error(reply, f"{phone.serial}: {name} did not install: {output.brief}")
+            advice = vendor.advice(
+                phone.props(), "input" if reply.problem == "denied" else "install"
+            )
+            raise install_error(reply, f"{subject}: {output.brief}", advice)
         return reply
 
     session = str(
@@ -138,16 +151,9 @@ def _install_staged(
     try:
         for index, size in enumerate(sizes):
             pm("install-write", "-S", str(size), session, f"{index}.apk", f"{STAGING}/{index}.apk")
-        pm("install-commit", session)
-    except BaseException as error:
+        watch.commit(lambda: pm("install-commit", session), subject)
+    except BaseException:
         _tidy(phone, ["pm", "install-abandon", session])
-        if isinstance(error, Overdue) and phone.alive():
-            raise FarmFault(
-                f"{phone.serial}: {name} was not installed after {deadline.seconds:.0f} s; "
-                "the phone may be showing a prompt",
-                ALLOW_USB_INSTALLS,
-                cause="install-refused",
-            ) from None
         raise
 
 

@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
+from typing import BinaryIO, Protocol
 
 from farm.android import shell, sync
 from farm.android.link import CHECK_THE_LINK, Link, Refused
@@ -48,17 +48,25 @@ class Phone:
         self, argv: Sequence[str], *, timeout: float | None = None, check: bool = True
     ) -> Output:
         """Run a command to its end. Each argument arrives as written."""
-        stdout, stderr, code = self._collect(argv, timeout)
-        output = Output(stdout.decode(errors="replace"), stderr.decode(errors="replace"), code)
+        stdout = io.BytesIO()
+        stderr, code = self._collect(argv, timeout, stdout)
+        output = Output(stdout.getvalue().decode(errors="replace"), stderr, code)
         if check and code:
             raise self._failed(argv, output)
         return output
 
     def run_bytes(self, argv: Sequence[str], *, timeout: float | None = None) -> bytes:
-        stdout, stderr, code = self._collect(argv, timeout)
+        stdout = io.BytesIO()
+        self.run_into(argv, stdout, timeout=timeout)
+        return stdout.getvalue()
+
+    def run_into(
+        self, argv: Sequence[str], file: BinaryIO, *, timeout: float | None = None
+    ) -> None:
+        """Write a command's output to the file as it comes."""
+        stderr, code = self._collect(argv, timeout, file)
         if code:
-            raise self._failed(argv, Output("", stderr.decode(errors="replace"), code))
-        return stdout
+            raise self._failed(argv, Output("", stderr, code))
 
     def stream(self, argv: Sequence[str]) -> Stream:
         return Stream(self._shell(argv, None))
@@ -202,9 +210,12 @@ class Phone:
             cause="storage" if full else None,
         )
 
-    def _collect(self, argv: Sequence[str], timeout: float | None) -> tuple[bytes, bytes, int]:
+    def _collect(
+        self, argv: Sequence[str], timeout: float | None, stdout: BinaryIO
+    ) -> tuple[str, int]:
         with self._shell(argv, timeout) as link:
-            return shell.collect(link)
+            stderr, code = shell.collect(link, stdout)
+        return stderr.decode(errors="replace"), code
 
     def _shell(self, argv: Sequence[str], timeout: float | None) -> Link:
         if isinstance(argv, str) or not argv:  # An empty command would open a login shell.

@@ -7,19 +7,14 @@ from dataclasses import dataclass
 
 from farm.errors import AppFailure, FarmError, FarmFault
 
-ALLOW_USB_INSTALLS = (
-    "Unlock the phone and allow installs over USB in Developer options. Xiaomi: turn on 'Install "
-    "via USB'. vivo and iQOO: turn on 'Install via USB' and accept the prompt. OPPO, OnePlus and "
-    "realme: turn off 'Verify apps over USB' and turn on 'Disable permission monitoring'."
-)
 ALLOW_SHELL = (
-    "In Developer options, turn on 'USB debugging (Security settings)' (Xiaomi) or 'Disable "
-    "permission monitoring' (OPPO, OnePlus, realme)."
+    "In Developer options, turn on 'USB debugging (Security settings)' (Xiaomi), or 'Disable "
+    "permission monitoring' or 'Disable system optimization' (OPPO, OnePlus, realme)."
 )
+NOT_TEST_ONLY = "ColorOS also refuses an APK that is marked android:testOnly."
 FARM_FIXES = {
     "storage": ("storage", "Free some storage on the phone."),
     "booting": ("booting", "Wait until the phone has booted, and unlock it once."),
-    "denied": ("install-refused", ALLOW_SHELL),
 }
 # The APK's own defects, by a part of Android's code for them. Any other refusal is the phone's.
 APK_FIXES = {
@@ -83,8 +78,8 @@ def parse_paths(text: str) -> list[str]:
     return re.findall(r"^package:(\S+)", text, re.MULTILINE)
 
 
-def install_error(reply: PmReply, message: str) -> FarmError:
-    """Whose fault a failed install is, and what to change."""
+def install_error(reply: PmReply, message: str, advice: str = "") -> FarmError:
+    """Whose fault a failed install is, and what to change. `advice` names the phone's settings."""
     if reply.problem != "storage":
         for part, fix in APK_FIXES.items():
             if part in (reply.code or ""):
@@ -93,7 +88,8 @@ def install_error(reply: PmReply, message: str) -> FarmError:
         return FarmFault(message, "Uninstall the other app that it names.", cause="install-refused")
     if reply.code == "INSTALL_FAILED_ALREADY_EXISTS":
         return FarmFault(message, "Uninstall the app for all users.", cause="leftover")
-    cause, fix = FARM_FIXES.get(reply.problem or "", ("install-refused", ALLOW_USB_INSTALLS))
+    advice = f"Unlock the phone. {advice} {NOT_TEST_ONLY * (reply.code == '-99')}".strip()
+    cause, fix = FARM_FIXES.get(reply.problem or "", ("install-refused", advice))
     return FarmFault(message, fix, cause=cause)
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import io
 import struct
 from collections import deque
 from dataclasses import dataclass
-from typing import Self
+from typing import BinaryIO, Self
 
 from farm.android.link import Link
 from farm.clock import Deadline
@@ -59,17 +60,16 @@ def close_stdin(link: Link) -> None:
         return  # A quick command has ended already. If the link is cut, reading says so.
 
 
-def collect(link: Link) -> tuple[bytes, bytes, int]:
-    """Everything that a command prints, and its exit code."""
-    packets = Packets()
-    streams: dict[int, list[bytes]] = {STDOUT: [], STDERR: []}
+def collect(link: Link, stdout: BinaryIO) -> tuple[bytes, int]:
+    """Write a command's output as it comes, and return its errors and its exit code."""
+    packets, stderr = Packets(), io.BytesIO()
+    streams = {STDOUT: stdout, STDERR: stderr}
     while True:
         for kind, payload in packets.feed(link.read_some()):
             if kind == EXIT:
-                code = int.from_bytes(payload, "little")
-                return b"".join(streams[STDOUT]), b"".join(streams[STDERR]), code
+                return stderr.getvalue(), int.from_bytes(payload, "little")
             if kind in streams:
-                streams[kind].append(payload)
+                streams[kind].write(payload)
 
 
 class Stream:

@@ -71,6 +71,7 @@ def _parse(data: bytes) -> Apk:
         package=package,
         version_code=int(value("manifest", "versionCode", "0"), 0),
         version_name=value("manifest", "versionName", "null"),
+        label=value("application", "label", package),
         split=root.get("split", ""),
         min_sdk=int(min_sdk, 0),
         target_sdk=int(value("uses-sdk", "targetSdkVersion", min_sdk), 0),

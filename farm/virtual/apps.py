@@ -39,6 +39,7 @@ class Apk:
     package: str
     version_code: int
     version_name: str
+    label: str
     split: str
     min_sdk: int
     target_sdk: int
@@ -114,7 +115,10 @@ class Process(Protocol):
         """MemAvailable, in bytes."""
 
     def allocate(self, size: int) -> bool:
-        """Hold NPU memory, which MemAvailable shows. False, holding nothing, if there is less."""
+        """Hold NPU memory, which MemAvailable shows. False, holding nothing, if there is less.
+
+        It counts as the app's PSS, so HyperOS stops the app above its ceiling.
+        """
 
     def release(self, size: int | None = None) -> None:
         """Give back that much NPU memory, or all of it."""
@@ -143,7 +147,10 @@ class Process(Protocol):
         """GET over `connect`, whatever the status. Raises OSError or http.client.HTTPException."""
 
     def start_activity(self, name: str = "") -> None:
-        """Bring an activity to the front, by default the launcher's."""
+        """Bring an activity to the front, by default the launcher's.
+
+        HyperOS ignores this, without an error, from an app that is not in front.
+        """
 
 
 Status = Callable[[int, Mapping[str, str]], None]

@@ -19,6 +19,7 @@ from farm.virtual.disk import PRIVATE, SHARED, TMP, Disk, Volume, shell_may
 
 GIB = 1 << 30
 SYSTEM_PID = 1500
+LEVELS = "VDIWEFS"
 HOME = "com.android.launcher3/.Launcher"
 REBOOT_SECONDS = 1.0
 BOOTING_SECONDS = 0.2  # adbd answers before Android's services do
@@ -46,6 +47,17 @@ class Exit:
     description: str
 
 
+@dataclass(frozen=True)
+class Prompt:
+    """How the vendor's installer asks."""
+
+    seconds: float = 15  # until it denies by itself
+    english: bool = False
+    password: bool = False
+    label: str = ""  # in place of the app's own
+    button: str = ""  # in place of the vendor's
+
+
 @dataclass
 class Trigger:
     pattern: re.Pattern[str]
@@ -57,7 +69,10 @@ class Running(Process, Protocol):
     """An app's process, as the phone sees it."""
 
     held: int
+    libraries: list[str]
 
+    @property
+    def pss(self) -> int: ...
     def end(self) -> None: ...
     def stop(self, why: str) -> None: ...
     def obey_firewall(self) -> None: ...
@@ -83,12 +98,16 @@ class Port(Protocol):
 class Log:
     """logcat's ring buffer. `written` counts every line, so that a reader can follow."""
 
-    def __init__(self) -> None:
+    def __init__(self, props: Mapping[str, str]) -> None:
+        self._props = props
         self.lines: deque[str] = deque(maxlen=20_000)
         self.written = 0
         self.changed = threading.Condition()
 
     def write(self, level: str, tag: str, message: str, pid: int = SYSTEM_PID) -> None:
+        lowest = self._props.get(f"log.tag.{tag}") or self._props.get("log.tag") or "V"
+        if LEVELS.find(level.upper()) < LEVELS.find(lowest[0]):
+            return
         with self.changed:
             stamp = datetime.now().strftime("%m-%d %H:%M:%S.%f")[:-3]
             for line in message.rstrip("\n").split("\n"):
@@ -124,6 +143,11 @@ class Device:
         self.secure_lock = False
         self.install_refusal = ""
         self.shell_grants = True
+        self.prompt: Prompt | None = Prompt() if spec.get("prompts") else None
+        self.missing: set[str] = set()  # commands that this phone lacks
+        self.page_size = 4096
+        self.programs: dict[str, tuple[str, threading.Event]] = {}  # pid: command, its signal
+        self._shipped = dict(self.props)
         self.settings = {"global/stay_on_while_plugged_in": "0"}
         self.settings["system/screen_off_timeout"] = "30000"
         self.volume = Volume()
@@ -142,10 +166,12 @@ class Device:
         self.journal: deque[tuple[float, str]] = deque(maxlen=200_000)
         self.triggers: list[Trigger] = []
         self.silent_until = 0.0
-        self.log = Log()
+        self.log = Log(self.props)
         self._lay_out(spec["runtime"])
         self._boot("reboot,userrequested", time.monotonic() - 3600)
         self.keyguard = False
+        if self.prompt:
+            self.root.mkdir(f"{TMP}/dimensity-farm/enrolled", parents=True)
 
     def _lay_out(self, runtime: str) -> None:
         folders = ("Android/data", "DCIM", "Download", "Pictures")
@@ -165,6 +191,7 @@ class Device:
 
     def _boot(self, reason: str, at: float) -> None:
         self.boot_id, self.booted_at = uuid.uuid4(), at
+        self.props.update({k: v for k, v in self._shipped.items() if k.startswith("log.")})
         self.props["sys.boot.reason"] = self.props["ro.boot.bootreason"] = reason
         history = self.props.get("persist.sys.boot.reason.history", "").splitlines()
         history = [f"{reason},{int(time.time())}", *history[:3]]

@@ -6,10 +6,10 @@ import inspect
 import re
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from farm.virtual.device import REBOOT_SECONDS, Device, Trigger
+from farm.virtual.device import REBOOT_SECONDS, Device, Prompt, Trigger
 from farm.virtual.disk import resolve
 
 MOMENTS = {"install": "^pm install-commit", "pull": "^pull ", "download": "^download "}
@@ -89,6 +89,20 @@ class Faults:
         """`text` is a vendor in REFUSALS, the words in `Failure [...]`, or "" to accept again."""
         text = REFUSALS.get(text, text).removeprefix("Failure [").removesuffix("]")
         self._set(self._device, "install_refusal", text, seconds)
+
+    def prompt_installs(self, how: Mapping[str, Any] | None = None, ask: bool = True) -> None:
+        """Ask before each new package, as the vendor does. `how` holds fields of `Prompt`."""
+        self._device.prompt = Prompt(**how or {}) if ask else None
+
+    def lack(self, commands: list[str]) -> None:
+        """Be without these, such as `screenrecord`, or `firewall` for the network cut-off."""
+        self._device.missing = set(commands)
+
+    def set_property(self, name: str, value: str) -> None:
+        self._device.props[name] = value
+
+    def page_size(self, size: int) -> None:
+        self._device.page_size = size
 
     def refuse_grants(self, seconds: float | None = None) -> None:
         """As Xiaomi and ColorOS do until a developer option is set."""

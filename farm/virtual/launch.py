@@ -63,8 +63,10 @@ class VirtualFarm:
         *,
         apps: str = "farm.demo.app:APPS",
         env: Mapping[str, str] | None = None,
+        prompts: bool = False,
     ) -> None:
-        self._config = {"phones": _specs(chips), "apps": apps, "env": dict(env or {})}
+        phones = [spec | {"prompts": prompts} for spec in _specs(chips)]
+        self._config = {"phones": phones, "apps": apps, "env": dict(env or {})}
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:

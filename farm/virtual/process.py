@@ -7,6 +7,7 @@ import http.client
 import queue
 import socket
 import threading
+import time
 import traceback
 import weakref
 from collections import deque
@@ -23,6 +24,7 @@ from farm.virtual.device import HOME, Device, Exit
 from farm.virtual.disk import PRIVATE, SHARED, Disk, failure, within
 
 STOPPED = "10 (USER REQUESTED) subreason=21 (FORCE STOP)"
+IDLE_PSS = 130 << 20
 
 
 class AppListener:
@@ -68,6 +70,8 @@ class AppProcess:
         self.shared = SHARED
         self.state: dict[str, object] = {}
         self.held = 0
+        self.libraries: list[str] = []
+        self._second, self._rows = 0, 0
         self.sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
         self.outside: weakref.WeakSet[socket.socket] = weakref.WeakSet()
         device.processes[package] = self
@@ -77,6 +81,10 @@ class AppProcess:
     @property
     def app(self) -> App:
         return self.device.apps().get(self.package, App())
+
+    @property
+    def pss(self) -> int:
+        return IDLE_PSS + self.held
 
     @property
     def offline(self) -> bool:
@@ -119,7 +127,19 @@ class AppProcess:
 
     def log(self, level: str, tag: str, message: str, *, pid: int | None = None) -> None:
         with self._alive():
-            self.device.log.write(level, tag, message, pid or self.pid)
+            if pid or level == "F" or tag == "AndroidRuntime" or self._within_quota():
+                self.device.log.write(level, tag, message, pid or self.pid)
+
+    def _within_quota(self) -> bool:
+        """ColorOS counts a process's lines, and tells of those that it dropped a little later."""
+        quota = int(self.props.get("persist.logd.flowctrl.quota.rows") or 1 << 30)
+        if (second := int(time.monotonic())) != self._second:
+            if self._rows > quota:
+                lost = f"QUOTA({quota}), rows({self._rows - quota}) {self.package} DROPPED=="
+                self.device.log.write("W", "LOG_FLOWCTRL", f"==LOGS OVER PROC {lost}", self.pid)
+            self._second, self._rows = second, 0
+        self._rows += 1
+        return self._rows <= quota
 
     def dlopen(self, name: str) -> Adapter:
         self.check()
@@ -132,6 +152,7 @@ class AppProcess:
                 '"/apex/com.android.art/lib64/libnativeloader.so" is not accessible for the '
                 'namespace "clns-7"'
             )
+        self.libraries.append(f"/system_ext/lib64/{name}")
         return self.device.adapters.get(name, Adapter(name, "", ()))
 
     def available_memory(self) -> int:
@@ -141,6 +162,10 @@ class AppProcess:
         with self._alive():
             fits = size <= self.device.available_memory
             self.held += size if fits else 0
+            used, most = self.pss >> 10, self.props.get("persist.sys.stability.pss_highest_line")
+            if most and used > int(most):
+                self.stop(f"used too many pss resource,pss used:{used}kb,pss threshold:{most}kb")
+                raise Killed
             return fits
 
     def release(self, size: int | None = None) -> None:
@@ -249,10 +274,16 @@ class AppProcess:
             shut(connection)
 
     def start_activity(self, name: str = "") -> None:
-        self.show_activity(name or self.apk.launcher, {})
+        name = name or self.apk.launcher
+        if "ro.mi.os.version.name" in self.props and self.package not in self.device.front:
+            denial = f"MIUILOG- Permission Denied Activity : Intent {{ cmp={self.package}/{name} }}"
+            self.device.log.write("D", "ActivityStarterImpl", denial)
+        else:
+            self.show_activity(name, {})
 
     def show_activity(self, name: str, extras: Mapping[str, str]) -> None:
         short = name.removeprefix(self.package) if name.startswith(self.package + ".") else name
         with self._alive():
             self.device.front = f"{self.package}/{short}"
+        self.device.note(f"activity {self.package}/{short}")
         self.spawn(lambda: self.app.activity(self, name, extras))

@@ -31,6 +31,8 @@ def route(transport: Transport, service: str) -> Handler | None:
     with device.lock:
         if listener := device.listeners.get(service):
             return partial(Stream.splice, connection=listener.dial())
+        if reverse := device.reverses.get(service):
+            return partial(Stream.splice, connection=reverse[0].dial(reverse[1]))
     return None
 
 

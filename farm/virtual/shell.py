@@ -46,10 +46,11 @@ class Call:
     hangup: threading.Event
     env: dict[str, str] = field(default_factory=dict)
     code: int = 0
+    as_app: Disk | None = None  # under `run-as`
 
     @property
     def disk(self) -> Disk:
-        return self.device.shell_disk
+        return self.as_app or self.device.shell_disk
 
     def write(self, data: bytes | str) -> None:
         self.send(1, encode(data) if isinstance(data, str) else data)
@@ -120,6 +121,10 @@ def execute(call: Call, argv: list[str]) -> None:
         words = ("pm" if words[1] == "package" else "am", *words[2:])
     if words[0] in NEEDS_BOOT and not call.device.booted:
         raise Refusal(f"cmd: Can't find service: {NEEDS_BOOT[words[0]]}", 20)
+    if words[:2] == ("cmd", "connectivity") and "firewall" in call.device.missing:
+        raise Refusal(f"Unknown command: {words[2]}", 255)
+    if program in call.device.missing:
+        raise Refusal(f"/system/bin/sh: {argv[0]}: inaccessible or not found", 127)
     for length in (3, 2, 1):
         if function := APPLETS.get(words[:length]):
             return function(call, list(words[length:]))

@@ -1,12 +1,14 @@
-"""The screen's power, the keyguard and a blank screenshot."""
+"""The screen's power, the keyguard, a blank screenshot and a blank video."""
 
 from __future__ import annotations
 
 import io
+import threading
+from pathlib import Path
 
 from farm.virtual.device import HOME
 from farm.virtual.shell import Call, applet, options
-from farm.virtual.views import HEIGHT, WIDTH
+from farm.virtual.views import HEIGHT, WIDTH, Views
 
 
 @applet("input keyevent")
@@ -19,6 +21,10 @@ def keyevent(call: Call, args: list[str]) -> None:
             device.awake, device.keyguard = False, True
         elif key in ("HOME", "3"):
             device.front = HOME
+        elif key in ("BACK", "4"):
+            process = device.processes.get(device.front.partition("/")[0])
+            if process and isinstance(views := process.state.get("views"), Views):
+                views.back()
 
 
 @applet("wm dismiss-keyguard")
@@ -65,3 +71,21 @@ def screencap(call: Call, args: list[str]) -> None:
         call.each(paths, "Error opening file: {}", lambda to: call.disk.write(to, png.getvalue()))
     else:
         call.write(png.getvalue())
+
+
+@applet("screenrecord")
+def screenrecord(call: Call, args: list[str]) -> None:
+    flags, (path,) = options(args, "", "bit-rate=", "time-limit=")
+    video = Path(__file__).with_name("blank.mp4").read_bytes()
+    pid, signal = str(next(call.device.ids)), threading.Event()
+    call.disk.write(path, video[: video.index(b"moov") - 4])  # The index is written last.
+    call.device.programs[pid] = (" ".join(["screenrecord", *args]), signal)
+    try:
+        for _ in range(int(flags.get("--time-limit", 180)) * 10):
+            call.sleep(0)
+            if signal.wait(0.1):
+                break
+        if call.disk.exists(path):
+            call.disk.write(path, video)
+    finally:
+        del call.device.programs[pid]

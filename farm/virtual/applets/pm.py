@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from datetime import datetime
 
+from farm.virtual import installer
 from farm.virtual.apks import BadApk, read_apk, same_signer
 from farm.virtual.apps import Apk
 from farm.virtual.device import Device, Package
@@ -91,6 +92,9 @@ def install(call: Call, args: list[str]) -> None:
 def _report(call: Call, flags: set[str], files: list[bytes]) -> None:
     try:
         apks = [read_apk(data) for data in files]
+        base = _vet(call.device, flags, apks, sum(map(len, files)))
+        if base.package not in call.device.packages and (refusal := installer.ask(call, base)):
+            raise Failure(refusal)
         with call.device.lock:
             _install(call.device, _vet(call.device, flags, apks, sum(map(len, files))), apks, flags)
     except BadApk as error:

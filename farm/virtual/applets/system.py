@@ -17,6 +17,19 @@ def getprop(call: Call, args: list[str]) -> None:
         call.say(*(f"[{name}]: [{value}]" for name, value in sorted(props.items())))
 
 
+@applet("setprop")
+def setprop(call: Call, args: list[str]) -> None:
+    name, value = args
+    if not call.device.shell_grants or not name.startswith(("log.", "persist.log.", "debug.")):
+        raise Refusal(f"Failed to set property '{name}' to '{value}'.\nSee dmesg for error reason.")
+    call.device.props[name] = value
+
+
+@applet("getconf PAGE_SIZE")
+def page_size(call: Call, args: list[str]) -> None:
+    call.say(str(call.device.page_size))
+
+
 @applet("reboot")
 def reboot(call: Call, args: list[str]) -> None:
     call.device.reboot("reboot,shell")
