@@ -9,6 +9,7 @@ import android.net.LocalServerSocket;
 import android.net.LocalSocket;
 import android.os.Bundle;
 import android.os.Process;
+import android.util.Base64;
 import android.util.Log;
 import android.view.WindowManager;
 import java.io.BufferedReader;
@@ -20,12 +21,15 @@ import java.io.InputStream;
 import java.io.InputStreamReader;
 import java.io.OutputStream;
 import java.math.BigInteger;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;
 import java.security.MessageDigest;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.CountDownLatch;
@@ -84,6 +88,42 @@ public abstract class FarmInstrumentation extends Instrumentation {
         void clearCache() throws Exception;
     }
 
+    public interface TakesOptions {
+        /** The options that the app understands. A test that asks for another is skipped. */
+        List<String> optionNames();
+
+        /** The same for input files, such as a source image or a mask. */
+        List<String> inputNames();
+
+        /** Called for a request that has options or inputs. The files are deleted afterwards. */
+        byte[] generate(Tier tier, String prompt, long seed, int steps, JSONObject options,
+                Map<String, File> inputs) throws Exception;
+    }
+
+    public interface Cancels {
+        /**
+         * Does what the app's cancel button does, and returns at once. It is called on another
+         * thread while generate works, which should then throw or return null.
+         */
+        void cancel() throws Exception;
+    }
+
+    public interface Traces {
+        /** While this is on, the app gives each tensor at a graph's boundary to {@code tensor}. */
+        void setTracing(boolean on) throws Exception;
+    }
+
+    public interface CompilesOps {
+        /** How many ops the graph has. */
+        int countOps(Tier tier, String graph) throws Exception;
+
+        /** Compiles only these ops, counted from 0 and with no cache. Returns the result code. */
+        int compileOps(Tier tier, String graph, int first, int last) throws Exception;
+    }
+
+    /** Whether a tensor goes into its graph or comes out of it. */
+    public enum Role { INPUT, OUTPUT }
+
     /** A size and a precision, as the matrix names them. */
     public static final class Tier {
         public final String name;
@@ -127,6 +167,11 @@ public abstract class FarmInstrumentation extends Instrumentation {
     private final List<JSONObject> early = new ArrayList<>();
     private OutputStream farm;
     private Bundle arguments;
+    private final Object tracing = new Object();
+    private File traceFolder;
+    private JSONArray traced;
+    private IOException traceError;
+    private volatile Object cancelId;
     private volatile Object requestId;
     private volatile boolean cancelled;
     private volatile long lastProgress = System.nanoTime() - PROGRESS_NANOS;
@@ -159,6 +204,43 @@ public abstract class FarmInstrumentation extends Instrumentation {
         if (!Double.isNaN(seconds) && !Double.isInfinite(seconds)) {
             send(object("event", "phase", "name", name, "seconds", seconds));
         }
+    }
+
+    /**
+     * Adds a tensor to the trace, and does nothing in a request that is not traced. {@code step} is
+     * -1 outside the denoising loop. {@code data} is read from its position to its limit, and is
+     * not changed. {@code scale} is 0 unless the tensor is quantised.
+     */
+    public final void tensor(String name, int step, String graph, Role role, String dtype,
+            int[] shape, ByteBuffer data, double scale, int zeroPoint) {
+        synchronized (tracing) {
+            if (traceFolder == null) {
+                return;
+            }
+            String file = traced.length() + ".raw";
+            try (FileOutputStream out = new FileOutputStream(new File(traceFolder, file))) {
+                for (ByteBuffer rest = data.duplicate(); rest.hasRemaining(); ) {
+                    out.getChannel().write(rest);
+                }
+            } catch (IOException error) {
+                traceError = error;
+            }
+            JSONArray sizes = new JSONArray();
+            for (int size : shape) {
+                sizes.put(size);
+            }
+            traced.put(object("file", file, "name", name, "step", step < 0 ? null : step,
+                    "graph", graph, "role", role.name().toLowerCase(Locale.ROOT), "dtype", dtype,
+                    "shape", sizes, "scale", scale == 0 ? null : scale, "zero_point", zeroPoint));
+        }
+    }
+
+    /** The same for an array of floats. */
+    public final void tensor(String name, int step, String graph, Role role, int[] shape,
+            float[] values) {
+        ByteBuffer data = ByteBuffer.allocate(4 * values.length).order(ByteOrder.LITTLE_ENDIAN);
+        data.asFloatBuffer().put(values);
+        tensor(name, step, graph, role, "float32", shape, data, 0, 0);
     }
 
     /** True once the farm has hung up. The working thread is interrupted too. */
@@ -211,10 +293,9 @@ public abstract class FarmInstrumentation extends Instrumentation {
         // Not try-with-resources: these sockets are Closeable only on newer Android.
         LocalServerSocket server = new LocalServerSocket(name);
         try {
+            delete(inputFolder()); // A session that was killed may have left some.
             launch(patience);
-            Bundle ready = new Bundle();
-            ready.putString("farm", "ready");
-            sendStatus(STATUS_IN_PROGRESS, ready);
+            status("ready");
             LocalSocket socket = accept(server, patience);
             try {
                 serve(socket);
@@ -226,6 +307,12 @@ public abstract class FarmInstrumentation extends Instrumentation {
         }
     }
 
+    private void status(String word) {
+        Bundle status = new Bundle();
+        status.putString("farm", word);
+        sendStatus(STATUS_IN_PROGRESS, status);
+    }
+
     /** Not startActivitySync, which waits for an idle screen that an animation never gives. */
     private void launch(long patience) throws Exception {
         Context app = getTargetContext();
@@ -233,7 +320,11 @@ public abstract class FarmInstrumentation extends Instrumentation {
         if (intent == null) {
             return;
         }
-        app.startActivity(intent.addFlags(Intent.FLAG_ACTIVITY_NEW_TASK));
+        if ("host".equals(arguments.getString("launch"))) {
+            status("launch"); // HyperOS lets the shell start an activity, but not this class.
+        } else {
+            app.startActivity(intent.addFlags(Intent.FLAG_ACTIVITY_NEW_TASK));
+        }
         if (!resumed.await(patience, TimeUnit.SECONDS)) {
             throw new Failure("the launcher activity did not resume in " + patience + " s: unlock"
                     + " the phone, and let the app open windows from the background", 0);
@@ -266,8 +357,7 @@ public abstract class FarmInstrumentation extends Instrumentation {
         Map<String, Operation> operations = operations();
         synchronized (sending) {
             farm = socket.getOutputStream();
-            send(object("event", "hello", "protocol", PROTOCOL, "pid", Process.myPid(),
-                    "ops", new JSONArray(operations.keySet())));
+            send(hello(new ArrayList<>(operations.keySet())));
             for (JSONObject event : early) {
                 send(event);
             }
@@ -278,7 +368,9 @@ public abstract class FarmInstrumentation extends Instrumentation {
         try {
             for (String line = lines.readLine(); line != null; line = lines.readLine()) {
                 String request = line;
-                worker.execute(() -> send(answer(operations, request)));
+                if (!cancelIfAsked(request)) {
+                    worker.execute(() -> send(answer(operations, request)));
+                }
             }
         } catch (IOException hungUp) {
             Log.w(TAG, "The connection broke: " + hungUp);
@@ -287,6 +379,43 @@ public abstract class FarmInstrumentation extends Instrumentation {
             worker.shutdownNow();
             worker.awaitTermination(2, TimeUnit.SECONDS);
         }
+    }
+
+    private JSONObject hello(List<String> ops) throws JSONException {
+        if (this instanceof Cancels) {
+            ops.add("cancel");
+        }
+        JSONObject hello = object("event", "hello", "protocol", PROTOCOL, "pid", Process.myPid(),
+                "ops", new JSONArray(ops));
+        if (this instanceof TakesOptions) {
+            hello.put("options", new JSONArray(((TakesOptions) this).optionNames()));
+            hello.put("inputs", new JSONArray(((TakesOptions) this).inputNames()));
+        }
+        return hello;
+    }
+
+    /** A cancel does not wait its turn. It has the id of the request that it is to stop. */
+    private boolean cancelIfAsked(String line) {
+        JSONObject request;
+        try {
+            request = new JSONObject(line);
+        } catch (JSONException error) {
+            return false; // The worker answers it.
+        }
+        if (!(this instanceof Cancels) || !"cancel".equals(request.optString("op"))) {
+            return false;
+        }
+        Object id = requestId;
+        if (id != null && id.equals(request.opt("id"))) {
+            cancelId = id;
+            try {
+                ((Cancels) this).cancel();
+            } catch (Throwable error) {
+                Log.e(TAG, "The cancel failed", error);
+                send(object("event", "error", "message", "cancel threw " + describe(error)));
+            }
+        }
+        return true;
     }
 
     private JSONObject answer(Map<String, Operation> operations, String line) {
@@ -300,8 +429,12 @@ public abstract class FarmInstrumentation extends Instrumentation {
             }
             return operation.answer(request).put("event", "done");
         } catch (Throwable error) { // Errors too: R8 and the linker fail with those.
-            Log.e(TAG, "A request failed", error);
             Integer code = error instanceof Failure ? ((Failure) error).code : null;
+            boolean asked = cancelId != null && cancelId.equals(requestId);
+            if (asked && error instanceof Exception && (code == null || code == 0)) {
+                return object("event", "error", "message", describe(error), "cancelled", true);
+            }
+            Log.e(TAG, "A request failed", error);
             return object("event", "error", "message", describe(error), "code", code);
         }
     }
@@ -312,11 +445,24 @@ public abstract class FarmInstrumentation extends Instrumentation {
             download();
             return object();
         });
-        all.put("generate", request -> object("file", save(generate(new Tier(request),
-                request.getString("prompt"), request.getLong("seed"), request.getInt("steps")))));
+        all.put("generate", request -> object("file", save(image(request))));
+        if (this instanceof TakesOptions) {
+            all.put("put_input", this::putInput);
+        }
+        if (this instanceof Traces) {
+            all.put("trace", this::trace);
+        }
+        if (this instanceof CompilesOps) {
+            CompilesOps compiler = (CompilesOps) this;
+            all.put("count_ops", request -> object("count",
+                    compiler.countOps(new Tier(request), request.getString("graph"))));
+            all.put("compile_ops", request -> object("code", compiler.compileOps(new Tier(request),
+                    request.getString("graph"), request.getInt("first"), request.getInt("last"))));
+        }
         if (this instanceof ListsAssets) {
             all.put("list_assets", request -> object("assets",
                     list(((ListsAssets) this).modelFolder(), "", new JSONArray())));
+            all.put("read_asset", request -> object("file", copyOut(request.getString("path"))));
         }
         if (this instanceof ListsSteps) {
             all.put("list_steps", request -> object("steps",
@@ -347,13 +493,121 @@ public abstract class FarmInstrumentation extends Instrumentation {
         return all;
     }
 
-    /** In the app's external folder, which the shell can read even for a release build. */
-    private String save(byte[] image) throws Exception {
-        File folder = getTargetContext().getExternalFilesDir("farm");
-        if (image == null || folder == null) {
-            throw new Failure(image == null ? "no image was made" : "storage is not mounted", 0);
+    private byte[] image(JSONObject request) throws Exception {
+        Tier tier = new Tier(request);
+        String prompt = request.getString("prompt");
+        long seed = request.getLong("seed");
+        int steps = request.getInt("steps");
+        if (!request.has("options")) {
+            return generate(tier, prompt, seed, steps);
         }
-        File file = new File(folder, UUID.randomUUID() + ".png");
+        try {
+            Map<String, File> inputs = new LinkedHashMap<>();
+            JSONArray listed = request.getJSONArray("inputs");
+            for (int index = 0; index < listed.length(); index++) {
+                JSONObject input = listed.getJSONObject(index);
+                inputs.put(input.getString("name"), inputFile(input));
+            }
+            return ((TakesOptions) this).generate(
+                    tier, prompt, seed, steps, request.getJSONObject("options"), inputs);
+        } finally {
+            delete(inputFolder());
+        }
+    }
+
+    /** Inputs come through the socket, since an app often cannot read what the shell wrote. */
+    private JSONObject putInput(JSONObject request) throws Exception {
+        inputFolder().mkdirs();
+        boolean append = request.getLong("offset") > 0;
+        try (OutputStream out = new FileOutputStream(inputFile(request), append)) {
+            out.write(Base64.decode(request.getString("data"), Base64.DEFAULT));
+        }
+        return object();
+    }
+
+    private File inputFolder() {
+        return new File(getTargetContext().getCacheDir(), "farm-inputs");
+    }
+
+    private File inputFile(JSONObject input) throws JSONException {
+        return new File(inputFolder(), new File(input.getString("file")).getName());
+    }
+
+    private JSONObject trace(JSONObject request) throws Exception {
+        File folder = outgoing("");
+        folder.mkdirs();
+        JSONArray tensors = new JSONArray();
+        synchronized (tracing) {
+            traceFolder = folder;
+            traced = tensors;
+            traceError = null;
+        }
+        try {
+            byte[] image;
+            try {
+                ((Traces) this).setTracing(true);
+                image = image(request);
+            } finally {
+                synchronized (tracing) {
+                    traceFolder = null;
+                }
+                ((Traces) this).setTracing(false);
+            }
+            if (traceError != null) {
+                throw traceError;
+            }
+            try (OutputStream out = new FileOutputStream(new File(folder, "trace.json"))) {
+                String index = object("format", 1, "tensors", tensors).toString();
+                out.write(index.getBytes(StandardCharsets.UTF_8));
+            }
+            return object("file", save(image), "folder", folder.getAbsolutePath());
+        } catch (Throwable error) {
+            delete(folder);
+            throw error;
+        }
+    }
+
+    private String copyOut(String path) throws Exception {
+        File source = new File(path);
+        if (!source.isAbsolute()) {
+            source = new File(((ListsAssets) this).modelFolder(), path);
+        }
+        File copy = outgoing(".copy");
+        byte[] buffer = new byte[1 << 20];
+        try (InputStream in = new FileInputStream(source);
+                OutputStream out = new FileOutputStream(copy)) {
+            for (int count = in.read(buffer); count >= 0; count = in.read(buffer)) {
+                out.write(buffer, 0, count);
+            }
+        } catch (IOException error) {
+            delete(copy);
+            throw error;
+        }
+        return copy.getAbsolutePath();
+    }
+
+    /** A new name in the app's external folder, which the shell can read for any build. */
+    private File outgoing(String suffix) throws Failure {
+        File folder = getTargetContext().getExternalFilesDir("farm");
+        if (folder == null) {
+            throw new Failure("storage is not mounted", 0);
+        }
+        return new File(folder, UUID.randomUUID() + suffix);
+    }
+
+    private static void delete(File file) {
+        File[] children = file.listFiles();
+        for (File child : children == null ? new File[0] : children) {
+            delete(child);
+        }
+        file.delete();
+    }
+
+    private String save(byte[] image) throws Exception {
+        if (image == null) {
+            throw new Failure("no image was made", 0);
+        }
+        File file = outgoing(".png");
         try (OutputStream out = new FileOutputStream(file)) {
             out.write(image);
         }

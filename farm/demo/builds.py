@@ -34,6 +34,9 @@ class Flaw(StrEnum):
     MT6899_FAST_PATH = "mt6899-fast-path"
     EARLY_NOTICE = "early-notice"
     EIGHT_FOR_SEVEN = "eight-for-seven"
+    COPIES_WEIGHTS = "copies-weights"
+    NEXT_ROW = "next-row"
+    FUSED_GELU = "fused-gelu"
 
 
 def make_build(path: Path, version_code: int, flaws: Iterable[str] = ()) -> Path:

@@ -5,17 +5,20 @@ from __future__ import annotations
 import json
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from http.client import HTTPException
-from typing import cast
+from typing import Any, cast
 
+from farm.demo import extras
 from farm.demo.builds import BUILD_FILE, Flaw
 from farm.demo.model import Model, open_graph
-from farm.demo.neuron import Neuron
+from farm.demo.neuron import OPS, Neuron
 from farm.demo.published import GRAPHS, STEPS, SUPPORT_LIST, Tier
 from farm.demo.store import Entry, Store, get
 from farm.demo.task import AppError, Task
+from farm.demo.tracer import Tracer
 from farm.virtual.apps import Process
 
 _NOTICES = {"verified": "", "failing": "This app is known not to work on this chip."}
@@ -59,25 +62,44 @@ class Engine:
                 support = json.loads(b"".join(get(self._process, f"{self._host}/{SUPPORT_LIST}")))
         return _NOTICES.get(support.get(self._platform, ""), _UNVERIFIED)
 
-    def generate(self, tier: Tier, prompt: str, seed: int, steps: int, task: Task) -> bytes:
-        """A PNG."""
+    def generate(
+        self,
+        tier: Tier,
+        prompt: str,
+        seed: int,
+        steps: int,
+        task: Task,
+        options: Mapping[str, Any] | None = None,
+        inputs: Mapping[str, bytes] | None = None,
+        trace_folder: str | None = None,
+    ) -> bytes:
+        """A PNG. `extras` has the options and the inputs."""
+        task = self._logged(task)
+        wishes = extras.Extras.read(options or {}, inputs or {})
+        folder = f"{self._process.external}/trace"
+        if self._process.files.exists(f"{folder}.on"):
+            trace_folder = trace_folder or folder
         if steps not in self.steps(tier):
             raise AppError(f"There is no table for {steps} steps.")
         if steps == 7 and Flaw.EIGHT_FOR_SEVEN in self._flaws:
             steps = 8
         with self._busy, _phase("total", task):
             model = self.load(tier, task)
+            model.tracer = Tracer(self._process.files if trace_folder else None, trace_folder or "")
+            first_row = int(Flaw.NEXT_ROW in self._flaws)
             with self._neuron.buffers(), _reading_model():
                 with _phase("text_encoder", task):
-                    text = model.encode(prompt)
+                    text = model.encode(prompt) * wishes.guidance
                 with _phase("denoise", task):
                     latents = []
-                    for latent in model.denoise(text, prompt, seed, steps):
+                    for latent in model.denoise(text, prompt, seed, steps, first_row):
                         latents.append(latent)
                         self._neuron.execute(len(latents))
                         task.report("progress", done=len(latents), total=steps)
                 with _phase("vae", task):
-                    return model.decode(latents[-1])
+                    png = wishes.apply(model.decode(latents[-1]))
+            model.tracer.finish()
+            return png
 
     def load(self, tier: Tier, task: Task) -> Model:
         """A tier stays loaded until another is used."""
@@ -100,7 +122,7 @@ class Engine:
 
     def self_check(self, tier: Tier, task: Task) -> dict[str, bool]:
         """Loads each graph alone, so it cannot tell whether they fit in memory together."""
-        passed = dict.fromkeys(GRAPHS, False)
+        passed, task = dict.fromkeys(GRAPHS, False), self._logged(task)
         with self._busy:
             self._unload()
             adapter = self._neuron.open(task)
@@ -112,14 +134,48 @@ class Engine:
                 self._unload()
         return passed
 
+    def compile_ops(self, graph: str, first: int, last: int, task: Task) -> int:
+        if not 0 <= first <= last < OPS[graph]:
+            raise AppError(f"{graph} has no ops {first} to {last}.")
+        with self._busy:
+            self._unload()
+            try:
+                return self._neuron.compile_ops(
+                    self._neuron.open(task), graph, range(first, last + 1)
+                )
+            finally:
+                self._unload()
+
+    def read(self, path: str) -> bytes:
+        return self._store.read(path)
+
     def clear_cache(self) -> None:
         with self._busy:
             self._unload()
             self._store.remove("compiled")
 
+    def _logged(self, task: Task) -> Task:
+        def emit(event: dict[str, Any]) -> None:
+            self._process.log("I", "FarmDemo", _log_line(event))
+            task.emit(event)
+
+        return replace(task, emit=emit)
+
     def _unload(self) -> None:
         self._loaded = None
         self._neuron.unload()
+
+
+def _log_line(event: dict[str, Any]) -> str:
+    """In the app's own words, which only a matrix's `log_facts` can explain to the farm."""
+    lines = {
+        "library": "运行库 {name} 版本 {version} 设备 [{names}]",
+        "graph": "图 {name} {how} rc={code} 设备={device} 文件={file}",
+        "phase": "耗时 {name} {seconds:.3f} 秒",
+        "progress": "第 {done}/{total} 步",
+    }
+    how = "编译" if event.get("action") == "compiled" else "从缓存恢复"
+    return lines[event["event"]].format(**event, how=how, names=",".join(event.get("devices", ())))
 
 
 @contextmanager

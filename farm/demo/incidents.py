@@ -131,6 +131,24 @@ _INCIDENTS = (
         ("9400plus",), "phone-rebooted",
         "npu_ran and square-fp16", (Flaw.HUGE_BUFFERS,),
     ),
+    Incident(
+        "memory-ceiling",
+        "On Android 14 the app copies its weights, and the vendor's system stops it above 6 GB.",
+        ("8300",), "out-of-memory",
+        "npu_ran and square-fp16", (Flaw.COPIES_WEIGHTS,),
+    ),
+    Incident(
+        "shifted-schedule",
+        "The app reads its step table one row off. The picture is close enough to pass as drift.",
+        ALL_CHIPS, "tensor-diverged",
+        "trace and square-fp16", (Flaw.NEXT_ROW,),
+    ),
+    Incident(
+        "bad-op",
+        "One op of dit2 does not compile on one chip, however much memory is free: rc=6.",
+        ("8350",), "compile-failed",
+        "cold_compile and square-fp16", (Flaw.FUSED_GELU,),
+    ),
 )  # fmt: skip
 INCIDENTS = {incident.name: incident for incident in _INCIDENTS}
 

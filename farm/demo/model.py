@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from farm.demo.published import GRAPHS, Tier
+from farm.demo.tracer import Tracer
 
 Floats = NDArray[np.float32]
 
@@ -29,6 +30,8 @@ class Model:
         self._config = json.loads(read("config.json"))
         self._words = np.load(io.BytesIO(read("text_encoder.npy")))
         self._graphs = {name: open_graph(read(tier.graph(name))) for name in GRAPHS}
+        self._scale = None if tier.precision == "fp16" else float(self._config["int16_scale"])
+        self.tracer = Tracer(None)
         # Each chip has a rounding grid of its own.
         self._grid = np.float32(1 + _digest(platform)[0] / 256)
 
@@ -44,16 +47,24 @@ class Model:
         text: Floats = self._words[[vocabulary.index(word) for word in chosen]].sum(0)
         return text
 
-    def denoise(self, text: Floats, prompt: str, seed: int, steps: int) -> Iterator[Floats]:
+    def denoise(
+        self, text: Floats, prompt: str, seed: int, steps: int, first_row: int = 0
+    ) -> Iterator[Floats]:
         """The latent after each Euler step."""
         latent = _noise(f"{seed} {prompt}", self._config["latent"])
-        with np.errstate(invalid="ignore"):  # An NPU gives no warning of a NaN.
-            context = self._table(self._tier.position_table).reshape(len(latent), -1) + text
+        position = self._table(self._tier.position_table).reshape(len(latent), -1)
         table = self._table(self._tier.step_table(steps)).reshape(steps, 4, 6, -1)
-        for step, modulations in enumerate(table):
-            x = self._run("dit0", latent, modulation=modulations[0], context=context)
-            for name, modulation in zip(GRAPHS[1:4], modulations[1:], strict=True):
-                x = self._run(name, x, modulation=modulation)
+        self.tracer.add("position", 0, "dit0", "input", position, self._scale)
+        self.tracer.add("text", 0, "dit0", "input", text)
+        with np.errstate(invalid="ignore"):  # An NPU gives no warning of a NaN.
+            more = {"dit0": {"context": self._real(position) + text}}
+        for step in range(steps):
+            x = latent
+            self.tracer.add("latent", step, "dit0", "input", latent)
+            for name, row in zip(GRAPHS[:4], table[min(step + first_row, steps - 1)], strict=True):
+                self.tracer.add("step_table", step, name, "input", row, self._scale)
+                x = self._run(name, x, modulation=self._real(row), **more.get(name, {}))
+                self.tracer.add("hidden", step, name, "output", x)
             latent = latent + (x - latent) / np.float32(steps - step)
             yield latent
 
@@ -61,17 +72,19 @@ class Model:
         """A PNG."""
         width, height = self._tier.width, self._tier.height
         rgb = self._run("vae", latent, xs=_centres(width, height), ys=_centres(height, height))
+        self.tracer.add("latent", None, "vae", "input", latent)
+        self.tracer.add("image", None, "vae", "output", rgb)
         # As on Arm, where a NaN converts to the integer 0, on a scale that is centred on grey.
         levels = np.nan_to_num(np.rint(rgb * 255 - 128)).clip(-128, 127) + 128
         png = io.BytesIO()
         Image.fromarray(levels.astype(np.uint8).transpose(1, 2, 0)).save(png, "PNG")
         return png.getvalue()
 
-    def _table(self, path: str) -> Floats:
-        if self._tier.precision == "fp16":
-            return np.frombuffer(self._read(path), "<f2").astype(np.float32)
-        scale: float = self._config["int16_scale"]
-        return np.frombuffer(self._read(path), "<i2").astype(np.float32) * np.float32(scale)
+    def _table(self, path: str) -> NDArray[Any]:
+        return np.frombuffer(self._read(path), "<i2" if self._scale else "<f2")
+
+    def _real(self, table: NDArray[Any]) -> Floats:
+        return table.astype(np.float32) * np.float32(self._scale or 1)
 
     def _run(self, graph: str, value: Floats, **more: Floats) -> Floats:
         """Activations leave a graph with 16 bits."""

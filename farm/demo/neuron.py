@@ -13,16 +13,22 @@ from farm.demo.task import AppError, Task
 from farm.virtual.apps import Adapter, DlopenError, Process
 
 _UNMAPPABLE = 6
+_RELEASE = "ro.build.version.release"
+_PART = "ro.vendor.soc.model.part_name"
 _MIB = 1024**2
 _COMPILE_SECONDS = 0.15
 _STEP_SECONDS = 0.004
 _APUSYS_PID = 1370
+# As many as a full-size model has. The demo's own graphs are far smaller.
+OPS = {"dit0": 3398, "dit1": 3846, "dit2": 3800, "dit3": 3512, "vae": 277}
+_FUSED_GELU = "dit2", 2417
 _NO_DEVICE = ("Found an unsupported target: APUSYS_2_0", "Cannot prepare execution.")
 _WRONG_BYTES = (
     "The header of DLA is invalid",
     "Cannot set a nullptr compiled network.",
     "NeuronModel_restoreFromCompiledNetwork - Failed to load compiled network",
 )
+_BAD_OP = ("Fail to compile the model.", "Cannot prepare execution.")
 _NO_MEMORY = ("APUSysEngine::createInstance() failed", "Cannot prepare execution.")
 
 
@@ -67,8 +73,10 @@ class Neuron:
             errors = _NO_DEVICE
         elif cached and self._store.read(cached) != compiled:
             errors = _WRONG_BYTES
+        elif cached:
+            errors = () if self._occupy(graph, compiling=False) else _NO_MEMORY
         else:
-            errors = () if self._occupy(graph, compiling=not cached) else _NO_MEMORY
+            errors = self._compile(graph, range(OPS[graph]))
         for line in errors:
             self._process.log("E", "neuron", line)
         if keep and not cached and not errors:
@@ -80,6 +88,13 @@ class Neuron:
         )
         if errors:
             raise AppError(f"{graph} did not load: rc={code}", code)
+
+    def compile_ops(self, adapter: Adapter, graph: str, ops: range) -> int:
+        """The result code for a part of a graph."""
+        errors = self._compile(graph, ops) if adapter.devices else _NO_DEVICE
+        for line in errors:
+            self._process.log("E", "neuron", line)
+        return _UNMAPPABLE if errors else 0
 
     def free_workspace(self) -> None:
         self._process.release(self._workspace)
@@ -95,6 +110,10 @@ class Neuron:
         size = (4000 if Flaw.HUGE_BUFFERS in self._flaws else 200) * _MIB
         if not self._process.allocate(size):
             self._process.panic()
+        if Flaw.COPIES_WEIGHTS in self._flaws and self._process.props[_RELEASE] == "14":
+            for _ in range(10):
+                size += 430 * _MIB * self._process.allocate(430 * _MIB)
+                self._process.sleep(0.05)
         try:
             yield
         finally:
@@ -105,6 +124,14 @@ class Neuron:
         if step == 3 and Flaw.MT6899_FAST_PATH in self._flaws and self._platform == "mt6899":
             library = "/vendor/lib64/mt6899/libneuron_runtime.8.so"
             self._process.crash(signal.SIGSEGV, library=library)
+
+    def _compile(self, graph: str, ops: range) -> tuple[str, ...]:
+        """The lines that a failure logs."""
+        fused = Flaw.FUSED_GELU in self._flaws and self._process.props.get(_PART) == "MT6897Z_B/ZA"
+        if fused and graph == _FUSED_GELU[0] and _FUSED_GELU[1] in ops:
+            self._process.sleep(_COMPILE_SECONDS)
+            return _BAD_OP
+        return () if self._occupy(graph, compiling=True) else _NO_MEMORY
 
     def _occupy(self, graph: str, *, compiling: bool) -> bool:
         """Takes the graph's memory, and a workspace for as long as it compiles."""

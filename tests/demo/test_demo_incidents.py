@@ -68,7 +68,7 @@ def test_the_base_matrix_keeps_its_settings(tmp_path):
 def test_the_list_names_every_incident(tmp_path):
     lines = farm("list", cwd=tmp_path).stdout.splitlines()
     assert [line.split()[0] for line in lines if line[0] != " "] == [*INCIDENTS, "healthy"]
-    assert len(INCIDENTS) == 15
+    assert len(INCIDENTS) == 18
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,10 @@ public class Context {
         return new File("private");
     }
 
+    public File getCacheDir() {
+        return new File("cache");
+    }
+
     public File getExternalFilesDir(String type) {
         File folder = new File("Android/data/" + getPackageName() + "/files/" + type);
         folder.mkdirs();
