@@ -1,6 +1,14 @@
-"""One error tree. The class says whose fault it is; `fix` says what to do."""
+"""One error tree. `cause` is a name in the table of causes, and `fix` says what to do.
+
+Our own errors use the class that fits their cause. A user may give any name to any class.
+"""
 
 from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from farm.causes import Outcome
 
 EXIT_FAILED = 1
 EXIT_USAGE = 4
@@ -11,6 +19,7 @@ class FarmError(Exception):
     """Base of every error that the farm raises on purpose."""
 
     exit_code = EXIT_FAILED
+    outcome: Outcome = "not-tested"
     default_cause = "unknown"
 
     def __init__(self, message: str, fix: str = "", *, cause: str | None = None) -> None:
@@ -33,10 +42,13 @@ class InputError(FarmError):
 class AppFailure(FarmError, AssertionError):
     """The app's fault: the cell is `failed`, and is never retried."""
 
+    outcome = "failed"
+
 
 class Unsupported(FarmError):
     """The matrix or the driver rules the check out: the cell is `skipped`."""
 
+    outcome = "skipped"
     default_cause = "unsupported"
 
 

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 from farm import clock
 from farm.android import files, health, network
-from farm.app import fresh
+from farm.app import fresh, interruptions, timings
+from farm.app.boundary import methods_of
 from farm.app.download import Meter
+from farm.app.generator import Interrupt
 from farm.app.install import Install
 from farm.app.picture import Picture
-from farm.app.watch import Observer
-from farm.errors import AppFailure, FarmFault, Unsupported, require
-from farm.judge.facts import Asset, Event, Graph, Phase, Progress
+from farm.errors import AppFailure, InputError, Unsupported, require
+from farm.judge.facts import Asset, Event, Graph
 from farm.matrix.cells import ImageRequest, main_request
+from farm.matrix.inputs import InputSource, checked_options, read_inputs
 from farm.matrix.model import Tier
 from farm.matrix.section import suggest
 
@@ -23,21 +26,18 @@ _KILL_AT = 0.25
 _KILL_AT_BYTES = 50 << 20
 
 
-class _Cut(Exception):
-    """Raised by an observer at the moment to kill the app."""
-
-
+@methods_of("farm")
 class App:
     """The app under test on one phone, in the install state that the test asked for."""
 
     def __init__(self, install: Install) -> None:
-        self._install = install
-        self._seat, self._phone, self._session = install.seat, install.phone, install.session
+        self._install, self._config, self._phone = install, install.config, install.phone
+        self._session, self._generator = install.session, install.generator
         self._recorder = install.recorder
 
     @property
     def package(self) -> str:
-        return self._seat.subject.build.package
+        return self._config.subject.build.package
 
     def request(
         self,
@@ -46,30 +46,55 @@ class App:
         prompt: str | None = None,
         seed: int | None = None,
         steps: int | None = None,
+        options: Mapping[str, Any] | None = None,
+        inputs: Mapping[str, InputSource] | None = None,
     ) -> ImageRequest:
-        """A tier's main request, with any part changed. The tier may be given by its name."""
+        """A tier's main request, with any part changed. The tier may be given by its name.
+
+        Options and inputs are added to the first prompt's. An input is a path or bytes.
+        """
         if isinstance(tier, str):
-            tiers = self._seat.matrix.model.tiers
+            tiers = self._config.matrix.model.tiers
             require(tier in tiers, "test-error", f"no tier {tier!r}. {suggest(tier, list(tiers))}")
             tier = tiers[tier]
-        main = main_request(self._seat.matrix, tier or self._seat.tier)
+        main = main_request(self._config.matrix, tier or self._config.tier)
+        try:
+            options, read = checked_options(options or {}), read_inputs(inputs or {})
+        except InputError as error:
+            raise AppFailure(error.message, error.fix, cause="test-error") from None
         return replace(
             main,
             prompt=main.prompt if prompt is None else prompt,
             seed=main.seed if seed is None else seed,
             steps=main.steps if steps is None else steps,
+            options={**main.options, **options},
+            inputs={**main.inputs, **read},
         )
 
     def image(self, request: ImageRequest) -> Picture:
         """The request's picture, shared with any test that made it on this install."""
-        seen = self._install.seen
-        if log := seen.files.get(request.key, {}).get("logcat"):
-            self._recorder.record.files["logcat of the image"] = log
-        return seen.pictures.get(request.key) or self.generate(request)
+        return self._generator.shared(request) or self.generate(request)
 
     def generate(self, request: ImageRequest) -> Picture:
         """A new picture, even if another test has made the same."""
-        return self._generate(request, None)
+        self._install.touch()
+        return self._generator.generate(request)
+
+    def cancel(self, request: ImageRequest, *, at_step: int = 1) -> None:
+        """Ask for an image, and cancel it as a user would. It fails if the app goes on."""
+        self._install.touch()
+        interruptions.cancel(self._install, request, at_step)
+
+    def generate_in_background(
+        self, request: ImageRequest, *, at_step: int | None = None, seconds: float | None = None
+    ) -> Picture:
+        """A new picture, while the user is on the home screen. A hang there is the app's failure.
+
+        The user leaves at `at_step`, or before the request, and comes back after `seconds`, or at
+        the end. The `ui` driver needs the screen, so it leaves at step 1 for 10 s by default.
+        """
+        self._install.touch()
+        return interruptions.generate_in_background(self._install, request, at_step, seconds)
 
     def timed_runs(self, request: ImageRequest) -> list[Picture]:
         """The profile's number of warm images in a row, from a cool start."""
@@ -77,12 +102,12 @@ class App:
             self.generate(request)
         self._install.pass_gate(cool=True)
         pictures, skin = [], []
-        for _ in range(self._seat.profile.timed_runs):
+        for _ in range(self._config.profile.timed_runs):
             pictures.append(self.generate(request))
-            heat = health.thermal(self._phone)
-            self._recorder.sample(health.memory(self._phone).available, heat.skin, heat.npu)
+            heat, available = health.thermal(self._phone), health.memory(self._phone).available
+            self._recorder.sample(available, skin_c=heat.skin, npu_c=heat.npu)
             skin.append(heat.skin)
-        self._recorder.timing("warm", pictures, skin)
+        timings.record(self._recorder, "warm", pictures, skin)
         return pictures
 
     def download(self, *, fault: str | None = None) -> None:
@@ -97,28 +122,28 @@ class App:
 
     def kill_during_download(self) -> None:
         """Start the download, and kill the app about a quarter of the way in."""
-
-        if not fresh.fetches_its_model(self._seat):
+        if not fresh.fetches_its_model(self._config):
             raise Unsupported("the program has no download")
 
         def until(meter: Meter) -> None:
             goal = meter.total * _KILL_AT or _KILL_AT_BYTES
             if goal <= meter.done and meter.done != meter.total:
-                raise _Cut
+                raise Interrupt
 
         with self._killed("download"):
             self._install.download(until=until)
 
     def kill_during_load(self, request: ImageRequest) -> None:
         """Ask for an image, and kill the app after its first graph, or a while if it names none."""
-        patience = clock.Deadline(self._seat.matrix.deadlines.launch)
+        patience = clock.Deadline(self._config.matrix.deadlines.launch)
 
         def observe(event: Event | None) -> None:
             if (isinstance(event, Graph) and not event.code) or patience.expired:
-                raise _Cut
+                raise Interrupt
 
+        self._install.touch()
         with self._killed("load"):
-            self._generate(request, observe)
+            self._generator.generate(request, observe)
 
     def stop(self) -> None:
         """Kill the app. The next call starts it again."""
@@ -127,7 +152,7 @@ class App:
     @contextmanager
     def offline(self) -> Iterator[None]:
         """Inside, a newly started app has no network."""
-        if not self.package or self._session.needs_loopback:
+        if not self.package or self._session.driver_has("needs_loopback"):
             raise Unsupported("this driver would lose the app along with the network")
         self.stop()
         try:
@@ -140,25 +165,19 @@ class App:
 
     def assets(self) -> list[Asset]:
         """The model's files on the phone: hashed by the farm if it can read them, else listed."""
-        seen = self._install.seen
-        if seen.assets is None:
-            with self._recorder.step("list the assets"):
-                seen.assets = self._list_assets()
-        return list(seen.assets)
+        return self._assets(keep=True)
 
     def leftovers(self) -> list[str]:
         """What a new install finds on the phone: the matrix's leftover paths and model files."""
-        named = self._seat.matrix.app.leftovers
+        named = self._config.matrix.app.leftovers
         found = [path for path in named if files.presence(self._phone, path) != "absent"]
         if self._install.reused:
             raise Unsupported("the model is kept on the phone between runs")
         try:
-            held = self.assets()
+            held = self._assets(keep=False)
         except Unsupported:
             return found
-        finally:
-            self._install.seen.assets = None
-        lock = self._seat.subject.lock
+        lock = self._config.subject.lock
         locked = {asset.sha256 for asset in (lock.assets if lock else held)}
         return found + [asset.path for asset in held if asset.sha256 in locked]
 
@@ -166,91 +185,34 @@ class App:
         """The step counts that the app lets a user choose."""
         self._install.touch()
         with self._recorder.step("list the step counts"):
-            return list(self._session.ask("list_steps", self._recorder, tier))
+            return list(self._session.ask("list_steps", tier))
 
     def self_check(self, tier: Tier) -> dict[str, bool]:
         """The app's own check: each graph that it covered, and whether that passed."""
-        with self._loading(tier, f"self-check {tier.name}"):
-            self._session.loaded_tier = ""
-            return dict(self._session.ask("self_check", self._recorder, tier, limit="generate"))
+        self._install.touch()
+        self._session.method("self_check")  # a driver without it has loaded nothing
+        with self._generator.load(tier, f"self-check {tier.name}"):
+            return dict(self._session.ask("self_check", tier, limit="generate"))
 
     def notice(self) -> str:
         """The support notice that the app shows now, or ""."""
         self._install.touch()
         with self._recorder.step("read the notice"):
-            return str(self._session.ask("read_notice", self._recorder)).strip()
+            return str(self._session.ask("read_notice")).strip()
 
-    def _list_assets(self) -> list[Asset]:
-        folder = self._seat.matrix.app.assets_dir
-        if not folder:
-            self._install.touch()
-            return list(self._session.ask("list_assets", self._recorder, limit="download"))
-        found = files.list_files(self._phone, folder)
-        timeout = self._seat.matrix.deadlines.download
-        hashes = files.sha256(self._phone, [file.path for file in found], timeout)
-        root = folder.rstrip("/") + "/"
-        return [
-            Asset(file.path.removeprefix(root), file.bytes, hashes[file.path]) for file in found
-        ]
-
-    def _generate(self, request: ImageRequest, observer: Observer | None) -> Picture:
-        tier, name = request.tier, f"generate {request.tier.name}, {request.steps} steps"
-
-        def observe(event: Event | None) -> None:
-            if isinstance(event, Progress) and event.total:
-                self._recorder.status(f"{name}: {event.done}/{event.total}")
-            if observer:
-                observer(event)
-
-        self._recorder.request = request
-        with self._loading(tier, name):
-            call = self._session.call("generate", request, limit="generate")
-            call.observer, warm = observe, self._session.loaded_tier == tier.name
-            data = self._session.run(call, self._recorder)
-        self._session.loaded_tier = tier.name
-        graphs = tuple(event for event in call.events if isinstance(event, Graph))
-        phases: dict[str, float] = {}
-        for event in call.events:
-            if isinstance(event, Phase):
-                phases[event.name] = phases.get(event.name, 0) + event.seconds
-        picture = Picture(request, data, call.seconds, warm, graphs, phases, call.lowest_available)
-        self._install.seen.first.setdefault(tier.name, picture)
-        self._install.seen.pictures.setdefault(request.key, picture)
-        self._install.seen.files.setdefault(request.key, self._recorder.record.files)
-        return picture
-
-    @contextmanager
-    def _loading(self, tier: Tier, step: str) -> Iterator[None]:
-        """Work on the NPU. `under_load` stays set if it fails, so a reboot is put down to it."""
-        self._install.touch()
-        recorder, before = self._recorder, len(self._recorder.graphs)
-        available = health.memory(self._phone).available
-        recorder.sample(available)
-        recorder.start_available = max(available, recorder.start_available or 0)
-        seen, log = self._install.seen, self._session.log
-        mark = None if tier.name in seen.first else log.mark()
-        recorder.under_load = True
+    def _assets(self, keep: bool) -> list[Asset]:
         try:
-            with recorder.step(step):
-                yield
+            return self._generator.assets(keep=keep)
         finally:
-            seen.loads[tier.name] += recorder.graphs[before:]
-        recorder.under_load = False
-        if mark is not None:
-            seen.logs[tier.name] += log.since(mark)
+            if self._session.running:
+                self._install.touch()
 
     @contextmanager
     def _killed(self, what: str) -> Iterator[None]:
         try:
             yield
-        except _Cut:
-            self._recorder.under_load = False
-            self._recorder.record.steps[-1].ok = True
+        except Interrupt:
             with self._recorder.step("kill the app"):
                 self.stop()
         else:
-            raise FarmFault(
-                f"the {what} ended before the farm could interrupt it",
-                "have the driver report its progress",
-                cause="too-quick",
-            )
+            raise interruptions.too_quick(what)

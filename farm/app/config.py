@@ -1,8 +1,9 @@
-"""All that a worker is told about the run and its one phone. It crosses processes pickled."""
+"""All that a worker is told about the run and its one phone. It is sent pickled."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from farm.apk import Build
@@ -21,6 +22,8 @@ class Subject:
     """The `instrument` driver's test APK."""
     older: tuple[Build, ...]
     lock: Lock | None
+    originals: Mapping[Path, Path] = field(default_factory=dict)
+    """The user's file behind each copy that a run works from."""
 
     @property
     def model(self) -> str:

@@ -10,76 +10,99 @@ from typing import TypeVar
 
 from farm.android import activity, health, npu, packages, screen
 from farm.android.exits import Exit
+from farm.app.generator import LOG
 from farm.app.install import Install
+from farm.causes import cause_of
 from farm.errors import FarmError, FarmFault, PhoneLost
-from farm.judge.diagnose import Evidence
-from farm.judge.facts import Asset
+from farm.judge.decide import Problem
+from farm.judge.diagnose import Evidence, diagnose
+from farm.judge.facts import Finding
 from farm.matrix.chips import platform_of
-from farm.report.results import RuntimeRecord
 
 T = TypeVar("T")
 
 
-class Witness:
+class EvidenceCollector:
     """Follows one phone from test to test."""
 
     def __init__(self, install: Install) -> None:
         self._install, self._log = install, install.session.log
-        self._seat, self._phone = install.seat, install.phone
+        self._config, self._phone = install.config, install.phone
         self._mark = 0
         self._boot_id = ""
         self._exits_before: list[Exit] = []
+        self._saw_exits = False
+        self._unwatched_from: int | None = None
+        """Where the log of the last test ends, if nothing went wrong with the app."""
 
     def begin(self) -> None:
         self._boot_id = self._phone.boot_id()
-        self._mark = self._log.mark()
+        self._mark, self._saw_exits = self._log.mark(), False
         self._exits_before = self._exit_info()[1]
-        heat = health.thermal(self._phone)
-        self._install.recorder.sample(health.memory(self._phone).available, heat.skin, heat.npu)
+        heat, available = health.thermal(self._phone), health.memory(self._phone).available
+        self._install.recorder.sample(available, skin_c=heat.skin, npu_c=heat.npu)
 
-    def end(self) -> None:
-        """What every cell keeps, passed or not."""
-        recorder, library = self._install.recorder, self._install.session.library
-        if library:
-            devices = None if library.devices is None else list(library.devices)
-            runtime = RuntimeRecord(adapter=library.name, version=library.version, devices=devices)
-            recorder.record.runtime = runtime
-        if recorder.lowest_available is not None:
-            recorder.record.facts["lowest MemAvailable"] = f"{recorder.lowest_available >> 20} MB"
-        if "logcat" not in recorder.record.files:
-            recorder.attach("logcat", "logcat.txt", self._log.since(self._mark))
+    def end(self) -> list[Finding]:
+        """Save what every cell keeps. Returns the crashes that the test did not notice."""
+        recorder, session = self._install.recorder, self._install.session
+        if runtime := session.runtime():
+            recorder.add(runtime)
+        log = self._log.since(self._mark)
+        if "logcat" not in recorder.files:
+            recorder.attach("logcat", LOG, log)
+        # A test that caught a failure has decided for itself what it means.
+        caught = session.app_failed and not recorder.all(Problem)
+        if caught or session.build != self._config.subject.build:
+            return []
+        crashes = self._crashes(self._of_this_build(log), ())
+        if not (crashes or session.app_failed or self._saw_exits):
+            self._unwatched_from = self._mark + len(log.encode())
+        return crashes
+
+    def crashes_since_the_end(self) -> tuple[list[Finding], str]:
+        """An app may crash as it frees its buffers, after the test that it worked for has ended."""
+        start, self._unwatched_from = self._unwatched_from, None
+        if start is None:
+            return [], ""
+        log = self._log.since(start)
+        exits: tuple[Exit, ...] = ()
+        if self._install.upgraded_at is None:
+            with suppress(FarmFault):
+                exits = self._new_exits()[1]
+        return self._crashes(log, exits), log
 
     def rebooted(self) -> bool:
         return bool(self._boot_id) and self._phone.boot_id() != self._boot_id
 
     def so_far(self) -> Evidence:
         """The evidence that costs no more than a look at the log."""
-        install, build, lock = self._install, self._install.session.build, self._seat.subject.lock
+        install, build, lock = self._install, self._install.session.build, self._config.subject.lock
         return Evidence(
             package=build.package,
             pids=tuple(activity.pids(self._phone, build.package)) if build.package else (),
-            platform=platform_of(self._seat.unit.identity),
-            expected_adapter=self._seat.unit.chip.adapter,
+            platform=platform_of(self._config.unit.identity),
+            expected_adapter=self._config.unit.chip.adapter,
             declared_libraries=build.native_libraries if build.package else None,
             target_sdk=build.target_sdk,
             phone_adapters=self._adapters,
             library=install.session.library,
-            graphs=tuple(install.recorder.graphs),
+            graphs=install.session.graphs,
             published=lock.compiled if lock else {},
-            log=self._log.since(self._mark),
-            start_available=install.recorder.start_available,
+            log=self._of_this_build(self._log.since(self._mark)),
+            log_facts=self._config.matrix.app.log_facts,
+            start_available=install.generator.start_available,
             lowest_available=install.recorder.lowest_available,
-            patterns=self._seat.matrix.app.log_patterns,
+            patterns=self._config.matrix.app.log_patterns,
         )
 
-    def gather(self, list_assets: Callable[[], list[Asset]], hung: bool = False) -> Evidence:
-        """Everything, saved with the cell. Listing assets may restart the app, so it comes last."""
+    def gather(self, *, hung: bool = False, failure: str = "") -> Evidence:
+        """Everything but the assets, saved with the cell."""
         phone, recorder = self._phone, self._install.recorder
-        package, facts = self._install.session.build.package, recorder.record.facts
+        package = self._install.session.build.package
         if shot := _if_possible(lambda: screen.screenshot(phone)):
             recorder.attach("screenshot", "screenshot.png", shot)
-        text, exits = self._exit_info()
-        exits = [each for each in exits if each not in self._exits_before]
+        text, exits = self._new_exits()
+        self._saw_exits = bool(exits)
         memory, rebooted = health.memory(phone), self.rebooted()
         info = _if_possible(lambda: packages.info(phone, package)) if package else None
         evidence = self.so_far()
@@ -87,37 +110,59 @@ class Witness:
             evidence,
             pids=(*evidence.pids, *(each.pid for each in exits)),
             uid=info.uid if info else None,
-            exits=tuple(exits),
+            exits=exits,
             total_memory=memory.total,
             rebooted=rebooted,
             boot_reason=phone.boot_reason() if rebooted else "",
+            failure=failure,
             foreground=_if_possible(lambda: activity.foreground(phone))
             if hung and evidence.pids
             else None,
         )
-        recorder.attach("logcat", "logcat.txt", evidence.log)
+        recorder.attach("logcat", LOG, self._log.since(self._mark))
         if text:
             recorder.attach("exit-info", "exit-info.txt", text)
-        facts["memory"] = f"{memory.available >> 20} of {memory.total >> 20} MB available"
-        facts["boot id"] = phone.boot_id()
-        facts["adapters on the phone"] = ", ".join(self._adapters) or "none"
+        recorder.fact("memory", f"{memory.available >> 20} of {memory.total >> 20} MB available")
+        recorder.fact("boot id", phone.boot_id())
+        recorder.fact("adapters on the phone", ", ".join(self._adapters) or "none")
         if rebooted:
-            facts["boot reason"] = evidence.boot_reason
+            recorder.fact("boot reason", evidence.boot_reason)
         if exits:
-            facts["exit reason"] = exits[0].reason_name
+            recorder.fact("exit reason", exits[0].reason_name)
+        return evidence
+
+    def with_assets(self, evidence: Evidence) -> Evidence:
+        """Listing the assets may restart the app, so it comes last."""
         with suppress(FarmError):
-            assets = list_assets()
+            self._install.touch()
+            assets = self._install.generator.assets()
             lines = (f"{asset.sha256}  {asset.bytes:>12}  {asset.path}\n" for asset in assets)
-            recorder.attach("assets", "assets.txt", "".join(lines))
+            self._install.recorder.attach("assets", "assets.txt", "".join(lines))
             return replace(evidence, assets=tuple(assets))
         return evidence
+
+    def _of_this_build(self, log: str) -> str:
+        """What an older build logged before the upgrade says nothing against this one."""
+        start = self._install.upgraded_at
+        return log if start is None else log.encode()[start - self._mark :].decode()
+
+    def _crashes(self, log: str, exits: tuple[Exit, ...]) -> list[Finding]:
+        package = self._config.subject.build.package
+        if not (package and (log or exits)):
+            return []
+        found = diagnose(Evidence(package=package, log=log, exits=exits))
+        return [each for each in found if cause_of(each.cause).crash]
 
     @cached_property
     def _adapters(self) -> tuple[str, ...]:
         return npu.survey(self._phone).adapters
 
+    def _new_exits(self) -> tuple[str, tuple[Exit, ...]]:
+        text, exits = self._exit_info()
+        return text, tuple(each for each in exits if each not in self._exits_before)
+
     def _exit_info(self) -> tuple[str, list[Exit]]:
-        package = self._seat.subject.build.package
+        package = self._config.subject.build.package
         found = _if_possible(lambda: activity.exit_info(self._phone, package)) if package else None
         return found or ("", [])
 

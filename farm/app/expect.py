@@ -5,18 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from farm.app import timings
 from farm.app.app import App
-from farm.app.evidence import Witness
+from farm.app.boundary import methods_of
+from farm.app.evidence import EvidenceCollector
 from farm.app.install import Install
 from farm.app.picture import Picture
 from farm.errors import AppFailure, Unsupported
 from farm.goldens.check import check_image
+from farm.judge import layout
 from farm.judge.assets import judge_assets
 from farm.judge.backend import judge_backend
 from farm.judge.facts import Finding
 from farm.judge.timing import judge_timing
 from farm.matrix.model import Tier
 from farm.report.history import History
+from farm.report.results import TimingRecord
 
 __tracebackhide__ = True
 
@@ -35,54 +39,57 @@ def refuse(findings: Sequence[Finding | None]) -> None:
         raise Findings(found)
 
 
+@methods_of("farm")
 class Expect:
     """Each method returns if the app did well, and otherwise fails the test with a cause."""
 
-    def __init__(self, app: App, install: Install, witness: Witness) -> None:
-        self._app, self._install, self._witness = app, install, witness
-        self._seat, self._recorder = install.seat, install.recorder
-        self._matrix, self._chip = install.seat.matrix, install.seat.unit.chip
+    def __init__(self, app: App, install: Install, evidence: EvidenceCollector) -> None:
+        self._app, self._install, self._evidence = app, install, evidence
+        self._config, self._recorder = install.config, install.recorder
+        self._matrix, self._chip = install.config.matrix, install.config.unit.chip
 
     def golden(self, picture: Picture) -> None:
-        """The picture is sound, and agrees with the golden of its request."""
+        """The picture has no known damage, and agrees with the golden of its request."""
         self._check_image(picture, use_golden=True)
 
     def sound(self, picture: Picture) -> None:
-        """The picture has its tier's size and no damage. It needs no golden."""
+        """The picture has its tier's size and no known damage. It needs no golden."""
         self._check_image(picture, use_golden=False)
 
     def all_assets(self) -> None:
         """Every expected file of the model is on the phone, with the locked hash."""
-        lock = self._seat.subject.lock
+        lock = self._config.subject.lock
         tiers = self._matrix.model.tiers.values()
         if not lock and not any(tier.step_table or tier.tables for tier in tiers):
             raise Unsupported("the matrix names no model.lock and no tables")
         required, locked = (lock.required, lock.assets) if lock else ((), ())
-        refuse(judge_assets(self._matrix, required, locked, self._app.assets()))
+        held, platform = self._app.assets(), self._chip.platform
+        refuse(judge_assets(self._matrix, required, locked, held, platform=platform))
 
     def npu_ran(self, tier: Tier) -> None:
         """The tier's graphs ran on the NPU, through the adapter that the chip should use."""
         budget, request = self._chip.budgets.cpu_image, self._app.request(tier)
         picture = self._app.image(request)
         for _ in range(2):
-            if budget and not picture.warm:
+            if budget and (picture.paused or not picture.warm):
                 picture = self._app.generate(request)
-        evidence = replace(
-            self._witness.so_far(),
-            graphs=tuple(self._install.seen.loads[tier.name]),
-            log=self._install.seen.logs[tier.name],
-        )
+        if budget:
+            timings.must_be_known(picture)
+        loads = self._install.generator.loads(tier)
+        evidence = replace(self._evidence.so_far(), graphs=loads.graphs, log=loads.log)
         seconds = picture.seconds if picture.warm else None
         refuse([judge_backend(evidence, self._matrix.model.graphs, seconds, budget)])
 
     def published_cache(self, tier: Tier) -> None:
         """The tier's first image compiled nothing, and kept to its budget."""
         budget = self._chip.budgets.first_image
-        if not (self._chip.published_cache and (self._matrix.model.compiled or budget)):
+        pattern = layout.compiled_pattern(self._matrix, self._chip)
+        if not (self._chip.published_cache and (pattern or budget)):
             raise Unsupported("the matrix expects no published compiled graphs for this chip")
-        self._app.image(self._app.request(tier))
-        first, loads = self._install.seen.first[tier.name], self._install.seen.loads[tier.name]
-        self._recorder.timing("first", [first])
+        picture = self._app.image(self._app.request(tier))
+        seen = self._install.generator.loads(tier)
+        first, loads = seen.first or picture, [graph for graph in seen.graphs if graph.action]
+        timings.record(self._recorder, "first", [first])
         if compiled := [graph.name for graph in loads if graph.action == "compiled"]:
             message = f"{', '.join(compiled)} compiled on the phone, though published"
             raise AppFailure(message, cause="cache-miss")
@@ -91,13 +98,16 @@ class Expect:
             raise AppFailure(message, cause="cache-miss")
         if not loads and not budget:
             raise Unsupported("the driver names no graphs, and budgets.first_image is not set")
+        if budget and first.paused:
+            self._install.distrust()
+            timings.must_be_known(first)
         if not loads:
             self._recorder.note("the cache was judged by the first image's time alone")
 
     def cold_compile(self, picture: Picture) -> None:
         """The picture's graphs were compiled, within the budgets for time and memory."""
         budgets, lowest = self._chip.budgets, picture.lowest_available
-        self._recorder.timing("cold", [picture])
+        timings.record(self._recorder, "cold", [picture])
         if restored := [graph.name for graph in picture.graphs if graph.action == "restored"]:
             message = f"{', '.join(restored)} came from a cache that should have been cleared"
             raise AppFailure(message, cause="not-cold")
@@ -107,6 +117,8 @@ class Expect:
         if budgets.free_memory and lowest is not None and lowest < budgets.free_memory:
             message = f"the compile left {lowest >> 20} MB, under {budgets.free_memory >> 20} MB"
             raise AppFailure(message, cause="over-budget")
+        if budgets.cold_compile:
+            timings.must_be_known(picture)
 
     def self_check(self, tier: Tier) -> None:
         """The app's own check passes, and covers every graph that the matrix names."""
@@ -122,31 +134,37 @@ class Expect:
 
     def timing(self, pictures: Sequence[Picture]) -> None:
         """The runs keep to the chip's budgets, to the app's own figures, and to history."""
-        record = self._recorder.record.timing or self._recorder.timing("warm", pictures)
+        timings.must_be_known(*pictures)
+        if not self._recorder.all(TimingRecord):
+            timings.record(self._recorder, "warm", pictures)
+        request = pictures[0].request
         history = History(self._matrix.state).timings(
             self._chip.id,
-            record.tier,
-            record.steps,
+            request.tier.name,
+            request.steps,
             "warm",
-            self._seat.unit.identity.virtual,
-            self._seat.subject.build.sha256,
+            self._config.unit.identity.virtual,
+            self._config.subject.build.sha256,
         )
         host, own = [each.seconds for each in pictures], [each.app_seconds for each in pictures]
         refuse(judge_timing(host, own, self._chip.budgets, history))
 
     def _check_image(self, picture: Picture, use_golden: bool) -> None:
+        library = self._install.session.library
         with self._recorder.step("compare with the golden" if use_golden else "check the image"):
             record, finding = check_image(
                 picture.data,
                 picture.request,
                 matrix=self._matrix,
                 chip=self._chip.id,
-                virtual=self._seat.unit.identity.virtual,
-                model=self._seat.subject.model,
-                results=self._seat.results,
+                virtual=self._config.unit.identity.virtual,
+                model=self._config.subject.model,
+                results=self._config.results,
                 folder=self._recorder.folder,
                 use_golden=use_golden,
-                with_reference=self._seat.with_reference,
+                with_reference=self._config.with_reference,
+                firmware=self._config.unit.identity.fingerprint,
+                adapter_version=library.version if library else "",
             )
-            self._recorder.record.images.append(record)
+            self._recorder.add(record)
             refuse([finding])

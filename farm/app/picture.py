@@ -25,6 +25,13 @@ class Picture:
     """The app's own times, by the names that it gave; `total` is its figure for the whole."""
     lowest_available: int | None
     """The lowest `MemAvailable` that was sampled meanwhile, in bytes."""
+    paused: bool = False
+    """The host stopped for a while, so `seconds` may be too low."""
+
+    @classmethod
+    def from_bytes(cls, data: bytes, request: ImageRequest) -> Picture:
+        """An image file that a test got by itself, to be judged as the picture of `request`."""
+        return cls(request, bytes(data), 0, False, (), {}, None)
 
     @property
     def app_seconds(self) -> float | None:

@@ -1,4 +1,4 @@
-"""Writes down what happens in one cell: steps, samples, facts and evidence files."""
+"""Writes one attempt's journal, and passes each entry on at once."""
 
 from __future__ import annotations
 
@@ -8,88 +8,96 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TypeVar
 
-from farm.judge.facts import Graph
-from farm.matrix.cells import ImageRequest
-from farm.report.results import CellRecord, Sample, StepRecord, TimingRecord
+from farm.report.journal import Entry, Fact, File, Note, StepBegan, StepEnded
+from farm.report.results import PlannedCell, Sample
+from farm.report.store import EVIDENCE
 
-if TYPE_CHECKING:
-    from farm.app.picture import Picture
+T = TypeVar("T")
 
 _DENSE_SAMPLES = 120
 _SPARSE_SECONDS = 10
 
 
 class Recorder:
-    def __init__(self, record: CellRecord, results: Path, status: Callable[[str], None]) -> None:
-        self.record = record
-        self.results = results
-        self.status = status
-        self.lowest_available: int | None = None
-        self.start_available: int | None = None
-        self.graphs: list[Graph] = []
-        self.request: ImageRequest | None = None
-        self.under_load = False
-        self._open: list[StepRecord] = []
-        name = re.sub(r"[^\w.-]+", "_", record.row, flags=re.ASCII).strip("_")[:80]
-        digest = hashlib.sha256(record.test.encode()).hexdigest()[:8]
-        self.folder = results / "cells" / (record.chip or "preflight") / f"{name}-{digest}"
+    def __init__(
+        self,
+        cell: PlannedCell,
+        results: Path,
+        status: Callable[[str], None],
+        send: Callable[[Entry], None] = lambda _: None,
+    ) -> None:
+        self.cell, self.results, self.status, self._send = cell, results, status, send
+        self._entries: list[Entry] = []
+        self._step_starts: list[float] = []
+        self._samples, self._sampled = 0, 0.0
+        self._lowest: int | None = None
+        name = re.sub(r"[^\w.-]+", "_", cell.row, flags=re.ASCII).strip("_")[:80]
+        digest = hashlib.sha256(cell.test.encode(errors="replace")).hexdigest()[:8]
+        self.folder = results / EVIDENCE / (cell.chip or "preflight") / f"{name}-{digest}"
 
-    @contextmanager
-    def step(self, name: str) -> Iterator[None]:
-        self.begin_step(name)
-        ok = False
-        try:
-            yield
-            ok = True
-        finally:
-            self.end_step(ok)
+    @property
+    def entries(self) -> Sequence[Entry]:
+        return self._entries
 
-    def begin_step(self, name: str) -> None:
-        step = StepRecord(name=name, start=time.time())
-        (self._open[-1].steps if self._open else self.record.steps).append(step)
-        self._open.append(step)
-        self.status(name)
+    @property
+    def lowest_available(self) -> int | None:
+        return self._lowest
 
-    def end_step(self, ok: bool) -> None:
-        step = self._open.pop()
-        step.seconds, step.ok = round(time.time() - step.start, 3), ok
+    @property
+    def files(self) -> dict[str, str]:
+        return {file.name: file.path for file in self.all(File)}
+
+    def all(self, kind: type[T]) -> list[T]:
+        return [entry for entry in self._entries if isinstance(entry, kind)]
+
+    def add(self, entry: Entry) -> None:
+        self._entries.append(entry)
+        self._send(entry)
 
     def note(self, text: str) -> None:
-        if text not in self.record.notes:
-            self.record.notes.append(text)
+        self.add(Note(text))
+
+    def fact(self, name: str, text: str) -> None:
+        self.add(Fact(name, text))
+
+    def path_of(self, filename: str) -> str:
+        """Where `attach` puts a file, relative to the results."""
+        return (self.folder / filename).relative_to(self.results).as_posix()
 
     def attach(self, name: str, filename: str, data: bytes | str) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        path = self.folder / filename
-        path.write_bytes(data.encode(errors="replace") if isinstance(data, str) else data)
-        self.record.files[name] = path.relative_to(self.results).as_posix()
+        content = data.encode(errors="replace") if isinstance(data, str) else data
+        (self.folder / filename).write_bytes(content)
+        self.add(File(name, self.path_of(filename)))
 
-    def sample(self, available: int, skin: float | None = None, npu: float | None = None) -> None:
-        """Keep every new low and every heat reading; thin the rest out in a long test."""
-        samples, now = self.record.samples, time.time()
-        lowest = self.lowest_available is None or available < self.lowest_available
+    @contextmanager
+    def step(self, name: str, *expected: type[BaseException]) -> Iterator[None]:
+        """A step that ends with an `expected` exception went well."""
+        self.begin_step(name)
+        try:
+            yield
+        except BaseException as error:
+            self.end_step(isinstance(error, expected))
+            raise
+        self.end_step(True)
+
+    def begin_step(self, name: str) -> None:
+        self._step_starts.append(time.monotonic())
+        self.add(StepBegan(name, time.time()))
+        self.status(name)
+
+    def end_step(self, ok: bool) -> None:
+        self.add(StepEnded(time.monotonic() - self._step_starts.pop(), ok))
+
+    def sample(self, available: int, **readings: float | None) -> None:
+        """Keep every new low and every other reading. Thin the rest out in a long test."""
+        lowest = self._lowest is None or available < self._lowest
         if lowest:
-            self.lowest_available = available
-        dense = len(samples) < _DENSE_SAMPLES or now - samples[-1].time >= _SPARSE_SECONDS
-        if lowest or dense or skin is not None:
-            samples.append(Sample(time=now, available_mb=available >> 20, skin_c=skin, npu_c=npu))
-
-    def timing(
-        self,
-        kind: Literal["warm", "cold", "first"],
-        pictures: Sequence[Picture],
-        skin: Sequence[float | None] = (),
-    ) -> TimingRecord:
-        names = dict.fromkeys(name for each in pictures for name in each.phases if name != "total")
-        self.record.timing = TimingRecord(
-            tier=pictures[0].request.tier.name,
-            steps=pictures[0].request.steps,
-            kind=kind,
-            host=[each.seconds for each in pictures],
-            app=[each.app_seconds for each in pictures],
-            phases={name: [each.phases.get(name, 0) for each in pictures] for name in names},
-            skin_c=list(skin),
-        )
-        return self.record.timing
+            self._lowest = available
+        due = self._samples < _DENSE_SAMPLES or time.monotonic() - self._sampled >= _SPARSE_SECONDS
+        if lowest or due or any(value is not None for value in readings.values()):
+            self._samples, self._sampled = self._samples + 1, time.monotonic()
+            values = {"time": time.time(), "available_mb": available >> 20, **readings}
+            self.add(Sample.model_validate(values))

@@ -3,131 +3,231 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from farm.android import activity
 from farm.android.logcat import LogCapture
 from farm.android.phone import Phone
 from farm.android.replies import ALLOW_SHELL
 from farm.apk import Build
+from farm.app.boundary import code_of
 from farm.app.config import WorkerConfig
-from farm.app.drivers.base import Driver, DriverContext
+from farm.app.drivers.base import Cancelled, Driver, DriverContext, check_request, why_not
 from farm.app.drivers.registry import build_driver
+from farm.app.log_feed import LogFeed
 from farm.app.recorder import Recorder
-from farm.app.watch import Call, Watch
+from farm.app.watch import Call, Observer, Watch
+from farm.causes import cause_of
 from farm.errors import AppFailure, FarmError, FarmFault, PhoneLost, Unsupported
 from farm.judge.facts import Graph, Library
-
-T = TypeVar("T")
+from farm.matrix.cells import ImageRequest
+from farm.report.results import RuntimeRecord
 
 # Android's and Google's, and Xiaomi's.
 _PERMISSION_DIALOG = re.compile(r".*\.permissioncontroller|com\.lbe\.security\.miui")
-_KEPT_WAITING = ("not-on-screen", "launch-failed", "timeout", "download-stalled")
+
+
+@dataclass(frozen=True)
+class _Running:
+    driver: Driver
+    context: DriverContext
+    watch: Watch
+    feed: LogFeed
 
 
 class Session:
-    def __init__(self, seat: WorkerConfig, phone: Phone, log: LogCapture) -> None:
-        self._seat, self._phone, self.log = seat, phone, log
-        self.build: Build = seat.subject.build
+    def __init__(self, config: WorkerConfig, phone: Phone, log: LogCapture) -> None:
+        self._config, self._phone, self.log = config, phone, log
+        self._build, self._ungranted = config.subject.build, False
+        self._library: Library | None = None
+        self._running: _Running | None = None
+        self._last_call_failed = False
+        self._loaded_tier = ""
+
+    def begin(self, recorder: Recorder) -> None:
+        """An attempt starts."""
+        self._recorder, self._app_failed = recorder, False
+        self._graphs: list[Graph] = []
+
+    def installed(self, build: Build, *, all_granted: bool) -> None:
+        """Nothing that the last build said holds for this one."""
+        self._build, self._ungranted = build, not all_granted
+        self._library, self._graphs, self._app_failed = None, [], False
+
+    @property
+    def build(self) -> Build:
         """The build that is on the phone."""
-        self.ungranted: list[str] = []
-        """Its permissions that the phone would not let the farm grant."""
-        self.library: Library | None = None
-        self.loaded_tier = ""
-        self._live: tuple[Driver, DriverContext, Watch] | None = None
-        self._spoilt = False
+        return self._build
+
+    @property
+    def library(self) -> Library | None:
+        return self._library
+
+    @property
+    def graphs(self) -> tuple[Graph, ...]:
+        """Those that this build loaded in this attempt."""
+        return tuple(self._graphs)
+
+    @property
+    def app_failed(self) -> bool:
+        """The test was told that one of this attempt's calls failed."""
+        return self._app_failed
 
     @property
     def running(self) -> bool:
-        return self._live is not None
+        return self._running is not None
 
     @property
-    def needs_loopback(self) -> bool:
-        return bool(getattr(self._started()[0], "needs_loopback", False))
+    def loaded_tier(self) -> str:
+        """The tier of the running app's last image."""
+        return "" if self._last_call_failed else self._loaded_tier
 
-    def _method(self, name: str) -> Callable[..., Any]:
+    def driver_has(self, flag: str) -> bool:
+        return bool(getattr(self._started().driver, flag, False))
+
+    def method(self, name: str) -> Callable[..., Any]:
         """The driver's method, or Unsupported."""
-        found: Callable[..., Any] | None = getattr(self._started()[0], name, None)
-        if found is None:
-            raise self._lacking(name, f"the {self._seat.matrix.app.driver} driver has no {name}")
-        return found
+        driver = self._started().driver
+        if not hasattr(driver, name):
+            raise self._lacking(name, f"the {self._config.matrix.app.driver} driver has no {name}")
+        if reason := why_not(driver, name):
+            raise self._lacking(name, reason)
+        return partial(self._in_driver, getattr(driver, name))
 
-    def ask(self, name: str, recorder: Recorder, *args: object, limit: str = "launch") -> Any:
-        """Call an optional method, within the deadline that the matrix has under `limit`."""
-        return self.run(self.call(name, *args, limit=limit), recorder)
+    def check(self, request: ImageRequest) -> None:
+        """Unsupported if the driver would drop a part of the request."""
+        lock = self._config.subject.lock
+        self._in_driver(check_request, self._started().driver, request, lock.assets if lock else ())
 
-    def call(self, name: str, *args: object, limit: str) -> Call[Any]:
-        deadlines = self._seat.matrix.deadlines
-        seconds = getattr(deadlines, limit) + deadlines.launch * (self._live is None)
-        return Call(name, partial(self._method(name), *args), seconds, limit)
+    def ask(self, name: str, *args: object, limit: str = "launch") -> Any:
+        """Call a method of the driver, within the deadline that the matrix has under `limit`."""
+        if limit == "generate":
+            self._loaded_tier = ""  # such a call may load another model
+        return self.call(name, *args, limit=limit).value
 
-    def run(self, call: Call[T], recorder: Recorder) -> T:
-        watch = self._started()[2]
-        breaks, self._spoilt = self.log.breaks, True
+    def generate(self, request: ImageRequest, observer: Observer) -> Call:
+        call = self.call("generate", request, limit="generate", observer=observer)
+        self._loaded_tier = request.tier.name
+        return call
+
+    def call(self, name: str, *args: object, limit: str, observer: Observer | None = None) -> Call:
+        deadlines = self._config.matrix.deadlines
+        seconds = getattr(deadlines, limit) + deadlines.launch * (not self.running)
+        call = Call(name, partial(self.method(name), *args), seconds, limit, observer)
+        running, breaks = self._started(), self.log.breaks
+        self._last_call_failed = True
         try:
-            value = watch.run(call, recorder)
+            running.watch.run(call, self._recorder)
+            self._last_call_failed = False
+        except Cancelled:
+            self._last_call_failed = False
+            raise
         except Unsupported as error:
-            self._spoilt = False
-            raise self._lacking(call.name, error.message) from error
+            self._last_call_failed = False
+            raise self._lacking(name, error.message) from error
         except AppFailure as error:
-            if self._link_broke_since(breaks):
-                raise PhoneLost(
-                    f"{self._seat.unit.id} lost its connection during {call.name}",
-                    "check the cable and the hub",
-                ) from error
-            if fault := self._phones_fault(error):
+            if fault := self._farms_fault(error, call, breaks):
                 raise fault from error
+            self._app_failed = True
             raise
         finally:
-            recorder.graphs += [event for event in call.events if isinstance(event, Graph)]
-            libraries = [event for event in call.events if isinstance(event, Library)]
-            self.library = libraries[-1] if libraries else self.library
-        self._spoilt = False
-        return value
+            call.logged += running.feed.rest()
+            self._learn(call)
+        return call
+
+    @contextmanager
+    def in_background(self) -> Iterator[None]:
+        """Inside, the app is off the screen, and nothing brings it back."""
+        running = self._started()
+        running.watch.in_background.set()
+        try:
+            self._phone.run(["input", "keyevent", "KEYCODE_HOME"])
+            yield
+        finally:
+            running.watch.in_background.clear()
 
     def tidy(self) -> None:
         """Stop an app whose last call went wrong. It was left as it was for the evidence."""
-        if self._spoilt:
+        if self._last_call_failed:
             self.stop()
 
     def stop(self) -> None:
         """Kill the app at once, as the system would, then let the driver go."""
-        live, self._live, self._spoilt, self.loaded_tier = self._live, None, False, ""
-        if live is None:
+        running, self._running = self._running, None
+        self._last_call_failed, self._loaded_tier = False, ""
+        if running is None:
             return
-        driver, context, _ = live
         try:
-            if self.build.package:
-                activity.force_stop(self._phone, self.build.package)
+            if self._build.package:
+                activity.force_stop(self._phone, self._build.package)
         finally:
-            context.cancelled.set()
+            running.context.cancelled.set()
             with suppress(FarmError, OSError):
-                getattr(driver, "close", lambda: None)()
+                getattr(running.driver, "close", lambda: None)()
 
-    def _started(self) -> tuple[Driver, DriverContext, Watch]:
+    def _started(self) -> _Running:
         self.tidy()
-        if self._live is None:
-            package, launcher = self.build.package, self.build.activity or ""
-            watch = Watch(self._phone, package, launcher)
-            context = DriverContext(self._phone, self._seat.matrix, package, launcher, watch.emit)
-            self._live = build_driver(context, self._seat.subject.helper), context, watch
-        return self._live
+        if self._running is None:
+            matrix, package = self._config.matrix, self._build.package
+            feed = LogFeed(self._phone, self.log, matrix.app, package)
+            launcher = self._build.activity or ""
+            watch = Watch(self._phone, package, launcher, feed.arrived)
+            context = DriverContext(
+                self._phone,
+                matrix,
+                package,
+                launcher,
+                watch.emit,
+                in_background=watch.in_background,
+            )
+            driver = self._in_driver(build_driver, context, self._config.subject.helper)
+            self._running = _Running(driver, context, watch, feed)
+        return self._running
 
-    def _link_broke_since(self, breaks: int) -> bool:
+    def _in_driver(self, function: Callable[..., Any], *args: object, **kwargs: object) -> Any:
+        """A user's driver answers for its own bugs. The farm's errors already name a cause."""
+        try:
+            return function(*args, **kwargs)
+        except FarmError:
+            raise
+        except BaseException:
+            with code_of("user" if ":" in self._config.matrix.app.driver else "farm"):
+                raise
+
+    def _learn(self, call: Call) -> None:
+        self._graphs += call.events(Graph)
+        for library in call.events(Library)[-1:]:
+            # A log line says less than the driver did of the same library.
+            known = self._library and self._library.devices is not None
+            if library in call.reported or library.devices is not None or not known:
+                self._library = library
+
+    def runtime(self) -> RuntimeRecord | None:
+        if not (library := self._library):
+            return None
+        devices = None if library.devices is None else list(library.devices)
+        return RuntimeRecord(adapter=library.name, version=library.version, devices=devices)
+
+    def _farms_fault(self, error: AppFailure, call: Call, breaks: int) -> FarmFault | None:
+        """A driver sees only that the app did not answer. The reason may lie with the farm."""
+        unit, cause = self._config.unit.id, cause_of(error.cause, error.outcome)
         self.log.mark()
-        return self.log.breaks != breaks
-
-    def _phones_fault(self, error: AppFailure) -> FarmFault | None:
-        unit = self._seat.unit.id
+        if self.log.breaks != breaks:
+            message = f"{unit} lost its connection during {call.name}"
+            return PhoneLost(message, "check the cable and the hub")
+        if call.paused and (cause.waited or cause.download):
+            message = f"the host was paused during {call.name}: {error.message}"
+            return FarmFault(message, cause="host-paused")
         if "No space left on device" in error.message:
             message = f"{unit} ran out of storage: {error.message}"
             return FarmFault(message, "free some storage on the phone", cause="storage")
         if (
-            self.ungranted
-            and error.cause in _KEPT_WAITING
+            self._ungranted
+            and cause.waited
             and _PERMISSION_DIALOG.fullmatch(activity.foreground(self._phone) or "")
         ):
             message = f"{unit} asks for a permission that it did not let adb grant: {error.message}"
@@ -135,7 +235,7 @@ class Session:
         return None
 
     def _lacking(self, capability: str, reason: str) -> FarmError:
-        profile = self._seat.profile
+        profile = self._config.profile
         if capability not in profile.require:
             return Unsupported(reason)
         return FarmFault(

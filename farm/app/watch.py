@@ -5,9 +5,9 @@ from __future__ import annotations
 import queue
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Any, TypeVar
 
 from farm import clock
 from farm.android import activity, health, screen
@@ -16,7 +16,7 @@ from farm.app.recorder import Recorder
 from farm.errors import AppFailure
 from farm.judge.facts import Event
 
-T = TypeVar("T")
+E = TypeVar("E")
 
 _QUICKEST_TICK, _SLOWEST_TICK = 0.05, 1.0
 _SLOW_CHECK_SECONDS = 10
@@ -26,68 +26,86 @@ Observer = Callable[[Event | None], None]
 
 
 @dataclass
-class Call(Generic[T]):
+class Call:
     """A driver call, and what came of it."""
 
     name: str
-    action: Callable[[], T]
+    action: Callable[[], Any]
     limit: float
     limit_key: str
     observer: Observer | None = None
-    events: list[Event] = field(default_factory=list)
+    reported: list[Event] = field(default_factory=list)
+    logged: list[Event] = field(default_factory=list)
+    value: Any = None
     seconds: float = 0
+    paused: bool = False
+    """The host stopped meanwhile, so `seconds` may be too low."""
     lowest_available: int | None = None
+
+    def events(self, kind: type[E]) -> list[E]:
+        """The driver's own, or else the log's, so that nothing counts twice."""
+        reported: list[E] = [event for event in self.reported if isinstance(event, kind)]
+        logged: list[E] = [event for event in self.logged if isinstance(event, kind)]
+        return reported or logged
 
 
 @dataclass(frozen=True)
 class _Finished:
-    value: object = None
     error: BaseException | None = None
 
 
 class Watch:
     """Watches the calls of one driver. `emit` is that driver's way to report."""
 
-    def __init__(self, phone: Phone, package: str, launcher: str) -> None:
+    def __init__(
+        self, phone: Phone, package: str, launcher: str, read_log: Callable[[], Iterable[Event]]
+    ) -> None:
         self._phone, self._package, self._launcher = phone, package, launcher
+        self._read_log = read_log
         self._queue: queue.SimpleQueue[Event | _Finished] = queue.SimpleQueue()
         self._next_slow_check = time.monotonic() + _SLOW_CHECK_SECONDS
+        self.in_background = threading.Event()
+        """Set while a test keeps the app off the screen on purpose."""
 
     def emit(self, event: Event) -> None:
         self._queue.put(event)
 
-    def run(self, call: Call[T], recorder: Recorder) -> T:
-        deadline = clock.Deadline(call.limit)
+    def run(self, call: Call, recorder: Recorder) -> None:
+        deadline, paused = clock.Deadline(call.limit), clock.paused()
         threading.Thread(target=self._act, args=(call,), daemon=True, name=call.name).start()
         began = time.monotonic()
-        next_tick = began + _QUICKEST_TICK
+        next_tick, observe = began + _QUICKEST_TICK, call.observer or (lambda _: None)
         while not isinstance(item := self._next(next_tick), _Finished):
             if item is not None:
-                call.events.append(item)
-            if call.observer:
-                call.observer(item)
+                call.reported.append(item)
+            observe(item)
             if time.monotonic() >= next_tick:
+                for event in self._read_log():
+                    call.logged.append(event)
+                    if not any(type(each) is type(event) for each in call.reported):
+                        observe(event)
                 self._sample(call, recorder)
                 # Short calls are sampled closely, and long ones without loading the phone.
                 pause = (time.monotonic() - began) / 40
                 next_tick = time.monotonic() + min(max(pause, _QUICKEST_TICK), _SLOWEST_TICK)
-            if deadline.expired:
+            # A call that ended while we sampled was in time.
+            if deadline.expired and not 0 < call.seconds <= call.limit:
                 raise AppFailure(
                     f"{call.name} did not finish in {call.limit:g} s",
                     f"see the screenshot and the logcat, or raise deadlines.{call.limit_key}",
                     cause="download-timeout" if call.limit_key == "download" else "timeout",
                 )
+        call.paused = clock.paused() > paused
         if item.error:
             raise item.error
-        return item.value  # type: ignore[return-value]
 
-    def _act(self, call: Call[T]) -> None:
+    def _act(self, call: Call) -> None:
         # Timed here, so that our sampling never counts as the app's time.
-        start = clock.now()
+        start, finished = clock.now(), _Finished()
         try:
-            finished = _Finished(call.action())
+            call.value = call.action()
         except BaseException as error:
-            finished = _Finished(error=error)
+            finished = _Finished(error)
         call.seconds = clock.now() - start
         self._queue.put(finished)
 
@@ -97,7 +115,7 @@ class Watch:
         except queue.Empty:
             return None
 
-    def _sample(self, call: Call[T], recorder: Recorder) -> None:
+    def _sample(self, call: Call, recorder: Recorder) -> None:
         """This also finds a frozen phone, whose adb state stays `device`."""
         available = health.memory(self._phone).available
         call.lowest_available = min(available, call.lowest_available or available)
@@ -106,7 +124,7 @@ class Watch:
             return
         self._next_slow_check = time.monotonic() + _SLOW_CHECK_SECONDS
         heat = health.thermal(self._phone)
-        recorder.sample(available, heat.skin, heat.npu)
+        recorder.sample(available, skin_c=heat.skin, npu_c=heat.npu)
         self._keep_in_front(recorder)
 
     def _keep_in_front(self, recorder: Recorder) -> None:
@@ -114,7 +132,7 @@ class Watch:
         if self._package and not screen.is_open(self._phone):
             screen.keep_awake(self._phone)
             recorder.note("the screen went off or locked, and the farm woke it")
-        if not self._launcher:
+        if not self._launcher or self.in_background.is_set():
             return
         front = activity.foreground(self._phone)
         if front and front != self._package and activity.pids(self._phone, self._package):

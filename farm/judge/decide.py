@@ -74,24 +74,21 @@ def problem(*findings: Finding) -> Problem:
 def decide(entries: Iterable[object]) -> Verdict:
     """A failure outranks a fault of the farm, which outranks a skip. Other entries are ignored."""
     problems: list[Problem] = []
-    completed = examined = False
+    completed = False
     for entry in entries:
-        latest = problems[-1] if problems and not examined else None
+        latest = problems[-1] if problems else None
         match entry:
             case Problem():
                 problems.append(entry)
-                examined = False
             case Diagnosis(found):
                 if latest and latest.outcome == "failed":
                     problems[-1:] = _explained(latest, found)
                 else:
                     problems += _beside(latest, found)
-                examined = True
             case EvidenceLost(fault):
                 # A verdict on whole bytes stands. A symptom may be this very fault.
                 if latest and _is_symptom(latest):
-                    problems[-1] = Problem("not-tested", (fault,))
-                examined = True
+                    problems[-1] = Problem("not-tested", (fault,), latest.during_load)
             case MirrorTrouble(message):
                 mirror = problem(finding("mirror-failed", f"the mirror failed: {message}"))
                 problems = [mirror if each.cause.download else each for each in problems]
@@ -140,9 +137,10 @@ def _explained(seen: Problem, found: Sequence[Finding]) -> list[Problem]:
 
 
 def _beside(other: Problem | None, found: Sequence[Finding]) -> list[Problem]:
-    """A fault of the farm can make the app fail in many ways, but cannot make it crash."""
+    """A fault of the farm can make the app fail in many ways. Only an unfit phone crashes it."""
     if other is None or other.outcome != "not-tested":
         return [problem(each) for each in found]
     if other.during_load and found and found[0].cause == "phone-rebooted":
         return [problem(*_failures(found))]
-    return [problem(each) for each in found if cause_of(each.cause).crash]
+    unfit = other.cause.unfit_after
+    return [problem(each) for each in found if cause_of(each.cause).crash and not unfit]

@@ -9,6 +9,8 @@ from pydantic import Field
 
 from farm.matrix.app import AppSettings
 from farm.matrix.model import ModelSettings
+from farm.matrix.phones import Installs, PhoneAddress, StfSettings
+from farm.matrix.support import SupportSettings
 from farm.matrix.values import (
     Address,
     Bytes,
@@ -158,6 +160,8 @@ class Virtual(Section):
     """Chip ids, one for each phone; repeat an id for twins. By default, one for each chip."""
     publish: HostPath | None = None
     """The folder that `demo://` sources serve. By default, the demo's model."""
+    prompts: bool = False
+    """Ask before each new install, as each vendor's system does. The phones start enrolled."""
 
 
 class Matrix(Section):
@@ -171,6 +175,13 @@ class Matrix(Section):
     """Shared goldens come from this chip. By default, the first."""
     adb_servers: tuple[Address, ...] = ()
     """`host:port` of each server. By default, the user's own local one."""
+    adb_connect: tuple[PhoneAddress, ...] = ()
+    """Phones to attach with `adb connect`, as `host:port`."""
+    stf: StfSettings | None = None
+    installs: Installs = Installs()
+    video: bool = True
+    """Keep a screen recording of failed cells, for drivers that use the screen."""
+    support: SupportSettings = SupportSettings()
     virtual: Virtual | None = None
     goldens: HostPath = Path("golden")
     pin_goldens: bool = False

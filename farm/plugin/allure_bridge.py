@@ -43,7 +43,7 @@ class _Listener:
     def attach_data(
         self, body: str | bytes, name: str | None, attachment_type: object, extension: str | None
     ) -> None:
-        files = self._recorder.record.files
+        files = self._recorder.files
         suffix = Path(f"x.{getattr(attachment_type, 'extension', extension) or 'txt'}").suffix
         label = name if name and name not in files else f"{name or 'attachment'} {len(files) + 1}"
         self._recorder.attach(label, f"attachment-{len(files) + 1}{suffix}", body)

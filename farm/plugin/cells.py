@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 import pytest
 
-from farm.matrix.cells import ImageRequest, image_requests, main_request
+from farm.matrix.cells import ImageRequest, image_requests, main_request, prompt_request
 from farm.matrix.schema import Check
 from farm.matrix.section import suggest
 from farm.pool.jobs import COLD, DOWNLOADED, INSTALLED
@@ -115,8 +115,8 @@ def _requests(selection: Selection) -> list[ImageRequest]:
 
 
 def _id_of(request: ImageRequest, selection: Selection) -> str:
-    prompts = [(prompt.text, prompt.seed) for prompt in selection.matrix.model.prompts]
-    number = prompts.index((request.prompt, request.seed)) + 1
+    prompts = selection.matrix.model.prompts
+    number = [prompt_request(p, request.tier, request.steps) for p in prompts].index(request) + 1
     return f"{request.tier.name}-{request.steps}steps" + f"-prompt{number}" * (number > 1)
 
 

@@ -12,8 +12,10 @@ from typing import get_args
 
 import pytest
 
-from farm.errors import EXIT_FAILED, EXIT_NOT_TESTED, FarmFault
+from farm import clock
+from farm.errors import EXIT_NOT_TESTED, FarmFault
 from farm.matrix.schema import Check
+from farm.plugin import refusals
 from farm.plugin.cells import CELL, OTHER_SHARDS, SELECTION
 from farm.plugin.entry import PROJECT
 from farm.plugin.fanout import FanOut
@@ -25,6 +27,7 @@ from farm.report import terminal
 from farm.report.folder import claim_results, reserve_room
 from farm.report.results import Summary
 from farm.report.write import write_reports
+from farm.run import blame
 from farm.run.run import Run
 from farm.run.selection import Cell
 from farm.run.subject import read_subject
@@ -35,7 +38,7 @@ class Controller:
         self._config, self._selection = config, config.stash[SELECTION]
         self._summary: Summary | None = None
         self._results = Path()
-        self._exit_code = 0
+        self._exit_code = self._failed_reports = 0
         self._problems: list[str] = []
         self._left_out = LeftOut(config)
         config.pluginmanager.register(self._left_out)
@@ -50,6 +53,8 @@ class Controller:
         chosen = path_of(self._config, option.results) if option.results else None
         default = self._config.stash[PROJECT].root / RESULTS
         with usage_errors(), ExitStack() as stack:
+            refusals.check_ids(session.items)
+            refusals.check_paths(self._config)
             subject = read_subject(selection.matrix, selection.apk, cells)
             self._results = stack.enter_context(claim_results(chosen, default))
             stack.enter_context(_sigterm_interrupts())
@@ -57,15 +62,24 @@ class Controller:
             for item in (item for item in session.items if CELL not in item.stash):
                 item.stash[CELL] = Cell(item.nodeid, None, item.name)
                 cells.append(item.stash[CELL])
+            clock.watch_for_pauses()
             self._supervise(Run(selection, subject, cells, self._results), session)
         return True
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._failed_reports += report.failed and not hasattr(report, "wasxfail")
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self._failed_reports += report.failed
 
     def pytest_report_teststatus(self, report: pytest.TestReport) -> object:
         return STATUSES.get(getattr(report, "farm_state", ""))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._summary and session.exitstatus in (0, EXIT_FAILED):
+        """pytest has no code for "not tested". Another plugin's failing code stands."""
+        only_ours = 0 < session.testsfailed <= self._failed_reports
+        if self._summary and (session.exitstatus == 0 or (session.exitstatus == 1 and only_ours)):
             session.exitstatus = self._exit_code
 
     def pytest_terminal_summary(
@@ -87,13 +101,17 @@ class Controller:
 
     def _supervise(self, run: Run, session: pytest.Session) -> None:
         """However the run ends, the results are written."""
-        fan_out, why = (
-            FanOut(session, run),
-            FarmFault("the run was interrupted", cause="interrupted"),
-        )
+        why = FarmFault("the run was interrupted", cause="interrupted")
         try:
-            with reserve_room(self._results):
-                why = fan_out.work()
+            with reserve_room(self._results), run.snapshot():
+                why = FanOut(session, run).work()
+        except (FarmFault, OSError) as error:
+            why = error if isinstance(error, FarmFault) else blame.host_fault(error)
+            self._problems.append(str(why))
+        except Exception as error:
+            if not isinstance(error, pytest.exit.Exception):
+                why = FarmFault(repr(error), cause="harness-error")
+            raise
         finally:
             self._report(run, why)
 
@@ -102,7 +120,7 @@ class Controller:
         summary.cells += self._left_out.files
         summary.interrupted = why.cause == "interrupted"
         summary.options = self._rerun_options()
-        root = os.path.relpath(self._config.rootpath, self._config.invocation_params.dir)
+        root = os.path.relpath(self._config.rootpath, self._rerun_folder)
         summary.root = "" if root == "." else f"{root}/"
         summary.other_shards = [cell.planned() for cell in self._config.stash[OTHER_SHARDS]]
         summary.unselected = self._left_out.cells(run.records)
@@ -111,12 +129,24 @@ class Controller:
             write_reports(self._summary, self._results)
         except FarmFault as fault:
             self._problems.append(str(fault))
+        if self._problems:
             self._exit_code = self._exit_code or EXIT_NOT_TESTED
         self._problems += filter(None, [run.history.record(self._summary)])
 
+    @property
+    def _rerun_folder(self) -> Path:
+        """The project's own, which every checkout has, unless the run began outside it."""
+        start, root = self._config.invocation_params.dir, self._config.rootpath
+        return root if start.is_relative_to(root) else start
+
     def _rerun_options(self) -> list[str]:
+        def portable(value: str) -> str:
+            path, folder = path_of(self._config, value), self._rerun_folder
+            return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+
         option = self._config.option
-        given = [("matrix", option.matrix), *(("apk", apk) for apk in option.apk or ())]
+        paths = [("matrix", option.matrix), *(("apk", apk) for apk in option.apk or ())]
+        given = [(name, portable(value)) for name, value in paths if value]
         given += [("profile", option.profile)] * (option.profile != "build")
         given += [("steps", steps) for steps in option.steps or ()]
         options = [f"--{name}={value}" for name, value in given if value]

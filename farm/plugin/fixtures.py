@@ -1,4 +1,4 @@
-"""The fixtures. They hold no state: each asks the worker's bench for what the test declared."""
+"""The fixtures. They hold no state: each asks the worker's phone for what the test declared."""
 
 from __future__ import annotations
 
@@ -9,13 +9,14 @@ import pytest
 
 from farm.android.phone import Phone
 from farm.app.app import App
+from farm.app.boundary import code_of
 from farm.app.expect import Expect, refuse
 from farm.errors import require
 from farm.matrix.cells import ImageRequest
 from farm.matrix.model import Tier
 from farm.matrix.schema import Chip
 from farm.plugin.cells import CELL
-from farm.plugin.protocol import BENCH, PREFLIGHT, RECORDER
+from farm.plugin.protocol import PHONE, PREFLIGHT, RECORDER
 
 
 @pytest.fixture
@@ -45,23 +46,21 @@ def image_request(request: pytest.FixtureRequest) -> ImageRequest:
 @pytest.fixture
 def phone(request: pytest.FixtureRequest, chip: Chip) -> Phone:
     """The leased phone."""
-    bench = request.node.stash[BENCH]
-    bench.prepare()
-    found: Phone = bench.phone
+    found: Phone = request.node.stash[PHONE].phone()
     return found
 
 
 @pytest.fixture
 def app(request: pytest.FixtureRequest, phone: Phone, _farm_older_build: None) -> App:
     """The app, in the install state that the test's `farm` marker names."""
-    found: App = request.node.stash[BENCH].app(request.node.stash[CELL])
+    found: App = request.node.stash[PHONE].app(request.node.stash[CELL].needs)
     return found
 
 
 @pytest.fixture
 def expect(request: pytest.FixtureRequest, app: App) -> Expect:
     """The judges."""
-    found: Expect = request.node.stash[BENCH].expect(app)
+    found: Expect = request.node.stash[PHONE].expect(app)
     return found
 
 
@@ -70,6 +69,7 @@ def preflight(request: pytest.FixtureRequest) -> Callable[[], None]:
     """A test that uses it runs once for each check that needs no phone. Call it to check."""
     from farm.model.preflight import CHECKS
 
+    @code_of("farm")
     def check() -> None:
         __tracebackhide__ = True
         shared = request.config.stash[PREFLIGHT]

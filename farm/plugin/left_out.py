@@ -13,6 +13,8 @@ from farm.run.selection import Cell
 
 # These choose tests during collection, so nobody sees what they drop.
 _NARROWING = ("lf", "ignore", "ignore_glob")
+# Projects that an older `farm init` wrote have no test for these checks.
+_NOT_IN_EVERY_PROJECT = {"cancel", "trace"}
 
 
 class LeftOut:
@@ -33,6 +35,7 @@ class LeftOut:
         """Tests that were never collected get one stand-in for each check and chip."""
         selection, whole = self._config.stash[SELECTION], self._config.stash[PROFILE_CELLS]
         collected = {cell.check for cell in whole}
+        collected |= _NOT_IN_EVERY_PROJECT
         unseen: dict[str, str | None] = {
             f"({check})": check for check in selection.profile.checks if check not in collected
         }

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from farm.errors import FarmError
+from farm.plugin import refusals
 from farm.plugin.entry import PROJECT
 
 pytest_plugins = ["farm.plugin.rootdir"]
@@ -32,7 +33,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--profile", metavar="NAME", default="build", help="a profile of the matrix: build, nightly"
     )
     add("--reuse", action="store_true", help="install over the app, and keep its download")
-    add("--fresh", action="store_true", help="install afresh on every chip, even out of its turn")
+    add(
+        "--fresh",
+        action="store_true",
+        help="install fresh on every chip, even with `fresh: rotate`",
+    )
     add("--preflight-gate", action="store_true", help="use no phone if a preflight check fails")
     add("--results", metavar="DIR", help="the results folder (default: farm-results)")
 
@@ -51,8 +56,19 @@ def path_of(config: pytest.Config, value: str) -> Path:
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
+    """pytest-cov decides from these early options whether it must gather data from workers."""
+    if "PYTEST_XDIST_WORKER" not in os.environ:
+        early_config.known_args_namespace.distload = True
+    return (yield)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
     """Take `-n` for ourselves: xdist's own session would start its workers before we collect."""
+    with usage_errors():
+        if not hasattr(config, "workerinput"):
+            refusals.check_options(config)
     config.option.farm_workers = getattr(config.option, "numprocesses", None)
     config.option.numprocesses, config.option.dist, config.option.tx = None, "no", []
     return (yield)
@@ -69,8 +85,8 @@ def pytest_configure(config: pytest.Config) -> None:
     if orders := getattr(config, "workerinput", {}).get("farm"):
         from farm.plugin.worker import Worker
 
-        config.stash[cells.SELECTION], seat = pickle.loads(orders)
-        config.pluginmanager.register(Worker(config, seat), "farm-worker")
+        config.stash[cells.SELECTION], settings = pickle.loads(orders)
+        config.pluginmanager.register(Worker(config, settings), "farm-worker")
     else:
         from farm.matrix.load import load_matrix
         from farm.plugin.controller import Controller

@@ -1,66 +1,87 @@
-"""Runs one cell in this process, and gives back its record and pytest's reports, unpublished."""
+"""Runs one cell in this process. Its journal gets every problem, and its reports are held back."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Generator, Sequence
 from contextlib import suppress
-from pathlib import Path
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import pytest
-from _pytest.runner import runtestprotocol
+from _pytest.runner import runtestprotocol  # pytest has no public way to run without reporting
 
 from farm.app.recorder import Recorder
 from farm.errors import FarmError
-from farm.judge.facts import Finding
+from farm.judge.decide import Completed, Problem, problem
+from farm.judge.facts import finding
 from farm.plugin import allure_bridge
 from farm.plugin.cells import CELL
+from farm.report.journal import Began, Label, Took
 from farm.run import blame
-from farm.run.bench import Bench
-from farm.run.dispatch import Result
+from farm.run.leased_phone import LeasedPhone
 
 if TYPE_CHECKING:
     from farm.model.preflight import Preflight
 
-BENCH = pytest.StashKey[Bench]()
+PHONE = pytest.StashKey[LeasedPhone]()
 RECORDER = pytest.StashKey[Recorder]()
 PREFLIGHT: pytest.StashKey[Preflight] = pytest.StashKey()
 _REPORTS = pytest.StashKey[list[pytest.TestReport]]()
 
 
-class _Idle(pytest.Item):
-    """Stands for the next test, which is not chosen yet, so that session fixtures live on."""
+class StandIn(pytest.Item):
+    """Stands for the next test, so that session fixtures live on, or for a cell with no test."""
 
     def runtest(self) -> None:
         raise NotImplementedError
 
 
 def run_cell(
-    item: pytest.Item, bench: Bench | None, results: Path, status: Callable[[str], None]
-) -> Result:
-    cell = item.stash[CELL]
-    record = cell.record("passed")
-    record.start, record.labels = time.time(), allure_bridge.labels_of(item)
-    recorder = item.stash[RECORDER] = Recorder(record, results, status)
-    if bench:
-        item.stash[BENCH] = bench
-        bench.begin(recorder)
-    with allure_bridge.recording(recorder):
-        idle = _Idle.from_parent(item.session, name="idle")
-        item.config.hook.pytest_runtest_protocol(item=item, nextitem=idle)
+    item: pytest.Item, phone: LeasedPhone | None, recorder: Recorder
+) -> Sequence[pytest.TestReport]:
+    start = time.monotonic()
+    item.stash[RECORDER] = recorder
+    if phone:
+        item.stash[PHONE] = phone
+        phone.begin(recorder)
+    else:
+        recorder.add(Began(time.time()))
+    for label in allure_bridge.labels_of(item):
+        recorder.add(Label(*label))
     try:
-        if bench:
-            bench.end(cell)
-    except (FarmError, OSError) as error:
-        recorder.note(f"the evidence is not whole: {error}")
-    record.seconds = round(time.time() - record.start, 3)
-    reports = item.stash[_REPORTS]
-    if record.outcome == "passed" and all(report.when != "call" for report in reports):
-        blame.conclude(record, "skipped", [Finding("", "only its fixtures ran (--setup-only)")])
+        with allure_bridge.recording(recorder):
+            following = StandIn.from_parent(item.session, name="next")
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+    except (blame.TestTimeout, pytest.fail.Exception) as error:  # a timer, between two phases
+        recorder.add(blame.problem_of(error))
+    reports = item.stash.get(_REPORTS, [])
+    if not recorder.all(Problem) and (missed := _unseen_problem(reports)):
+        recorder.add(missed)
+    if phone:
+        phone.end(spoils=item.stash[CELL].spoils)
+    recorder.add(Took(time.monotonic() - start))
+    recorder.add(Completed())
     # An item lives as long as the run, and these would grow with it.
-    del item.stash[_REPORTS], item.stash[RECORDER]
-    return Result(record, bench.state if bench else "", reports)
+    item.stash[_REPORTS] = []
+    del item.stash[RECORDER]
+    return reports
+
+
+def tear_down(session: pytest.Session, phone: LeasedPhone | None, recorder: Recorder) -> None:
+    """End the session fixtures now. pytest would do it when nobody is left to report a failure."""
+    if phone:
+        phone.check_after_last_test()
+    runner = session.config.pluginmanager.get_plugin("runner")
+    assert runner is not None
+    last = StandIn.from_parent(session, name=recorder.cell.row)
+    call = pytest.CallInfo.from_call(
+        lambda: runner.pytest_runtest_teardown(last, None), "teardown", KeyboardInterrupt
+    )
+    for error in _each_of(call.excinfo.value) if call.excinfo else ():
+        recorder.add(blame.problem_of(error))
+        _attach_trace(recorder, error)
+    recorder.add(Completed())
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -77,21 +98,52 @@ def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
-    recorder = item.stash.get(RECORDER, None)
-    if recorder is None or report.passed or recorder.record.outcome in ("failed", "not-tested"):
+    recorder, phone = item.stash.get(RECORDER, None), item.stash.get(PHONE, None)
+    if recorder is None or report.passed:
         return report
-    error = call.excinfo.value if call.excinfo else AssertionError(report.longreprtext)
-    if isinstance(error, pytest.skip.Exception):
-        blame.conclude(recorder.record, "skipped", [Finding("", str(error))])
+    if call.excinfo is None:
+        recorder.add(_said_by_a_plugin(report))
         return report
-    bench = item.stash.get(BENCH, None)
-    outcome, findings = bench.examine(error) if bench else blame.classify(error)
-    blame.conclude(recorder.record, outcome, findings)
-    if outcome == "failed" and hasattr(report, "wasxfail"):
-        recorder.record.excused = f"marked xfail: {report.wasxfail}"
-    if findings[0].cause in ("test-failed", "test-error", "harness-error"):
-        with suppress(OSError):
-            recorder.attach("traceback", "traceback.txt", blame.trace(error))
-    elif isinstance(error, FarmError):
-        report.longrepr = None  # the record says it better than a traceback through the harness
+    for error in _each_of(call.excinfo.value):
+        if isinstance(error, pytest.skip.Exception):
+            recorder.add(problem(finding("unsupported", str(error))))
+            continue
+        found = replace(blame.problem_of(error), xfail=getattr(report, "wasxfail", None))
+        phone.examine(error, found) if phone else recorder.add(found)
+        if found.cause.name.startswith(("test-", "harness-")):
+            _attach_trace(recorder, error)
+        elif isinstance(call.excinfo.value, FarmError):
+            report.longrepr = None  # the record says it better than a traceback through the harness
     return report
+
+
+def _each_of(error: BaseException) -> list[BaseException]:
+    """Several fixtures can fail in one teardown."""
+    if isinstance(error, BaseExceptionGroup):
+        return [leaf for each in error.exceptions for leaf in _each_of(each)]
+    return [error]
+
+
+def _said_by_a_plugin(report: pytest.TestReport) -> Problem:
+    said = report.longreprtext.strip().partition("\n")[0]
+    if report.skipped and not hasattr(report, "wasxfail"):
+        return problem(finding("unsupported", said))
+    cause = "test-error" if said.startswith("[XPASS(strict)]") else "test-failed"
+    return replace(problem(finding(cause, said)), xfail=getattr(report, "wasxfail", None))
+
+
+def _unseen_problem(reports: Sequence[pytest.TestReport]) -> Problem | None:
+    if not reports:
+        return problem(finding("bad-input", "another pytest plugin took over running the test"))
+    if changed := [report for report in reports if not report.passed]:
+        return _said_by_a_plugin(changed[0])
+    if all(report.when != "call" for report in reports):
+        return problem(finding("unsupported", "only its fixtures ran (--setup-only)"))
+    return None
+
+
+def _attach_trace(recorder: Recorder, error: BaseException) -> None:
+    earlier = sum(name.startswith("traceback") for name in recorder.files)
+    name = f"traceback-{earlier + 1}" if earlier else "traceback"
+    with suppress(OSError):
+        recorder.attach(name, f"{name}.txt", blame.trace(error))

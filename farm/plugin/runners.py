@@ -1,4 +1,7 @@
-"""Where a phone's cells run: in an xdist worker, or in the controller's main thread."""
+"""The controller's side of the xdist worker that runs a phone's cells.
+
+xdist and execnet promise none of the classes used here, so pyproject.toml caps their versions.
+"""
 
 from __future__ import annotations
 
@@ -7,9 +10,9 @@ import pickle
 import queue
 import subprocess
 import threading
-from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import execnet
@@ -20,38 +23,44 @@ from farm.app.config import WorkerConfig
 from farm.clock import Deadline
 from farm.errors import FarmFault
 from farm.plugin.cells import CELL, SELECTION
-from farm.plugin.protocol import run_cell
 from farm.plugin.rootdir import pin_for_workers
-from farm.run.bench import Bench
-from farm.run.dispatch import Result
+from farm.report.journal import Entry
+from farm.report.results import CellRecord
 from farm.run.selection import Cell
 
-Post = Callable[[Callable[[], object]], None]
-"""Has the controller's main thread do something."""
-
 _EXIT_SECONDS = 5
-_GONE = ("gone", None)
+_GONE = ("gone", pickle.dumps(None))
+
+
+@dataclass(frozen=True)
+class Links:
+    """A runner's ways to reach the controller."""
+
+    status: Callable[[str], None]
+    add_cell: Callable[[CellRecord], None]
+    post: Callable[[Callable[[], object]], None]
+    """Has the main thread do something."""
 
 
 class Workers:
     """Starts xdist's workers one by one, as phones are leased."""
 
-    def __init__(self, config: pytest.Config, items: Mapping[str, pytest.Item], post: Post) -> None:
-        self._config, self._items, self._post = config, items, post
+    def __init__(self, config: pytest.Config, items: Mapping[str, pytest.Item]) -> None:
+        self._config, self._items = config, items
         self._manager = NodeManager(config, specs=["popen"])
         self._orders: dict[str, dict[str, object]] = {}
         self._lock = threading.Lock()
         config.pluginmanager.register(self)
         pin_for_workers(config)
 
-    def start(self, seat: WorkerConfig, status: Callable[[str], None]) -> WorkerRunner:
-        mine = (i for i in self._items.values() if i.stash[CELL].chip == seat.unit.chip.id)
+    def start(self, settings: WorkerConfig, links: Links) -> WorkerRunner:
+        mine = (i for i in self._items.values() if i.stash[CELL].chip == settings.unit.chip.id)
         orders: dict[str, object] = {
-            "farm": pickle.dumps((self._config.stash[SELECTION], seat)),
+            "farm": pickle.dumps((self._config.stash[SELECTION], settings)),
             "farm_files": list(dict.fromkeys(str(item.path) for item in mine)),
             "farm_parent": os.getpid(),
         }
-        runner = WorkerRunner(self._config, seat, status, self._post)
+        runner = WorkerRunner(self._config, settings, links)
         spec = execnet.XSpec("execmodel=main_thread_only//popen")
         try:
             with self._lock:
@@ -72,12 +81,11 @@ class Workers:
 
 
 class WorkerRunner:
-    def __init__(
-        self, config: pytest.Config, seat: WorkerConfig, status: Callable[[str], None], post: Post
-    ) -> None:
-        self._config, self._seat, self._status, self._post = config, seat, status, post
+    def __init__(self, config: pytest.Config, settings: WorkerConfig, links: Links) -> None:
+        self._config, self._settings, self._links = config, settings, links
         self._inbox: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
         self._busy = False
+        self._down = threading.Event()
         self._trouble = ""
 
     def attach(self, node: Any) -> None:
@@ -89,41 +97,47 @@ class WorkerRunner:
         name, details = event
         hook = self._config.hook
         if name == "warning_recorded" and details["when"] == "runtest":
-            self._post(lambda: hook.pytest_warning_recorded.call_historic(kwargs=details))
+            self._links.post(lambda: hook.pytest_warning_recorded.call_historic(kwargs=details))
         elif name == "internal_error":
             self._trouble = details["formatted_error"]
         elif name == "collectreport":
             self._trouble = details["rep"].longreprtext
         elif name in ("errordown", "workerfinished"):
             self._trouble = self._trouble or str(details.get("error", ""))
-            self._post(
+            self._links.post(
                 lambda: hook.pytest_testnodedown(node=details["node"], error=details.get("error"))
             )
             self._inbox.put(_GONE)
+            self._down.set()
 
-    def run(self, cell: Cell) -> Result:
-        limit = self._seat.matrix.deadlines.test
+    def run(self, cell: Cell, journal: list[Entry]) -> tuple[str, Sequence[object]]:
+        limit = self._settings.matrix.deadlines.test
         deadline, self._busy = Deadline(limit), True
         with suppress(OSError):  # a dead worker is noticed below
             self._channel.send(cell.test)
         while True:
             try:
-                kind, body = self._inbox.get(timeout=deadline.left)
+                kind, pickled = self._inbox.get(timeout=deadline.left)
+                body = pickle.loads(pickled)
             except queue.Empty:
-                raise self._lost(
-                    f"did not finish the test in {limit:g} s (deadlines.test)"
-                ) from None
-            if kind == "status":
-                self._status(body)
+                kind, body = "", None
+            if kind == "entry":
+                journal.append(body)
+            elif kind == "cell":
+                self._links.add_cell(body)
+            elif kind == "status":
+                self._links.status(body)
             elif kind == "result":
                 self._busy = False
-                return self._result(body)
+                return self._result(*body)
             elif kind == "unknown":
                 raise self._lost(
                     f"did not collect this test, whose id must not vary. {self._trouble}"
                 )
-            else:
+            elif kind == "gone":
                 raise self._lost(f"died. {self._trouble}")
+            if deadline.expired and self._inbox.empty():
+                raise self._lost(f"did not finish the test in {limit:g} s (deadlines.test)")
 
     def close(self) -> None:
         if self._busy:
@@ -131,53 +145,23 @@ class WorkerRunner:
         else:
             with suppress(OSError):
                 self._channel.send(None)
+            self._down.wait(self._settings.matrix.deadlines.command)  # plugins send their data
         self._inbox.put(_GONE)
         with suppress(OSError, KeyError, ValueError):
             self._node.gateway.exit()
         try:
-            self._process.wait(_EXIT_SECONDS if self._busy else self._seat.matrix.deadlines.command)
+            self._process.wait(
+                _EXIT_SECONDS if self._busy else self._settings.matrix.deadlines.command
+            )
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
 
-    def _result(self, body: bytes) -> Result:
-        record, state, serialised = pickle.loads(body)
+    def _result(self, state: str, reports: list[object]) -> tuple[str, Sequence[object]]:
         revive = self._config.hook.pytest_report_from_serializable
-        return Result(
-            record, state, [revive(config=self._config, data=each) for each in serialised]
-        )
+        return state, [revive(config=self._config, data=each) for each in reports]
 
     def _lost(self, how: str) -> FarmFault:
-        return FarmFault(f"the worker of {self._seat.unit.id} {how}".strip(), cause="worker-lost")
-
-
-class LocalRunner:
-    """For `-n0` and `--pdb`: the debugger needs the main thread."""
-
-    def __init__(
-        self,
-        items: Mapping[str, pytest.Item],
-        seat: WorkerConfig,
-        status: Callable[[str], None],
-        post: Post,
-    ) -> None:
-        self._items, self._status, self._post = items, status, post
-        self._bench = Bench(seat)
-        self._closed = False
-
-    def run(self, cell: Cell) -> Result:
-        pending: Future[Result] = Future()
-
-        def act() -> None:
-            item, results = self._items[cell.test], self._bench.seat.results
-            pending.set_result(run_cell(item, self._bench, results, self._status))
-
-        self._post(act)
-        while not self._closed:
-            with suppress(TimeoutError):
-                return pending.result(0.2)
-        raise FarmFault("the run was stopped", cause="interrupted")
-
-    def close(self) -> None:
-        self._closed = True
-        self._bench.close()
+        return FarmFault(
+            f"the worker of {self._settings.unit.id} {how}".strip(), cause="worker-lost"
+        )

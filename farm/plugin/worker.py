@@ -7,27 +7,33 @@ import pickle
 import signal
 import threading
 import time
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 import pytest
 
+from farm import clock
 from farm.app.config import WorkerConfig
-from farm.plugin.cells import ONLY_CHIP
-from farm.plugin.protocol import run_cell
-from farm.run.bench import Bench
+from farm.app.recorder import Recorder
+from farm.plugin.cells import CELL, ONLY_CHIP
+from farm.plugin.protocol import run_cell, tear_down
+from farm.run.leased_phone import LeasedPhone
+from farm.run.selection import Cell, teardown_cell
 
 _STATUS_SECONDS = 0.25
 
 
 class Worker:
-    def __init__(self, config: pytest.Config, seat: WorkerConfig) -> None:
+    def __init__(self, config: pytest.Config, settings: WorkerConfig) -> None:
         orders = config.workerinput  # type: ignore[attr-defined]
-        self._config, self._seat, self._channel = config, seat, orders["farm_channel"]
+        self._config, self._settings, self._channel = config, settings, orders["farm_channel"]
         self._last_status = ("", 0.0)
         # The controller has done the selecting, and decides when to stop.
-        config.stash[ONLY_CHIP] = seat.unit.chip.id
+        config.stash[ONLY_CHIP] = settings.unit.chip.id
         config.args = orders["farm_files"]
         config.option.maxfail = 0
-        for name in ("lfplugin", "lfplugin-collwrapper", "nfplugin", "stepwiseplugin"):
+        for name in ("lfplugin", "lfplugin-collwrapper", "nfplugin"):
             config.pluginmanager.set_blocked(name)
         # A terminal's Ctrl-C reaches the whole group, and the controller must act on it first.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -39,31 +45,43 @@ class Worker:
         """xdist's own loop holds each test back until it is given the next."""
         places = {item.nodeid: place for place, item in enumerate(session.items)}
         plugins = self._config.pluginmanager.get_plugins()
-        xdist = next(each for each in plugins if type(each).__name__ == "WorkerInteractor")
-        bench = Bench(self._seat)
+        xdist: Any = next(each for each in plugins if type(each).__name__ == "WorkerInteractor")
+        clock.watch_for_pauses()
+        phone = LeasedPhone(self._settings, partial(self._send, "cell"))
+        teardown = teardown_cell(self._settings.unit.chip.id)
         try:
             for test in iter(self._channel.receive, None):
-                if test not in places:
-                    self._channel.send(("unknown", None))
+                reports: Sequence[pytest.TestReport] = ()
+                if test == teardown.test:
+                    tear_down(session, phone, self._recorder(teardown))
+                elif test in places:
+                    # xdist asks for this when a test logs reports of its own, as `subtests` does.
+                    xdist.item_index, item = places[test], session.items[places[test]]
+                    reports = run_cell(item, phone, self._recorder(item.stash[CELL]))
+                    item.ihook.pytest_runtest_logfinish(nodeid=test, location=item.location)
+                else:
+                    self._send("unknown", None)
                     continue
-                # xdist asks for this when a test logs reports of its own, as `subtests` does.
-                vars(xdist)["item_index"] = places[test]
-                item = session.items[places[test]]
-                result = run_cell(item, bench, self._seat.results, self._status)
-                item.ihook.pytest_runtest_logfinish(nodeid=test, location=item.location)
                 serialise = self._config.hook.pytest_report_to_serializable
-                reports = [serialise(config=self._config, report=each) for each in result.reports]
-                self._channel.send(("result", pickle.dumps((result.record, result.state, reports))))
+                plain = [serialise(config=self._config, report=each) for each in reports]
+                self._send("result", (phone.install.state, plain))
         finally:
-            bench.close()
+            phone.close()
         return True
+
+    def _recorder(self, cell: Cell) -> Recorder:
+        send = partial(self._send, "entry")
+        return Recorder(cell.planned(), self._settings.results, self._status, send)
+
+    def _send(self, kind: str, body: object) -> None:
+        self._channel.send((kind, pickle.dumps(body)))
 
     def _status(self, text: str) -> None:
         """A download may report thousands of times a second."""
         word, now = text.partition(" ")[0], time.monotonic()
         if word != self._last_status[0] or now - self._last_status[1] > _STATUS_SECONDS:
             self._last_status = word, now
-            self._channel.send(("status", text.encode(errors="replace").decode()))
+            self._send("status", text.encode(errors="replace").decode())
 
 
 def _exit_with(parent: int) -> None:

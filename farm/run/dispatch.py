@@ -1,4 +1,4 @@
-"""The scheduler behind a lock, shared by the stations. It ends each cell exactly once."""
+"""The scheduler behind a lock, shared by the phones' threads. It ends each cell exactly once."""
 
 from __future__ import annotations
 
@@ -8,20 +8,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from farm.causes import cause_of
 from farm.errors import FarmFault
 from farm.pool.discovery import Unit
 from farm.pool.scheduler import Scheduler
 from farm.report.results import Attempt, CellRecord
 from farm.run.selection import Cell
 
-# Another attempt would end the same way, on any phone.
-_FINAL = {
-    "missing-capability",
-    "old-build-failed",
-    "driver-unavailable",
-    "bad-input",
-    "mirror-failed",
-}
 _RECONSIDER_SECONDS = 1.0
 
 
@@ -61,6 +54,10 @@ class Dispatch:
             self.stopped.set()
             for changed in self._changed.values():
                 changed.notify_all()
+
+    def add(self, record: CellRecord) -> None:
+        """A cell that nobody selected: something went wrong between tests, or after the last."""
+        self._deliver(Result(record))
 
     def attempts(self, test: str) -> list[Attempt]:
         with self._lock:
@@ -114,7 +111,7 @@ class Dispatch:
             if self.stopped.is_set() and record.outcome == "not-tested":
                 return
             attempts = self._attempts[record.test]
-            retry = record.outcome == "not-tested" and record.cause not in _FINAL
+            retry = record.outcome == "not-tested" and cause_of(record.cause, record.outcome).retry
             if retry and (unfit or len(attempts) < self._retries):
                 kept = record.model_dump(include={"phone", "message", "start", "seconds"})
                 attempts.append(Attempt(cause=record.cause, **kept))

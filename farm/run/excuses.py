@@ -3,25 +3,35 @@
 from __future__ import annotations
 
 import datetime
+from collections.abc import Sequence
 
+from farm.causes import cause_of
 from farm.matrix.schema import Chip, KnownFailure
+from farm.report.journal import Entry, record_of
 from farm.report.results import CellRecord
+from farm.run.selection import Cell
 
-_NEVER_RAN = "harness-error"
+
+def judged(cell: Cell, journal: Sequence[Entry], chip: Chip | None) -> CellRecord:
+    """An attempt's record. An expected failure does not excuse a test that the farm cut short."""
+    record, verdict = record_of(cell.planned(), journal)
+    if record.outcome == "failed" and not verdict.farm_faults:
+        if verdict.xfail is not None:
+            record.excused = f"marked xfail: {verdict.xfail}"
+        elif chip:
+            excuse_known(record, chip, datetime.date.today())
+    return record
 
 
-def excuse(cell: CellRecord, chip: Chip, today: datetime.date) -> None:
-    if cell.outcome == "failed":
-        _match_known_failures(cell, chip, today)
+def excuse_by_status(cell: CellRecord, chip: Chip) -> None:
     if cell.outcome in ("failed", "not-tested") and chip.status == "bring-up":
         cell.excused = f"chip {chip.id} is in bring-up"
-    # An optional chip may be absent. That does not excuse a test that can never run.
-    elif cell.outcome == "not-tested" and chip.status == "optional" and cell.cause != _NEVER_RAN:
+    elif cell.outcome == "not-tested" and chip.status == "optional" and _excusable(cell):
         cell.excused = f"chip {chip.id} is optional"
 
 
-def note_mended(cells: list[CellRecord], chip: Chip) -> None:
-    """Say so when a known failure did not happen, on the first image that it would have spoilt."""
+def note_fixed(cells: list[CellRecord], chip: Chip) -> None:
+    """Say so when a known failure did not happen, on the first image that it would have spoiled."""
     for known in chip.known_failures:
         concerned = [cell for cell in cells if cell.chip == chip.id and _concerns(known, cell)]
         passed = [cell for cell in concerned if cell.outcome == "passed"]
@@ -29,11 +39,11 @@ def note_mended(cells: list[CellRecord], chip: Chip) -> None:
             shown = next((cell for cell in passed if cell.images), passed[0])
             shown.notes.append(
                 f"the known failure {known.cause} did not happen: "
-                "if it is mended, take it out of the matrix"
+                "if it is fixed, take it out of the matrix"
             )
 
 
-def _match_known_failures(cell: CellRecord, chip: Chip, today: datetime.date) -> None:
+def excuse_known(cell: CellRecord, chip: Chip, today: datetime.date) -> None:
     listed = [known for known in chip.known_failures if _concerns(known, cell)]
     current = {known.cause: known for known in listed if known.expires >= today}
     if cell.causes and all(cause in current for cause in cell.causes):
@@ -46,6 +56,10 @@ def _match_known_failures(cell: CellRecord, chip: Chip, today: datetime.date) ->
         elif known.cause in current:
             others = ", ".join(cause for cause in cell.causes if cause not in current)
             cell.notes.append(f"{known.cause} is a known failure, but this is {others}")
+
+
+def _excusable(cell: CellRecord) -> bool:
+    return all(cause_of(name, cell.outcome).excusable for name in cell.causes)
 
 
 def _concerns(known: KnownFailure, cell: CellRecord) -> bool:

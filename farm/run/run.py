@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 import getpass
 import os
 import re
@@ -10,14 +9,13 @@ import socket
 import threading
 import time
 import uuid
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from farm.app.config import Subject, WorkerConfig
 from farm.clock import Deadline
 from farm.errors import FarmFault
-from farm.judge.facts import Finding
 from farm.lab import Lab
 from farm.matrix.chips import contradiction
 from farm.model.mirror import Mirror
@@ -27,10 +25,12 @@ from farm.pool.quarantine import Quarantine
 from farm.pool.scheduler import Scheduler
 from farm.report.history import History
 from farm.report.results import BuildRecord, CellRecord, PhoneRecord, Summary
-from farm.run import blame, excuses, jobs
+from farm.report.store import EVIDENCE
+from farm.run import excuses, jobs
 from farm.run.dispatch import Dispatch, Result
+from farm.run.phone_thread import PhoneThread, Runner, Shared
 from farm.run.selection import Cell, Selection
-from farm.run.station import Runner, Shift, Station
+from farm.run.snapshot import snapshot
 
 _LEAVING_SECONDS = 45
 
@@ -43,16 +43,25 @@ class Run:
         self._reusing = jobs.reusing_chips(selection, subject)
         self.cells = [jobs.rule_out(cell, self._reusing, subject) for cell in cells]
         self.records: dict[str, CellRecord] = {}
+        self._selected = {cell.test for cell in self.cells}
+        self._added: list[CellRecord] = []
         self.history = History(selection.matrix.state)
         self._chips = {cell.chip for cell in self.cells if cell.chip and not cell.ruled_out}
         self._stack = ExitStack()
-        self.lab = self._stack.enter_context(Lab(selection.matrix, chips=self._chips))
         self._units: list[Unit] = []
         self._attached: Sequence[Unit] = ()
-        self._stations: list[Station] = []
+        self._threads: list[PhoneThread] = []
         self._dispatch: Dispatch | None = None
         self._mirror: Mirror | None = None
-        self._started = time.time()
+        self._started, self._stopwatch = time.time(), time.monotonic()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Inside, `lab` and `subject` have the run's own copies of the builds."""
+        folder = self.results / EVIDENCE / ".builds"
+        with snapshot(self.selection.matrix, self.subject, folder) as (matrix, self.subject):
+            self.lab = self._stack.enter_context(Lab(matrix, chips=self._chips))
+            yield
 
     @property
     def virtual(self) -> bool:
@@ -79,55 +88,79 @@ class Run:
             dispatch.abandon(chip, fault)
         slots = threading.Semaphore(at_once or len(self._units))
         holder, priority = self._holder()
-        shift = Shift(
-            dispatch, quarantine, slots, holder, priority, start_runner, status, self._review
+        shared = Shared(
+            dispatch,
+            quarantine,
+            slots,
+            holder,
+            priority,
+            start_runner,
+            status,
+            self._mirror_problems,
         )
         port = self._start_mirror()
-        self._stations = [Station(self._seat(unit, port), shift) for unit in self._units]
-        for station in self._stations:
-            station.thread.start()
+        self._threads = [
+            PhoneThread(self._worker_config(unit, port), shared) for unit in self._units
+        ]
+        for each in self._threads:
+            each.thread.start()
 
     def accept(self, record: CellRecord) -> None:
         if record.chip:
-            chip = self.selection.matrix.chips[record.chip]
-            excuses.excuse(record, chip, datetime.date.today())
-        self._hide_serials(record)
-        self.records[record.test] = record
+            excuses.excuse_by_status(record, self.selection.matrix.chips[record.chip])
+        self._clean_texts(record)
+        if record.test in self._selected:
+            self.records[record.test] = record
+        else:
+            # Each worker of a chip has a teardown of its own.
+            twins = sum(each.row == record.row and each.chip == record.chip for each in self._added)
+            record.test += f" {twins + 1}" * bool(twins)
+            self._added.append(record)
+
+    def wrap_up(self) -> None:
+        for each in self._threads:
+            each.wrap_up()
+
+    @property
+    def has_workers(self) -> bool:
+        return any(each.has_worker for each in self._threads)
 
     def close(self) -> None:
         """Leave every phone as it was found. A lost one is waited for only so long."""
         with self._stack:
             if self._dispatch:
                 self._dispatch.stop()
-            leaving = [threading.Thread(target=each.leave, daemon=True) for each in self._stations]
+            leaving = [threading.Thread(target=each.leave, daemon=True) for each in self._threads]
             for thread in leaving:
                 thread.start()
             deadline = Deadline(_LEAVING_SECONDS)
             for thread in leaving:
                 thread.join(deadline.left)
-            # A station that was in a queue withdraws from it.
+            # A phone that was in a queue withdraws from it.
             deadline = Deadline(2)
-            for station in self._stations:
-                if station.thread.is_alive():
-                    station.thread.join(deadline.left)
+            for each in self._threads:
+                if each.thread.is_alive():
+                    each.thread.join(deadline.left)
 
     def summary(self, unfinished: FarmFault) -> Summary:
         """A cell that has not ended is not tested, for the reason given."""
         matrix, build, lock = self.selection.matrix, self.subject.build, self.subject.lock
         for cell in self.cells:
             if cell.test not in self.records:
-                record = cell.record("not-tested", unfinished.cause, unfinished.message)
+                record = cell.record(
+                    "not-tested", unfinished.cause, unfinished.message, unfinished.fix
+                )
                 record.attempts = self._dispatch.attempts(cell.test) if self._dispatch else []
-                self._hide_serials(record)
+                self._clean_texts(record)
                 self.records[cell.test] = record
-        records = [self.records[cell.test] for cell in self.cells]
+        records = [self.records[cell.test] for cell in self.cells] + self._added
         for chip in matrix.chips.values():
-            excuses.note_mended(records, chip)
+            excuses.note_fixed(records, chip)
         used = {r.phone for r in records} | {a.phone for r in records for a in r.attempts}
         return Summary(
             run_id=uuid.uuid4().hex,
             started=self._started,
-            seconds=round(time.time() - self._started, 3),
+            seconds=round(time.monotonic() - self._stopwatch, 3),
             virtual=self.virtual,
             reused=self.selection.reuse,
             profile=self.selection.profile.name,
@@ -137,6 +170,12 @@ class Run:
             chips={id: chip.status for id, chip in matrix.chips.items()},
             tiers=list(matrix.model.tiers),
             reference_chip=matrix.reference_chip,
+            pin_goldens=matrix.pin_goldens,
+            lock=lock.files_hash if lock else "",
+            expected={
+                id: [key for key in ("adapter", "notice") if getattr(chip, key)]
+                for id, chip in matrix.chips.items()
+            },
             phones=[_phone_record(unit) for unit in self._units if unit.id in used],
             cells=records,
         )
@@ -153,7 +192,7 @@ class Run:
             if unit.chip.id not in self._chips:
                 continue
             if entry := quarantine.status(unit.id):
-                fix = f"mend it, then run `farm doctor --release {unit.id}`"
+                fix = f"fix it, then run `farm doctor --release {unit.id}`"
                 missing[unit.chip.id] = FarmFault(f"{unit.id} is {entry}", fix, cause="quarantined")
             else:
                 self._units.append(unit)
@@ -169,29 +208,30 @@ class Run:
         )
         return self._mirror.port
 
-    def _review(self, result: Result) -> Result:
-        """A download that failed behind a troubled mirror is not the app's fault."""
-        record = result.record
-        download = record.cause.startswith("download-") or record.cause == "no-fallback"
-        if download and self._mirror and (problems := self._mirror.problems):
-            finding = Finding("mirror-failed", f"the mirror failed: {problems[-1]}")
-            blame.conclude(record, "not-tested", [finding])
-        return result
+    def _mirror_problems(self) -> Sequence[str]:
+        return list(self._mirror.problems) if self._mirror else ()
 
-    def _hide_serials(self, record: CellRecord) -> None:
-        """Errors name a phone as adb does, which over USB is its serial number."""
+    def _clean_texts(self, record: CellRecord) -> None:
+        """Errors name a phone as adb does, which over USB is its serial number.
+
+        They also name our copy of an APK, where the reader knows the original.
+        """
 
         def hidden(text: str) -> str:
             for unit in self._attached if text else ():
                 text = re.sub(rf"(?<![\w.]){re.escape(unit.serial)}(?!\w)", unit.id, text)
+            for copy, original in self.subject.originals.items():
+                text = text.replace(str(copy), str(original))
             return text
 
         record.message, record.fix = hidden(record.message), hidden(record.fix)
         record.notes = [hidden(note) for note in record.notes]
+        for one in record.findings:
+            one.message, one.fix = hidden(one.message), hidden(one.fix)
         for attempt in record.attempts:
             attempt.message = hidden(attempt.message)
 
-    def _seat(self, unit: Unit, mirror_port: int | None) -> WorkerConfig:
+    def _worker_config(self, unit: Unit, mirror_port: int | None) -> WorkerConfig:
         selection = self.selection
         return WorkerConfig(
             self.lab.matrix,

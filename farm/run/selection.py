@@ -17,6 +17,8 @@ from farm.matrix.schema import Matrix, Profile
 from farm.matrix.values import Steps
 from farm.report.results import CellRecord, PlannedCell
 
+TEARDOWN = "(session teardown)"
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -64,6 +66,11 @@ class Cell:
         causes = [cause] if cause else []
         fields = self.planned().model_dump()
         return CellRecord(**fields, outcome=outcome, causes=causes, message=message, fix=fix)
+
+
+def teardown_cell(chip: str | None) -> Cell:
+    """The end of the session fixtures. It is reported only if it goes wrong."""
+    return Cell(f"{TEARDOWN}[chip_{chip}]" if chip else TEARDOWN, chip, TEARDOWN)
 
 
 def select(

@@ -8,7 +8,7 @@ from support.runs import ONE_IMAGE, Project
 
 from farm.matrix.schema import Chip, KnownFailure
 from farm.report.results import CellRecord
-from farm.run.excuses import excuse, note_mended
+from farm.run.excuses import excuse_by_status, excuse_known, note_fixed
 
 TODAY = datetime.date(2030, 1, 1)
 FRESH = ("-k", "fresh")
@@ -67,8 +67,10 @@ def chip(status="required", **known):
 )
 def test_what_is_excused_and_what_is_remarked(entry, outcome, causes, excused, note):
     cell = CellRecord(test="t", chip="9500", tier="a", outcome=outcome, causes=causes)
-    excuse(cell, entry, TODAY)
-    note_mended([cell], entry)
+    if outcome == "failed":
+        excuse_known(cell, entry, TODAY)
+    excuse_by_status(cell, entry)
+    note_fixed([cell], entry)
     assert bool(cell.excused) == excused
     assert [note in each for each in cell.notes] == ([True] if note else [])
 

@@ -4,46 +4,45 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 from farm.android import activity, settings
 from farm.app.config import WorkerConfig
+from farm.causes import cause_of
 from farm.clock import Deadline
 from farm.errors import FarmError, FarmFault
+from farm.judge.decide import MirrorTrouble
 from farm.pool import gate, leases
 from farm.pool.claims import Priority
 from farm.pool.discovery import Unit
 from farm.pool.quarantine import Quarantine
+from farm.report.journal import Began, Entry, Took
+from farm.run import blame, excuses
 from farm.run.dispatch import Dispatch, Result
-from farm.run.selection import Cell
+from farm.run.selection import Cell, teardown_cell
 
-# The phone is unfit until a person mends it, or has already been waited for.
-_UNFIT = {
-    "leftover", "wipe-refused", "install-refused", "screen-locked", "battery", "too-hot",
-    "low-memory",
-}  # fmt: skip
-# Wi-Fi may come back, and our own download may be what filled the phone.
-_UNFIT_TWICE = {"no-network", "storage"}
-_PHONES_FAULT = {"phone-lost", "booting", "storage", "install-refused", "leftover"}
-_PARTING_SECONDS = 10
+_LEAVING_SECONDS = 10
 
 
 class Runner(Protocol):
     """Runs cells on one leased phone."""
 
-    def run(self, cell: Cell) -> Result:
-        """Raises FarmFault if the runner itself is lost."""
+    def run(self, cell: Cell, journal: list[Entry]) -> tuple[str, Sequence[object]]:
+        """Add each entry as it happens. Returns the install state and pytest's reports.
+
+        Raises FarmFault if the runner itself is lost.
+        """
 
     def close(self) -> None:
         """Safe from any thread, and more than once."""
 
 
 @dataclass(frozen=True)
-class Shift:
-    """What all of a run's stations share."""
+class Shared:
+    """What all of a run's phone threads share."""
 
     dispatch: Dispatch
     quarantine: Quarantine
@@ -52,33 +51,43 @@ class Shift:
     priority: Priority
     start_runner: Callable[[WorkerConfig], Runner]
     status: Callable[[Unit, str], None]
-    review: Callable[[Result], Result]
+    mirror_problems: Callable[[], Sequence[str]]
 
 
-class Station:
-    def __init__(self, seat: WorkerConfig, shift: Shift) -> None:
-        self._seat, self._shift, self._dispatch = seat, shift, shift.dispatch
-        self._unit = seat.unit
-        self._phone = seat.unit.open(seat.matrix.deadlines.command)
+class PhoneThread:
+    def __init__(self, config: WorkerConfig, shared: Shared) -> None:
+        self._config, self._shared, self._dispatch = config, shared, shared.dispatch
+        self._unit = config.unit
+        self._phone = config.unit.open(config.matrix.deadlines.command)
         self._runner: Runner | None = None
         self._lease: leases.Lease | None = None
-        self._parting = threading.Lock()
+        self._torn_down: Runner | None = None
+        self._leaving, self._tearing_down = threading.Lock(), threading.Lock()
         self._faults: list[str] = []
         """The causes of the faults since the last cell that was judged."""
-        self.thread = threading.Thread(target=self._work, name=seat.unit.id, daemon=True)
+        self.thread = threading.Thread(target=self._work, name=config.unit.id, daemon=True)
+
+    @property
+    def has_worker(self) -> bool:
+        """One whose session fixtures have not ended yet."""
+        return self._runner not in (None, self._torn_down) or self._tearing_down.locked()
+
+    def wrap_up(self) -> None:
+        """No cell is left. This phone's own thread may still be waiting for the phone."""
+        threading.Thread(target=self._tear_down, daemon=True).start()
 
     def leave(self) -> None:
         """Stop the app, put the phone's settings back and release it. Safe from any thread."""
-        with self._parting:
+        with self._leaving:
             runner, lease, self._runner, self._lease = self._runner, self._lease, None, None
             if runner:
                 runner.close()
             if lease is None:
                 return
-            phone = replace(self._phone, timeout=min(self._phone.timeout, _PARTING_SECONDS))
+            phone = replace(self._phone, timeout=min(self._phone.timeout, _LEAVING_SECONDS))
             try:
                 leases.check(phone, lease.token)
-                if runner and (package := self._seat.subject.build.package):
+                if runner and (package := self._config.subject.build.package):
                     activity.force_stop(phone, package)
                 settings.restore(phone)
             except FarmFault as fault:
@@ -92,8 +101,9 @@ class Station:
                     try:
                         self._serve()
                     finally:
+                        self._tear_down()
                         self.leave()
-                        self._shift.slots.release()
+                        self._shared.slots.release()
                     self._dispatch.given_back(self._unit)
         except FarmFault as fault:
             self._dispatch.retire(self._unit, fault)
@@ -102,17 +112,17 @@ class Station:
         self._status("")
 
     def _take_slot(self) -> bool:
-        if self._shift.slots.acquire(blocking=False):
+        if self._shared.slots.acquire(blocking=False):
             return True
         self._dispatch.blocked(self._unit)
-        return self._shift.slots.acquire(timeout=1)
+        return self._shared.slots.acquire(timeout=1)
 
     def _serve(self) -> None:
         if not (lease := self._acquire()):
             return
         self._lease = lease
         while cell := self._dispatch.take(self._unit):
-            result = self._shift.review(self._run(cell, lease))
+            result = self._run(cell, lease)
             if result.record.outcome == "not-tested":
                 if not self._after_fault(result):
                     return
@@ -120,8 +130,8 @@ class Station:
                 self._faults.clear()
                 self._dispatch.settle(self._unit, result, unfit=False)
                 with suppress(FarmError, OSError):
-                    self._shift.quarantine.record_success(self._unit.id)
-            if self._shift.priority == "nightly" and (waiter := lease.wanted_by_higher()):
+                    self._shared.quarantine.record_success(self._unit.id)
+            if self._shared.priority == "nightly" and (waiter := lease.wanted_by_higher()):
                 self._status(f"stepping aside for {waiter}")
                 return
 
@@ -130,13 +140,13 @@ class Station:
             self._dispatch.blocked(self._unit)
             self._status(message)
 
-        deadline = Deadline(self._seat.matrix.deadlines.lease)
-        for tries_left in range(self._seat.matrix.health.retries, -1, -1):
+        deadline = Deadline(self._config.matrix.deadlines.lease)
+        for tries_left in range(self._config.matrix.health.retries, -1, -1):
             try:
                 return leases.acquire(
                     self._phone,
-                    self._shift.holder,
-                    self._shift.priority,
+                    self._shared.holder,
+                    self._shared.priority,
                     deadline,
                     on_wait,
                     lambda: self._dispatch.wanted(self._unit),
@@ -148,47 +158,65 @@ class Station:
         return None
 
     def _run(self, cell: Cell, lease: leases.Lease) -> Result:
-        start = time.time()
+        start = time.monotonic()
+        journal: list[Entry] = [Began(time.time(), self._unit.id)]
         try:
-            with self._parting:
-                if self._dispatch.stopped.is_set():
-                    raise FarmFault("the run was stopped", cause="interrupted")
-                if self._runner is None:
-                    self._runner = self._shift.start_runner(replace(self._seat, lease=lease.token))
-                runner = self._runner
-            return runner.run(cell)
+            state, reports = self._runner_for(lease).run(cell, journal)
         except FarmFault as fault:
+            state, reports = "", ()
             self._drop_runner()
-            record = cell.record("not-tested", fault.cause, fault.message, fault.fix)
-            record.phone, record.start, record.seconds = self._unit.id, start, time.time() - start
-            return Result(record)
+            journal += [blame.problem_of(fault), Took(time.monotonic() - start)]
+        journal += map(MirrorTrouble, self._shared.mirror_problems()[-1:])
+        return Result(excuses.judged(cell, journal, self._unit.chip), state, reports)
+
+    def _runner_for(self, lease: leases.Lease) -> Runner:
+        with self._leaving:
+            if self._dispatch.stopped.is_set():
+                raise FarmFault("the run was stopped", cause="interrupted")
+            if self._runner is None:
+                self._runner = self._shared.start_runner(replace(self._config, lease=lease.token))
+            return self._runner
+
+    def _tear_down(self) -> None:
+        """Session fixtures end with their worker, and may fail then."""
+        with self._tearing_down:
+            if self._runner in (None, self._torn_down) or not (lease := self._lease):
+                return
+            runner = self._runner
+            record = self._run(teardown_cell(self._unit.chip.id), lease).record
+            stopped = self._dispatch.stopped.is_set()
+            if record.outcome == "failed" or (record.outcome == "not-tested" and not stopped):
+                self._dispatch.add(record)
+            self._torn_down = runner
 
     def _drop_runner(self) -> None:
-        with self._parting:
+        with self._leaving:
             runner, self._runner = self._runner, None
         if runner:
             runner.close()
 
     def _after_fault(self, result: Result) -> bool:
         """Whether to go on under the same lease. Raises if the phone must be given up."""
-        record, cause = result.record, result.record.cause
-        self._faults.append(cause)
-        unfit = cause in _UNFIT or (cause in _UNFIT_TWICE and self._faults[-2:] == [cause, cause])
+        record, cause = result.record, cause_of(result.record.cause, "not-tested")
+        self._faults.append(cause.name)
+        times = cause.unfit_after
+        unfit = times > 0 and self._faults[-times:] == [cause.name] * times
         # One test may kill its worker every time, but if the next does too, no worker can run.
-        unfit |= self._faults.count("worker-lost") > self._seat.matrix.health.retries + 2
+        unfit |= self._faults.count("worker-lost") > self._config.matrix.health.retries + 2
         self._dispatch.settle(self._unit, result, unfit)
         if self._dispatch.stopped.is_set():
             return False
         with suppress(OSError):
-            if cause in _PHONES_FAULT:
-                self._shift.quarantine.record_fault(self._unit.id, f"{cause}: {record.message}")
+            if cause.against_phone:
+                reason = f"{cause.name}: {record.message}"
+                self._shared.quarantine.record_fault(self._unit.id, reason)
         if unfit:
-            raise FarmFault(record.message, record.fix, cause=cause)
-        if entry := self._shift.quarantine.status(self._unit.id):
+            raise FarmFault(record.message, record.fix, cause=cause.name)
+        if entry := self._shared.quarantine.status(self._unit.id):
             raise FarmFault(f"{self._unit.id} is {entry}", cause="quarantined")
-        if cause in ("phone-lost", "booting") and self._dispatch.has_work(self._unit):
+        if cause.reconnect and self._dispatch.has_work(self._unit):
             self._recover(self._lease)
-        return cause != "lease-lost"
+        return cause.name != "lease-lost"
 
     def _recover(self, lease: leases.Lease | None) -> None:
         def before_reboot() -> None:
@@ -199,11 +227,11 @@ class Station:
         self._dispatch.blocked(self._unit)
         gate.wait_until_fit(
             self._phone,
-            self._seat.matrix,
+            self._config.matrix,
             check_memory=False,
             on_wait=self._status,
             before_reboot=before_reboot,
         )
 
     def _status(self, text: str) -> None:
-        self._shift.status(self._unit, text)
+        self._shared.status(self._unit, text)

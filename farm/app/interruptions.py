@@ -1,0 +1,103 @@
+"""What a user does to an app in the middle of an image: cancel it, or leave the app."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+
+from farm import clock
+from farm.android import activity
+from farm.app.drivers.base import Cancelled
+from farm.app.install import Install
+from farm.app.picture import Picture
+from farm.causes import cause_of
+from farm.errors import AppFailure, FarmFault, Unsupported
+from farm.judge.facts import Event, Progress
+from farm.matrix.cells import ImageRequest
+
+# An app may finish the step that it is in, and one more, before a cancel reaches it.
+_CANCEL_STEPS, _CANCEL_SECONDS = 2, 1.0
+_AWAY_SECONDS = 10
+_NO_PROGRESS = "the app reports no steps: see `progress` in the driver's settings or app.log_facts"
+
+
+def cancel(install: Install, request: ImageRequest, at_step: int) -> None:
+    ask, step, asked = install.session.method("cancel"), None, None
+
+    def observe(event: Event | None) -> None:
+        nonlocal step, asked
+        if asked is None and isinstance(event, Progress):
+            step = _step(event, request)
+            if step >= at_step:
+                ask()
+                asked = clock.now()
+
+    try:
+        install.generator.generate(request, observe)
+    except Cancelled:
+        return
+    if step is None:
+        raise Unsupported(_NO_PROGRESS)
+    went_on = 0 if asked is None else clock.now() - asked
+    if went_on < _CANCEL_SECONDS or request.steps - step < _CANCEL_STEPS:
+        raise too_quick("image")
+    message = f"cancelled at step {step:.0f} of {request.steps}, the app made the whole image"
+    raise AppFailure(f"{message} in {went_on:.0f} s more", cause="cancel-ignored")
+
+
+def generate_in_background(
+    install: Install, request: ImageRequest, at_step: int | None, seconds: float | None
+) -> Picture:
+    session, build = install.session, install.session.build
+    if not build.activity:
+        raise Unsupported("the app has no activity to send to the background")
+    if session.driver_has("needs_screen"):
+        at_step, seconds = at_step or 1, seconds or _AWAY_SECONDS
+    if not at_step and session.loaded_tier != request.tier.name:
+        install.generator.generate(request)  # an app starts in front
+    away: clock.Deadline | None = None
+
+    def leave() -> None:
+        nonlocal away
+        stack.enter_context(session.in_background())
+        away = clock.Deadline(seconds or float("inf"))
+
+    def come_back() -> None:
+        nonlocal away
+        activity.start(install.phone, build.package, build.activity or "")
+        stack.close()
+        away = clock.Deadline(float("inf"))
+
+    def observe(event: Event | None) -> None:
+        if away is None and isinstance(event, Progress) and _step(event, request) >= (at_step or 0):
+            leave()
+        elif away and away.expired:
+            come_back()
+
+    with ExitStack() as stack:
+        try:
+            if not at_step:
+                leave()
+            picture = install.generator.generate(request, observe)
+        except AppFailure as error:
+            # A freeze is otherwise the farm's fault. Here the test asked for it.
+            if away and cause_of(error.cause).waited:
+                message = f"in the background, {error.message}"
+                raise AppFailure(message, cause="background-hang") from None
+            raise
+        if away is None:
+            raise Unsupported(_NO_PROGRESS)
+        come_back()
+    return picture
+
+
+def too_quick(what: str) -> FarmFault:
+    return FarmFault(f"the {what} ended before the farm could interrupt it", cause="too-quick")
+
+
+def _step(progress: Progress, request: ImageRequest) -> float:
+    """Apps count in steps, in per cent, or in steps with a decoder's at the end."""
+    return (
+        progress.done * request.steps / progress.total
+        if progress.total > request.steps + 2
+        else progress.done
+    )
