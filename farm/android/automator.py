@@ -34,6 +34,7 @@ SWIPE_STEPS = 40
 # The selector's keys that count: className, packageName and instance.
 FIELD_MASK = 0x10 | 0x80000 | 0x1000000
 _DISCONNECTED = re.compile("UiAutomation not connected|DeadObjectException|DeadSystem")
+_REINSTALL = "Reinstall dimensity-farm, which brings a version of uiautomator2 that fits."
 _OTHER_TOOL = "Stop any other UI Automator on the phone, such as Appium's or uiautomator2's."
 
 
@@ -109,6 +110,8 @@ class Automator:
         if "UiObjectNotFoundException" in said:
             return LookupError(said)
         message = f"{self._phone.serial}: UI Automator's {method} failed: {said[:400]}"
+        if "-32601" in said or "-32602" in said:  # JSON-RPC: no such method, or other parameters
+            return FarmFault(message, _REINSTALL)
         if "INJECT_EVENTS" in said:
             return FarmFault(message, ALLOW_SHELL)
         return _Broken(message, _OTHER_TOOL) if _DISCONNECTED.search(said) else FarmFault(message)
@@ -190,8 +193,9 @@ def _selector(field: Node, nodes: Sequence[Node]) -> dict[str, object]:
 
 
 def _jar() -> Path:
-    """Found without importing the package, which is slow and of no other use here."""
+    """The package has no public name for its server. Importing it is slow, and not needed."""
     spec = find_spec("uiautomator2")
-    if spec is None or spec.origin is None:
-        raise FarmFault("uiautomator2 is not installed", "Reinstall dimensity-farm.")
-    return Path(spec.origin).parent / "assets" / "u2.jar"
+    jar = Path(spec.origin).parent / "assets" / "u2.jar" if spec and spec.origin else None
+    if jar is None or not jar.is_file():
+        raise FarmFault("uiautomator2 is not installed, or has no assets/u2.jar", _REINSTALL)
+    return jar

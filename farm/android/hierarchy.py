@@ -49,6 +49,7 @@ class Node:
     clickable: bool = False
     scrollable: bool = False
     chosen: bool = False
+    checkable: bool = False
 
     @property
     def visible(self) -> bool:
@@ -103,4 +104,5 @@ def _node(values: Mapping[str, str], parent: Node) -> Node:
         clickable=parent.clickable or values.get("clickable") == "true",
         scrollable=values.get("scrollable") == "true",
         chosen="true" in (values.get("checked"), values.get("selected")),
+        checkable=values.get("checkable") == "true",
     )

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, JsonValue
+from pydantic import AfterValidator, Field, JsonValue, model_validator
 
-from farm.matrix.drivers import CommandSettings, HttpSettings, InstrumentSettings, UiSettings
+from farm.android.paths import check_removable
+from farm.matrix.drivers import CommandSettings, InstrumentSettings
+from farm.matrix.http import HttpSettings
 from farm.matrix.log_facts import LogFacts
+from farm.matrix.ui import UiSettings, always_needed
 from farm.matrix.values import (
     BadValue,
     HostPath,
@@ -69,3 +72,28 @@ class AppSettings(Section):
     log_patterns: tuple[LogPattern, ...] = ()
     log_facts: LogFacts = LogFacts()
     """Patterns that turn the app's own log lines into facts."""
+
+    @model_validator(mode="after")
+    def _options_can_be_reset(self) -> Self:
+        """A field keeps its text, so the next image would be made with the last one's option."""
+        for name in sorted(always_needed(self.ui.generate) if self.ui else ()):
+            if self.option_defaults.get(option := name.removeprefix("options.")) is None:
+                fix = f"Add `{option}` to app.option_defaults, or put its steps under `if: {name}`."
+                raise BadValue(f"{{{name}}} has no value for a request without it", fix, key="ui")
+        return self
+
+    @model_validator(mode="after")
+    def _compiled_dir_can_be_deleted(self) -> Self:
+        folder, fix = self.compiled_dir, "Name the folder that holds only the compiled graphs."
+        if folder and f"{self.assets_dir}/".startswith(f"{folder}/"):
+            raise BadValue("this folder holds the whole model", fix, key="compiled_dir")
+        if (
+            folder
+            and folder.startswith("/")
+            and not folder.startswith(("/data/data", "/data/user"))
+        ):
+            try:
+                check_removable(folder)
+            except ValueError as error:
+                raise BadValue(str(error), fix, key="compiled_dir") from None
+        return self

@@ -3,24 +3,33 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from farm.matrix.section import suggest
+from farm.matrix.placeholders import (
+    OPTIONAL,
+    PLACEHOLDER,
+    check_placeholders,
+    check_row_pattern,
+    placeholders,
+)
 from farm.matrix.values import BadValue, PhonePath, Regex, Seconds, Section, Text
 
-PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
-TIER_PLACEHOLDERS = ("tier", "size", "width", "height", "precision")
-LISTS = {
-    "download": (),
-    "generate": ("prompt", "seed", "steps", *TIER_PLACEHOLDERS),
-    "steps": TIER_PLACEHOLDERS,
-    "notice": (),
-}
-"""Each list of steps, and the placeholders that it may use."""
+LISTS = (
+    "download", "generate", "steps", "notice",
+    "assets", "self_check", "sources", "clear_cache", "cancel",
+)  # fmt: skip
+SWITCH_STATES = {"on": True, "true": True, "off": False, "false": False}
 
+# The verb that gives each list its answer.
+_ANSWERS = {"steps": "stops", "notice": "read", "assets": "collect", "self_check": "collect"}
+_NUMBER = re.compile(r"\{(steps|seed|width|height|options\.[\w-]+)\}|-?\d+(\.\d+)?")
+_UNDO = (
+    "Add `else:` with the steps that undo it, or the next image may keep it. "
+    "Write `else: []` if the app forgets it by itself."
+)
 # Each verb, with the keys that it needs and those that it may have besides `timeout`.
 _VERBS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "tap": ((), ("optional",)),
@@ -30,7 +39,10 @@ _VERBS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "wait": ((), ()),
     "gone": ((), ()),
     "read": ((), ()),
+    "collect": ((), ()),
+    "switch": (("to",), ()),
     "back": ((), ()),
+    "if": (("then", "else"), ()),
 }
 
 
@@ -102,7 +114,17 @@ class Step(Section):
     gone: Target = ()
     read: Target = ()
     """The support notice."""
+    collect: Regex | None = None
+    """Named groups for each row of a report, found in all the screen's text while it scrolls."""
+    switch: Target = ()
+    """A switch or check box, or its label. `to` is on or off."""
     back: bool = False
+    condition: Text | None = Field(None, alias="if")
+    """`options.NAME` or `inputs.NAME`. An input is put in the gallery at this step."""
+    then: tuple[Step, ...] = ()
+    """The steps for a request that has that option or input."""
+    otherwise: tuple[Step, ...] | None = Field(None, alias="else")
+    """The steps that undo them for any other request, or `[]` if the app forgets by itself."""
     timeout: Seconds | None = None
 
     @model_validator(mode="before")
@@ -123,39 +145,96 @@ class Step(Section):
         needed, allowed = _VERBS[self.verb]
         for key in needed:
             if key not in self.given:
-                raise BadValue(f"`{self.verb}` needs `{key}`", f"Add `{key}:` to this step.")
+                fix = _UNDO if key == "else" else f"Add `{key}:` to this step."
+                raise BadValue(f"`{self.verb}` needs `{key}`", fix)
         for key in self.given:
             if key not in (self.verb, *needed, *allowed, "timeout"):
                 raise BadValue(f"`{self.verb}` takes no `{key}`", "Remove it.", key=key)
-        if self.to and not re.fullmatch(r"\{(steps|seed|width|height)\}|-?\d+(\.\d+)?", self.to):
-            raise BadValue(f"{self.to!r} is not a number", "Write one, or {steps}.", key="to")
+        return self
+
+    @model_validator(mode="after")
+    def _values_fit(self) -> Self:
+        to = self.to or ""
+        if self.slide and not _NUMBER.fullmatch(to):
+            raise BadValue(f"{to!r} is not a number", "Write one, or {steps}.", key="to")
+        if self.switch and not (to.lower() in SWITCH_STATES or to.startswith("{options.")):
+            raise BadValue(f"{to!r} is not on or off", "Write one, or {options.NAME}.", key="to")
+        if self.condition and not OPTIONAL.fullmatch(self.condition):
+            fix = "Write options.NAME or inputs.NAME, without braces."
+            raise BadValue(f"{self.condition!r} is not an option or an input", fix, key="if")
         return self
 
     @property
     def given(self) -> dict[str, Any]:
-        return {key: value for key, value in self if value or (key, value) == ("type", "")}
+        """By the keys of the file."""
+        fields = type(self).model_fields
+        return {
+            fields[key].alias or key: value
+            for key, value in self
+            if value or (key, value) in (("type", ""), ("otherwise", ()))
+        }
 
     @property
     def verb(self) -> str:
         return next(key for key in self.given if key in _VERBS)
 
     @property
-    def placeholders(self) -> set[str]:
-        return {name for text in self._texts() for name in PLACEHOLDER.findall(text)}
+    def texts(self) -> list[str]:
+        """Those that may hold placeholders, without the steps inside an `if`."""
+        selectors = [selector for target in self._targets.values() for selector in target]
+        parts = [self.type, self.to, *(part for selector in selectors for _, part in selector)]
+        return [part for part in parts if isinstance(part, str)]
 
     def filled(self, values: Mapping[str, str]) -> Self:
-        update: dict[str, object] = {}
-        for key, value in self.given.items():
-            if isinstance(value, str):
-                update[key] = fill(value, values)
-            elif isinstance(value, tuple):
-                update[key] = tuple(selector.filled(values) for selector in value)
+        update: dict[str, object] = {
+            key: fill(text, values) for key in ("type", "to") if (text := getattr(self, key))
+        }
+        for key, target in self._targets.items():
+            update[key] = tuple(selector.filled(values) for selector in target)
         return self.model_copy(update=update)
 
-    def _texts(self) -> Iterator[str]:
-        for value in self.given.values():
-            parts = [p for each in value for _, p in each] if isinstance(value, tuple) else [value]
-            yield from (part for part in parts if isinstance(part, str))
+    @property
+    def _targets(self) -> dict[str, Target]:
+        return {
+            key: value
+            for key, value in self.given.items()
+            if isinstance(value, tuple) and key not in ("then", "else")
+        }
+
+
+def every_step(steps: Sequence[Step]) -> Iterator[Step]:
+    """With those of both branches of each `if`."""
+    for step in steps:
+        yield step
+        yield from every_step([*step.then, *(step.otherwise or ())])
+
+
+def always_needed(steps: Sequence[Step]) -> set[str]:
+    """The options and inputs that the steps use outside an `if` that asks for them."""
+    names: set[str] = set()
+    for step in steps:
+        names |= set(filter(OPTIONAL.fullmatch, placeholders(step.texts)))
+        names |= (always_needed(step.then) - {step.condition}) | always_needed(step.otherwise or ())
+    return names
+
+
+def check_steps(key: str, steps: Sequence[Step]) -> None:
+    """Whether these steps can do the job of the list that is named `key`."""
+    steps = list(every_step(steps))
+    conditions = [f"{{{step.condition}}}" for step in steps if step.condition]
+    check_placeholders(key, [conditions, *(step.texts for step in steps)])
+    verbs = [step.verb for step in steps]
+    for verb in dict.fromkeys(_ANSWERS.values()):
+        if verbs.count(verb) != (_ANSWERS.get(key) == verb):
+            homes = " or ".join(f"`{home}`" for home in _ANSWERS if _ANSWERS[home] == verb)
+            fix = f"Put one `{verb}` in {homes}, and none elsewhere."
+            raise BadValue(f"this has {verbs.count(verb)} `{verb}` steps", fix, key=key)
+    for step in steps:
+        if step.collect:
+            check_row_pattern(key, step.collect)
+    if key == "cancel" and not {"wait", "gone"}.intersection(verbs[1:]):
+        fix = "After the tap, add a `wait` or `gone` step that shows that the app has stopped."
+        raise BadValue("nothing shows that the cancel worked", fix, key=key)
 
 
 class UiSettings(Section):
@@ -167,6 +246,16 @@ class UiSettings(Section):
     """Leads to the slider, and ends with `stops`."""
     notice: tuple[Step, ...] = ()
     """Leads to the support notice, and ends with `read`."""
+    assets: tuple[Step, ...] = ()
+    """Leads to a list of the model's files, with a `collect` of `path`, `sha256` and `bytes`."""
+    self_check: tuple[Step, ...] = ()
+    """Runs the app's check, with a `collect` of `graph`, and `code` or `passed` and `failed`."""
+    sources: tuple[Step, ...] = ()
+    """Sets where the app downloads from, with {url} and {fallback}."""
+    clear_cache: tuple[Step, ...] = ()
+    """Deletes the compiled graphs."""
+    cancel: tuple[Step, ...] = ()
+    """Stops a generation, and waits until the app shows that it has stopped."""
     labels: dict[str, Text] = Field(default_factory=dict)
     """What the app calls each tier, size or precision."""
     errors: Target = ()
@@ -178,15 +267,10 @@ class UiSettings(Section):
 
     @model_validator(mode="after")
     def _lists_fit(self) -> Self:
-        for name, allowed in LISTS.items():
-            for step in getattr(self, name):
-                for word in sorted(step.placeholders - set(allowed)):
-                    fix = suggest(word, allowed) if allowed else f"`{name}` takes none."
-                    raise BadValue(f"{{{word}}} is not a placeholder here", fix, key=name)
-        for home, verb in (("steps", "stops"), ("notice", "read")):
-            for name in LISTS:
-                verbs = [step.verb for step in getattr(self, name)]
-                if verbs and verbs.count(verb) != (name == home):
-                    fix = f"Put one `{verb}` in `{home}`, and none elsewhere."
-                    raise BadValue(f"this has {verbs.count(verb)} `{verb}` steps", fix, key=name)
+        for name in LISTS:
+            if steps := getattr(self, name):
+                check_steps(name, steps)
+        if unguarded := sorted(n for n in always_needed(self.generate) if n.startswith("inputs.")):
+            fix = f"Put that step under `if: {unguarded[0]}`, which adds the file to the gallery."
+            raise BadValue(f"{{{unguarded[0]}}} is outside its `if`", fix, key="generate")
         return self

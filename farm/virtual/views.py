@@ -10,10 +10,13 @@ from farm.virtual.apps import Process
 
 WIDTH, HEIGHT = 360, 800
 ROW, MARGIN, THUMB = 100, 20, 16
-_CLASSES = {"field": "EditText", "slider": "SeekBar", "bar": "ProgressBar", "button": "Button"}
+_CLASSES = {
+    "field": "EditText", "slider": "SeekBar", "switch": "Switch", "bar": "ProgressBar",
+    "button": "Button",
+}  # fmt: skip
 
 Row = Mapping[str, Any]
-"""One of `text`, `button`, `bar` (each a template), `field` or `slider` (each a value's name).
+"""One of `text`, `button`, `bar` (each a template), `field`, `slider`, `switch` (a value's name).
 
 It may have an `id`, a `hint`, and `when` or `enabled`: the name of a value that must be true.
 A button may `set` values and `do` an action. A slider names its `stops`.
@@ -45,7 +48,9 @@ class Views:
     def describe(self, row: Row) -> tuple[str, str]:
         """A row's class and text."""
         kind = next((kind for kind in _CLASSES if kind in row), "text")
-        if kind in ("field", "slider"):
+        if kind == "switch":
+            text = ""
+        elif kind in ("field", "slider"):
             text = str(self.values[row[kind]] if kind == "field" else float(self.values[row[kind]]))
         else:
             text = row[kind].format_map(self.values)
@@ -58,6 +63,8 @@ class Views:
         row = self._row_at(x, y)
         if "slider" in row:
             self._slide(row, x)
+        if "switch" in row:
+            self.values[row["switch"]] = not self.values[row["switch"]]
         self.values.update(row.get("set", {}))
         if "do" in row:
             self.process.spawn(lambda: self.act(row["do"]))

@@ -13,7 +13,7 @@ from farm.app.drivers.command import CommandDriver, find_progress
 from farm.app.drivers.replies import Reply, decode_image, server_events
 from farm.errors import AppFailure, InputError
 from farm.judge.facts import Progress
-from farm.matrix.drivers import HttpRequest
+from farm.matrix.http import HttpRequest
 from farm.matrix.load import load_matrix
 from farm.matrix.values import Size
 

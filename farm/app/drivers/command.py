@@ -10,20 +10,22 @@ from contextlib import suppress
 
 from farm.android import activity, files
 from farm.android.phone import FARM_DIR, MissingFile, Phone, Stream
-from farm.app.drivers.base import DriverContext
-from farm.app.drivers.template import Values, fill_text, image_values, refuse_unsent
-from farm.errors import AppFailure, FarmFault, InputError
+from farm.app.drivers import app_files, gaps
+from farm.app.drivers.base import Cancelled, DriverContext
+from farm.app.drivers.cancel import Cancellation
+from farm.app.drivers.template import Filler, Values, image_values, phone_name, refuse_unsent
+from farm.errors import AppFailure, FarmFault, InputError, PhoneLost
 from farm.judge.facts import Library, Progress
-from farm.judge.logrules import loaded_adapter
-from farm.judge.logs import parse_log
+from farm.judge.log_facts import COMMAND_TAG, FactReader
 from farm.matrix.cells import ImageRequest
 from farm.matrix.load import locate
+from farm.matrix.log_facts import LogFacts
 from farm.model.lock import read_lock
 from farm.storage import sha256_of
 
 FOLDER = f"{FARM_DIR}/program"
-LOG_TAG = "farm-command"
 
+_INPUTS = f"{FOLDER}/.inputs"
 _IDLE_SECONDS = 0.25
 _LOG_BYTES = 1000  # toybox's `log` cuts a message at 1,024.
 _UNPRINTABLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\0-\x08\x0b-\x1f]")
@@ -44,32 +46,81 @@ class CommandDriver:
         self._program = f"{FOLDER}/{self._name.replace('=', '_')}"
         self._places = {"program": self._program, "dir": FOLDER}
         self._stream: Stream | None = None
+        self._cancel = Cancellation()
+        self._has_inputs = False
         self._push()  # Here, so that it never counts towards an image's time.
+
+    def why_not(self, method: str) -> str:
+        return gaps.why_not(self._context.matrix, method)
 
     def download(self) -> None:
         if self._command.download:
-            self._run("download", self._command.download, {})
+            self.run("download", self._command.download, {})
+
+    def check_request(self, request: ImageRequest) -> None:
+        filler = self._filler({**self._values(request), "output": ""})
+        filler.words(self._command.args)
+        refuse_unsent(self._context.matrix, "app.command.args", filler.used, request)
 
     def generate(self, request: ImageRequest) -> bytes:
-        refuse_unsent(self._context.matrix, "app.command.args", self._command.args, request)
+        self._cancel = cancel = Cancellation()
+        self.check_request(request)
         output = f"{FOLDER}/{uuid.uuid4().hex}.png"
-        values = {**image_values(request), "output": output}
-        said = self._run("generate", ["{program}", *self._command.args], values)
+        values = {**self._values(request), "output": output}
         try:
-            data = self._phone.read(output)
+            for name, file in request.inputs.items():
+                self._has_inputs = True
+                self._phone.push(file.data, values[f"inputs.{name}"])
+            image = self._make_image(values)
+        except AppFailure as error:
+            if cancel.asked.is_set() and error.cause != "native-crash":
+                raise Cancelled from None
+            raise
+        finally:
+            with suppress(PhoneLost):  # It must not hide the program's own failure.
+                self._phone.run(["rm", "-f", output], check=False)
+                self._remove_inputs()
+        cancel.refuse_if_late()
+        return image
+
+    def cancel(self) -> None:
+        cancel = self._cancel
+        cancel.ask()
+        if self._signal(self._program, self._command.cancel):
+            cancel.mark_delivered()
+
+    def clear_cache(self) -> None:
+        gaps.require(self._context.matrix, "clear_cache")
+        app_files.clear_compiled(self._phone, self._context.matrix, "")
+
+    def close(self) -> None:
+        if stream := self._stream:
+            stream.close()
+            self._kill()
+        self._remove_inputs()
+
+    def _values(self, request: ImageRequest) -> Values:
+        matrix = self._context.matrix
+        return image_values(matrix, request, lambda *input_: f"{_INPUTS}/{phone_name(*input_)}")
+
+    def _filler(self, values: Values) -> Filler:
+        return Filler({**self._places, **values}, "app.command")
+
+    def _make_image(self, values: Values) -> bytes:
+        said = self.run("generate", ["{program}", *self._command.args], values)
+        try:
+            return self._phone.read(values["output"])
         except MissingFile:
             raise AppFailure(
                 f"{self._name} exited 0 and wrote no image. {said}",
                 "check app.command.args against the program's usage",
                 cause="generate-failed",
             ) from None
-        self._phone.run(["rm", "-f", output], check=False)
-        return data
 
-    def close(self) -> None:
-        if stream := self._stream:
-            stream.close()
-            self._kill()
+    def _remove_inputs(self) -> None:
+        if self._has_inputs:
+            files.remove(self._phone, _INPUTS)
+            self._has_inputs = False
 
     def _push(self) -> None:
         self._refuse_model_files()
@@ -95,14 +146,19 @@ class CommandDriver:
 
     def _kill(self) -> None:
         """Hanging up only sends SIGHUP, which a program may ignore. Its children go with it."""
-        download = [fill_text(word, self._places) for word in self._command.download[:1]]
+        download = self._filler({}).words(self._command.download[:1])
         for path in {self._program, *(word for word in download if word.startswith(FOLDER))}:
             for pid in activity.pids(self._phone, path):
                 self._phone.run(["kill", "-9", "--", f"-{pid}", str(pid)], check=False)
 
-    def _run(self, doing: str, template: Sequence[str], values: Values) -> str:
-        """Returns the end of the output, for a message."""
-        argv = [fill_text(word, {**self._places, **values}) for word in template]
+    def _signal(self, path: str, name: str) -> bool:
+        """Once only: many programs take a second Ctrl-C as an order to abort."""
+        pids = [str(pid) for pid in activity.pids(self._phone, path)]
+        return bool(pids) and not self._phone.run(["kill", f"-{name}", *pids], check=False).code
+
+    def run(self, doing: str, template: Sequence[str | list[str]], values: Values) -> str:
+        """Run a whole command. Returns the end of its output, for a message."""
+        argv = self._filler(values).words(template)
         output = _Output(self._phone)
         self._stream = stream = self._phone.stream(["env", *self._environment(), *argv])
         with suppress(EOFError):
@@ -110,6 +166,7 @@ class CommandDriver:
                 if (line := stream.readline(_IDLE_SECONDS)) is None:
                     output.log()
                 elif progress := find_progress(self._command.progress, line):
+                    self._cancel.progress = progress
                     self._context.emit(progress)
                 else:
                     output.add(line)
@@ -125,7 +182,7 @@ class CommandDriver:
         return output.ending
 
     def _environment(self) -> list[str]:
-        env = {name: fill_text(value, self._places) for name, value in self._command.env.items()}
+        env = {name: self._filler({}).text(value) for name, value in self._command.env.items()}
         env["LD_LIBRARY_PATH"] = ":".join(filter(None, [FOLDER, env.get("LD_LIBRARY_PATH")]))
         return [f"{name}={value}" for name, value in env.items()]
 
@@ -154,7 +211,7 @@ class _Output:
             while lines and len(f"{text}\n{lines[0]}".encode()) < _LOG_BYTES:
                 text += f"\n{lines.popleft()}"
             message = f" {text}" if text.startswith("-") else text
-            self._phone.run(["log", "-p", "i", "-t", LOG_TAG, message], check=False)
+            self._phone.run(["log", "-p", "i", "-t", COMMAND_TAG, message], check=False)
 
     @property
     def ending(self) -> str:
@@ -162,8 +219,8 @@ class _Output:
 
     @property
     def library(self) -> Library | None:
-        name, version = loaded_adapter(list(parse_log("\n".join(self._neuron))))
-        return Library(name, version) if name else None
+        facts = FactReader(LogFacts(runtimes=("litert",))).feed("\n".join(self._neuron))
+        return next((fact for fact in reversed(facts) if isinstance(fact, Library)), None)
 
 
 def find_progress(pattern: str | None, line: str) -> Progress | None:

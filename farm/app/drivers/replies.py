@@ -5,21 +5,48 @@ from __future__ import annotations
 import base64
 import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.client import HTTPResponse, IncompleteRead
 from typing import Any
 
 from PIL import Image
+from urllib3 import HTTPHeaderDict
 
 from farm.errors import AppFailure
 from farm.judge.facts import Progress
-from farm.matrix.drivers import HttpRequest
+from farm.matrix.http import HttpRequest
 from farm.matrix.values import Size
 
 _LARGEST = 256 << 20
 _MODES = {3: "RGB", 4: "RGBA"}
+
+
+@dataclass(frozen=True)
+class HttpResponse:
+    """What the app's server answered to a test's own request."""
+
+    status: int
+    headers: Mapping[str, str]
+    """Their names match in any case."""
+    body: bytes = field(repr=False)
+
+    @classmethod
+    def read(cls, response: HTTPResponse) -> HttpResponse:
+        headers = HTTPHeaderDict(response.getheaders())
+        return cls(response.status, headers, b"".join(_chunks(response)))
+
+    @property
+    def text(self) -> str:
+        return self.body.decode("utf-8-sig", errors="replace")
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self.body)
+        except ValueError:
+            message = f"the reply (HTTP {self.status}) is not JSON: {brief(self.text)}"
+            raise AppFailure(message, cause="protocol-error") from None
 
 
 @dataclass(frozen=True)
@@ -110,12 +137,12 @@ def server_events(lines: Iterable[bytes]) -> Iterator[Reply]:
     """A `text/event-stream`. Servers often leave out the blank line after the last event."""
     name, data = "", list[bytes]()
     for line in lines:
-        field, colon, value = line.removeprefix(b"\xef\xbb\xbf").rstrip(b"\r\n").partition(b":")
-        if field == b"event":
+        key, colon, value = line.removeprefix(b"\xef\xbb\xbf").rstrip(b"\r\n").partition(b":")
+        if key == b"event":
             name = value.strip().decode(errors="replace")
-        elif field == b"data":
+        elif key == b"data":
             data.append(value.removeprefix(b" "))
-        elif not field and not colon:
+        elif not key and not colon:
             if data and data != [b"[DONE]"]:
                 yield Reply.parse(b"\n".join(data), name)
             name, data = "", []

@@ -127,6 +127,8 @@ def _tree(device: Device, views: Views | None) -> Element:
             name = f"{views.process.package}:id/{row['id']}" if "id" in row else ""
             touchable = "button" in row or "field" in row
             facts = {"id": name, "hint": row.get("hint", ""), "enabled": views.enabled(row)}
+            if "switch" in row:
+                facts |= {"checkable": True, "checked": views.values[row["switch"]]}
             node = _node(
                 window, kind, top, text * ("button" not in row), clickable=touchable, **facts
             )

@@ -5,17 +5,19 @@ from __future__ import annotations
 from farm.android import files
 from farm.android.files import RemoteFile
 from farm.android.phone import MissingFile, Phone
+from farm.app.drivers.ui.gallery import FOLDER as GALLERY
 from farm.judge.images import BadImage, decode
 from farm.matrix.values import Size
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp")
+_INPUTS = GALLERY.removeprefix("/sdcard") + "/"
 
 
 class Album:
     """Remembers what the folder holds when it is built, to tell what comes afterwards."""
 
     def __init__(self, phone: Phone, folder: str) -> None:
-        self._phone, self._folder = phone, folder
+        self._phone, self.folder = phone, folder
         self._old = self._last = self._list()
         self._tried: dict[RemoteFile, tuple[bytes, Size | None]] = {}
 
@@ -29,6 +31,9 @@ class Album:
         self._tried = {file: self._tried.get(file) or self._read(file) for file in fresh}
         whole = [file for file in fresh if self._tried[file][1] == size]
         return self._tried[max(whole, key=lambda file: file.mtime)][0] if whole else None
+
+    def has_new_file(self) -> bool:
+        return bool(self._list() - self._old)
 
     @property
     def arrivals(self) -> frozenset[RemoteFile]:
@@ -51,7 +56,8 @@ class Album:
         """MediaStore hides unfinished files, thumbnails and its bin behind a leading dot."""
         return {
             file
-            for file in files.list_files(self._phone, self._folder)
+            for file in files.list_files(self._phone, self.folder)
             if file.path.lower().endswith(_SUFFIXES)
-            and "/." not in file.path.removeprefix(self._folder)
+            and "/." not in file.path.removeprefix(self.folder)
+            and _INPUTS not in file.path
         }

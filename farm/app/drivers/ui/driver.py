@@ -2,114 +2,149 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from farm.android.props import identify
+from farm.app.drivers import app_files, gaps, tables
 from farm.app.drivers.base import DriverContext
+from farm.app.drivers.cancel import Cancellation
+from farm.app.drivers.template import (
+    Values,
+    image_values,
+    refuse_unsent,
+    refuse_unsent_tier,
+    source_values,
+    tier_values,
+)
 from farm.app.drivers.ui.album import Album
+from farm.app.drivers.ui.gallery import Gallery
+from farm.app.drivers.ui.generation import Generation
+from farm.app.drivers.ui.plan import plan, used_values
 from farm.app.drivers.ui.player import Player
+from farm.app.drivers.ui.progress import Reading
 from farm.app.drivers.ui.screen import Screen
-from farm.app.drivers.ui.select import not_found
 from farm.clock import Deadline
-from farm.errors import AppFailure, InputError, Unsupported
-from farm.matrix.cells import ImageRequest, main_request
+from farm.errors import FarmFault, InputError, PhoneLost, Unsupported
+from farm.judge.facts import Asset
+from farm.matrix.cells import ImageRequest
 from farm.matrix.chips import platform_of
 from farm.matrix.load import locate
 from farm.matrix.model import Tier
 from farm.matrix.schema import Matrix
 from farm.matrix.section import suggest
-from farm.matrix.ui import TIER_PLACEHOLDERS, UiSettings
+from farm.matrix.ui import UiSettings
 from farm.model.lock import read_lock
-
-# A new file that has not changed for this long is all that the app is going to write.
-_WRITE_SECONDS = 5
 
 
 class UiDriver:
+    needs_screen = True
+
     def __init__(
         self, context: DriverContext, announce: Callable[[str], None] = lambda _: None
     ) -> None:
-        self._context, self._announce = context, announce
+        self._context, self._matrix, self._announce = context, context.matrix, announce
         self._deadlines = context.matrix.deadlines
         self._ui = _checked(context.matrix)
         self._screen = Screen(context, self._ui)
+        self._gallery = Gallery(context.phone)
+        self._cancel = Cancellation()
+
+    def why_not(self, method: str) -> str:
+        return gaps.why_not(self._matrix, method)
 
     def download(self) -> None:
-        self._play("download", {}, Deadline(self._deadlines.download), self._download_bytes())
+        player = self._open("download", self._deadlines.download, self._download_bytes())
+        player.play(plan("download", self._ui.download, {}))
 
-    def generate(self, request: ImageRequest) -> bytes:
+    def check_request(self, request: ImageRequest) -> None:
         if not (self._ui.generate and self._ui.images):
             raise Unsupported("the matrix has no app.ui.generate and app.ui.images")
-        self._refuse_what_cannot_be_entered(request)
-        values = {"prompt": request.prompt, "seed": str(request.seed), "steps": str(request.steps)}
+        used = used_values(self._ui.generate, self._image_values(request))
+        refuse_unsent(self._matrix, "app.ui.generate", used, request)
+
+    def generate(self, request: ImageRequest) -> bytes:
+        self._cancel, self._gallery = Cancellation(), Gallery(self._context.phone)
+        self.check_request(request)
+        steps = plan("generate", self._ui.generate, self._image_values(request))
         album = Album(self._context.phone, self._ui.images)
-        deadline = Deadline(self._deadlines.generate)
-        self._play("generate", values | self._tier_values(request.tier), deadline)
-        self._announce(f"take the new image from {self._ui.images}")
-        saved = Deadline(self._deadlines.launch) if self._waits_for_the_image() else deadline
-        return self._take(album, request, saved)
+        player = self._open("generate", self._deadlines.generate)
+        player.on_input = lambda name: self._gallery.add(name, request.inputs[name])
+        work = Generation(self._screen, player, album, request.tier.size, self._cancel)
+        try:
+            return work.run(steps, plan("cancel", self._ui.cancel, {}), self._deadlines.launch)
+        finally:
+            with suppress(PhoneLost):  # It must not hide the generation's own failure.
+                self._gallery.clear()
+
+    def cancel(self) -> None:
+        """Only one thread may use the screen, so `generate` plays the steps."""
+        gaps.require(self._matrix, "cancel")
+        self._cancel.ask()
 
     def list_steps(self, tier: Tier) -> list[int]:
-        return self._ask("steps", self._tier_values(tier)).stops
+        return self._play("steps", self._tier_values(tier), self._deadlines.launch).stops
 
     def read_notice(self) -> str:
-        return self._ask("notice", {}).text
+        return self._play("notice", {}, self._deadlines.launch).text
+
+    def list_assets(self) -> list[Asset]:
+        rows, lock = (
+            self._play("assets", {}, self._deadlines.download).rows,
+            read_lock(self._matrix),
+        )
+        return tables.listed_assets(rows, lock.assets if lock else ())
+
+    def self_check(self, tier: Tier) -> dict[str, bool]:
+        gaps.require(self._matrix, "self_check")
+        used = used_values(self._ui.self_check, {})
+        refuse_unsent_tier(self._matrix, "app.ui.self_check", used, tier)
+        player = self._play("self_check", self._tier_values(tier), self._deadlines.generate)
+        return tables.graph_results(player.rows)
+
+    def set_sources(self, urls: Sequence[str]) -> None:
+        gaps.require(self._matrix, "set_sources")
+        used = [f"{{{name}}}" for name in used_values(self._ui.sources, {})]
+        values = source_values("app.ui.sources", used, urls) | {"urls": ",".join(urls)}
+        self._play("sources", values, self._deadlines.launch)
+
+    def clear_cache(self) -> None:
+        if self._matrix.app.compiled_dir and not self._ui.clear_cache:
+            app_files.clear_compiled(self._context.phone, self._matrix, self._context.package)
+        else:
+            self._play("clear_cache", {}, self._deadlines.launch)
 
     def close(self) -> None:
         self._screen.automator.close()
+        with suppress(FarmFault):
+            self._gallery.clear()
 
-    def _ask(self, name: str, values: Mapping[str, str]) -> Player:
-        if not getattr(self._ui, name):
+    def _play(self, name: str, values: Values, seconds: float) -> Player:
+        if not (steps := getattr(self._ui, name)):
             raise Unsupported(f"the matrix has no app.ui.{name}")
-        return self._play(name, values, Deadline(self._deadlines.launch))
+        player = self._open(name, seconds)
+        player.play(plan(name, steps, values))
+        return player
 
-    def _play(
-        self, name: str, values: Mapping[str, str], deadline: Deadline, whole: int = 0
-    ) -> Player:
-        screen, steps = self._screen, getattr(self._ui, name)
-        screen.spared = tuple(selector for step in steps for selector in step.read)
-        screen.on_progress = lambda reading: self._context.emit(reading.event(whole))
+    def _open(self, name: str, seconds: float, whole: int = 0) -> Player:
+        def report(reading: Reading) -> None:
+            self._cancel.progress = progress = reading.event(whole)
+            self._context.emit(progress)
+
+        screen, deadline = self._screen, Deadline(seconds)
+        screen.spared = tuple(each for step in getattr(self._ui, name) for each in step.read)
+        screen.on_progress = report
         screen.open()
         late = "download-timeout" if name == "download" else "timeout"
         # Half, so that a missing button is reported as such before the farm's own deadline.
-        player = Player(screen, deadline, self._deadlines.launch / 2, late)
-        player.play(name, steps, values, self._announce)
-        return player
+        return Player(screen, deadline, self._deadlines.launch / 2, late, self._announce)
 
-    def _take(self, album: Album, request: ImageRequest, deadline: Deadline) -> bytes:
-        arrivals, quiet = album.arrivals, Deadline(_WRITE_SECONDS)
-        for _ in self._screen.looks(deadline):
-            if data := album.new_image(request.tier.size):
-                return data
-            if album.arrivals != arrivals or self._screen.working:
-                arrivals, quiet = album.arrivals, Deadline(_WRITE_SECONDS)
-            elif arrivals and quiet.expired:
-                return album.largest_arrival()  # for the image check to say what is wrong with it
-        raise AppFailure(
-            f"no new image came to {self._ui.images} in {deadline.seconds:g} s. "
-            + not_found((), self._screen.nodes),
-            "Check app.ui.images, and that the steps save the image.",
-            cause="generate-failed",
-        )
-
-    def _waits_for_the_image(self) -> bool:
-        """Whether the steps see the work out, or end with the tap that starts it."""
-        verbs = (step.verb for step in reversed(self._ui.generate))
-        return next((v for v in verbs if v not in ("tap", "back")), "") in ("wait", "gone")
-
-    def _refuse_what_cannot_be_entered(self, request: ImageRequest) -> None:
-        """Otherwise the app would be blamed for ignoring a value that it was never given."""
-        matrix = self._context.matrix
-        main = main_request(matrix, next(iter(matrix.model.tiers.values())))
-        used = {name for step in self._ui.generate for name in step.placeholders}
-        if used.intersection(TIER_PLACEHOLDERS):
-            main, used = main_request(matrix, request.tier), used | {"tier"}
-        for name in ("tier", "prompt", "seed", "steps"):
-            if name not in used and getattr(request, name) != getattr(main, name):
-                raise Unsupported(f"app.ui.generate does not use {{{name}}}")
+    def _image_values(self, request: ImageRequest) -> Values:
+        values = image_values(self._matrix, request, self._gallery.name)
+        return values | self._tier_values(request.tier)
 
     def _tier_values(self, tier: Tier) -> dict[str, str]:
-        values = {name: tier.fill(f"{{{name}}}") for name in TIER_PLACEHOLDERS}
+        values = {name: str(value) for name, value in tier_values(tier).items()}
         return {name: self._ui.labels.get(value, value) for name, value in values.items()}
 
     def _download_bytes(self) -> int:

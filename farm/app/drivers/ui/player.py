@@ -2,49 +2,56 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from itertools import chain
 
 from farm.android.hierarchy import Node
+from farm.app.drivers.tables import Row, find_rows
+from farm.app.drivers.ui.plan import Planned
 from farm.app.drivers.ui.screen import Screen
 from farm.app.drivers.ui.select import control_of, find, not_found, number_in, spell, spell_step
 from farm.app.drivers.ui.slider import Slider
 from farm.clock import Deadline
-from farm.errors import AppFailure
-from farm.matrix.ui import Step, Target
+from farm.errors import AppFailure, InputError
+from farm.matrix.ui import SWITCH_STATES, Step, Target
 
 NOT_ON_SCREEN = "not-on-screen"
 GRACE_SECONDS = 2
 """How long something that may never come is given to come."""
 _FIRST_SWEEP, _FIRST_SWEEP_OF_WAIT, _NEXT_SWEEP = 0.5, 5, 15
 _TYPING_ATTEMPTS = 3
+_LONGEST_LIST = 300  # swipes
 _FIX = "Check the step with `farm ui try`, and the selector with `farm ui dump`."
 
 Seeker = Callable[[list[Node]], Node | None]
 
 
 class Player:
-    """`whole` bounds the waits, and `patience` the search for each thing to touch."""
+    """`deadline` bounds the waits, and `patience` the search for each thing to touch."""
 
-    def __init__(self, screen: Screen, whole: Deadline, patience: float, late_cause: str) -> None:
-        self._screen, self._whole, self._patience = screen, whole, patience
-        self._late_cause = late_cause
+    def __init__(
+        self,
+        screen: Screen,
+        deadline: Deadline,
+        patience: float,
+        late_cause: str,
+        announce: Callable[[str], None],
+    ) -> None:
+        self._screen, self.deadline, self._patience = screen, deadline, patience
+        self._late_cause, self.announce = late_cause, announce
         self._before_tap: list[Node] = []
         self._missed: list[Target] = []
         """Optional taps that still apply until the next step finds its own target."""
+        self.on_input: Callable[[str], None] = lambda _: None
+        self.taps = 0
         self.stops: list[int] = []
         self.text = ""
+        self.rows: list[Row] = []
 
-    def play(
-        self,
-        name: str,
-        steps: Sequence[Step],
-        values: Mapping[str, str],
-        announce: Callable[[str], None],
-    ) -> None:
-        for number, template in enumerate(steps, 1):
-            step = template.filled(values)
-            label = f"{name} step {number} ({spell_step(step)[:200]})"
-            announce(label)
+    def play(self, steps: Sequence[Planned]) -> None:
+        for place, template, step in steps:
+            label = f"{place} ({spell_step(step)[:200]})"
+            self.announce(label)
             try:
                 getattr(self, f"_{step.verb}")(step)
             except _NoStop as error:
@@ -76,7 +83,7 @@ class Player:
         seconds = step.timeout or self._patience
         for _ in range(_TYPING_ATTEMPTS):
             if not (node := self._seek(_enabled(field), Deadline(seconds))):
-                raise self._no_field(step.into, seconds)
+                raise self._no_control(step.into, seconds, "text field")
             held = screen.automator.set_text(node, screen.nodes, text)
             # An empty field reads as its hint.
             if held == text or (not text and held == node.hint):
@@ -87,7 +94,11 @@ class Player:
         raise AppFailure(f"the field holds {held!r}, not {text!r}", fix, cause=NOT_ON_SCREEN)
 
     def _slide(self, step: Step) -> None:
-        slider, wanted = self._slider(step, step.slide), float(step.to or 0)
+        try:
+            wanted = float(step.to or 0)
+        except ValueError:
+            raise InputError(f"a slider cannot be set to {step.to!r}", "Give a number.") from None
+        slider = self._slider(step, step.slide)
         if slider.move_to(wanted):
             return
         # A slow label can mislead one search, so only a second one convicts.
@@ -100,7 +111,7 @@ class Player:
         self.stops = [round(stop) for stop in self._slider(step, step.stops).stops()]
 
     def _wait(self, step: Step) -> None:
-        deadline = Deadline(step.timeout) if step.timeout else self._whole
+        deadline = Deadline(step.timeout) if step.timeout else self.deadline
         ready = _enabled(lambda nodes: find(step.wait, nodes))
         if ready(self._before_tap):
             self._outlast(ready, deadline)
@@ -112,7 +123,7 @@ class Player:
         for nodes in self._screen.looks(Deadline(GRACE_SECONDS)):
             if find(step.gone, nodes):
                 break
-        deadline, absences = Deadline(step.timeout) if step.timeout else self._whole, 0
+        deadline, absences = Deadline(step.timeout) if step.timeout else self.deadline, 0
         for nodes in self._screen.looks(deadline):
             # The tree is empty for a moment between two screens.
             absent = nodes and not self._catch_up(nodes) and not find(step.gone, nodes)
@@ -129,10 +140,42 @@ class Player:
                 n.words for n in inside if n.words and n.window == node.window
             )
 
+    def _collect(self, step: Step) -> None:
+        """A row may be several views, so the pattern sees the whole screen, a view to a line."""
+        screen = self._screen
+        for nodes in chain([screen.look()], screen.sweep(_LONGEST_LIST)):
+            text = "\n".join(node.words for node in nodes if node.visible and node.words)
+            self.rows += [
+                row for row in find_rows(step.collect or "", text) if row not in self.rows
+            ]
+
+    def _switch(self, step: Step) -> None:
+        def switch(nodes: list[Node]) -> Node | None:
+            label = find(step.switch, nodes)
+            return label and control_of(label, nodes, lambda node: node.checkable)
+
+        if (wanted := SWITCH_STATES.get((step.to or "").lower())) is None:
+            raise InputError(f"a switch cannot be set to {step.to!r}", "Give true or false.")
+        seconds = step.timeout or self._patience
+        if not (node := self._reach(_enabled(switch), Deadline(seconds))):
+            raise self._no_control(step.switch, seconds, "switch")
+        if node.chosen != wanted:
+            self._press(node)
+        for nodes in self._screen.looks(Deadline(seconds)):
+            if (node := switch(nodes)) and node.chosen == wanted:
+                return
+        raise AppFailure("the switch did not move", _FIX, cause=NOT_ON_SCREEN)
+
+    def _if(self, step: Step) -> None:
+        kind, _, name = (step.condition or "").partition(".")
+        if kind == "inputs":
+            self.on_input(name)
+
     def _back(self, step: Step) -> None:
         self._before_tap = self._screen.look()
         if self._screen.uncover(None):  # or the keyboard would take the key
             self._before_tap = self._screen.nodes
+        self.taps += 1
         self._screen.back()
 
     def _slider(self, step: Step, label: Target) -> Slider:
@@ -204,11 +247,12 @@ class Player:
 
     def _press(self, node: Node) -> None:
         self._before_tap = self._screen.nodes
+        self.taps += 1
         self._screen.tap(node)
 
-    def _no_field(self, target: Target, seconds: float) -> AppFailure:
+    def _no_control(self, target: Target, seconds: float, kind: str) -> AppFailure:
         if (label := find(target, self._screen.nodes)) and not label.editable:
-            message = f"{spell(target)} has no enabled text field beside or below it"
+            message = f"{spell(target)} has no enabled {kind} beside or below it"
             return AppFailure(message, _FIX, cause=NOT_ON_SCREEN)
         return self._absent(target, seconds)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
 from farm import clock
@@ -21,6 +22,7 @@ SYSTEM_BARS = "com.android.systemui"
 _QUICKEST_POLL, _SLOWEST_POLL = 0.03, 1.0
 _PULSE_SECONDS = 2
 _REACTION_SECONDS = 1
+_BACKGROUND_POLL = 0.1
 _SWIPES = 12
 # Android titles these windows in English, whatever the phone's language.
 _ERROR_WINDOW = re.compile(r"Application (Error|Not Responding): ([\w.]+)")
@@ -39,6 +41,7 @@ class Screen:
         """Nothing is dismissed while this shows."""
         self._keyboard: list[Node] = []
         self._toast = ""
+        self._after_look: Callable[[], None] = lambda: None
         self._pids: set[int] = set()
         self._pulse = Deadline(0)
 
@@ -49,6 +52,7 @@ class Screen:
     def open(self) -> None:
         """Bring the app to the front, and wait until it has drawn something."""
         context = self._context
+        self._wait_for_the_front()
         self.automator.take_toast()
         self._toast, self.progress = "", None
         if self._pids:
@@ -72,8 +76,7 @@ class Screen:
             yield self.look()
 
     def look(self) -> list[Node]:
-        if self._context.cancelled.is_set():
-            raise FarmFault("the farm has stopped waiting for the app", cause="interrupted")
+        self._wait_for_the_front()
         self._refresh()
         self._check_android()
         if error := find(self._ui.errors, self.nodes):
@@ -84,7 +87,17 @@ class Screen:
         if (nuisance := find(self._ui.dismiss, self.nodes)) and not find(self.spared, self.nodes):
             self.automator.tap(*nuisance.box.centre)
             self.nodes = []  # What it covered is read at the next look.
+        self._after_look()
         return self.nodes
+
+    @contextmanager
+    def watching(self, check: Callable[[], None]) -> Iterator[None]:
+        """Inside, `check` is called after each look. It may raise to end a wait."""
+        before, self._after_look = self._after_look, check
+        try:
+            yield
+        finally:
+            self._after_look = before
 
     def tap(self, node: Node) -> None:
         self._act(lambda: self.automator.tap(*node.box.centre))
@@ -103,13 +116,13 @@ class Screen:
                 break
         return True
 
-    def sweep(self) -> Iterator[list[Node]]:
+    def sweep(self, swipes: int = _SWIPES) -> Iterator[list[Node]]:
         """Scroll each list to one end and then the other, with a look after every swipe."""
         self.uncover(None)
         boxes = {n.box for n in self.nodes if n.scrollable and n.visible and not n.editable}
         for box in sorted(boxes, key=lambda box: -box.width * box.height):
             for start, end in (_stroke(box), _stroke(box)[::-1]):
-                for _ in range(_SWIPES):
+                for _ in range(swipes):
                     before = self.nodes
                     self.automator.swipe(start, end)
                     yield self.look()
@@ -123,6 +136,15 @@ class Screen:
         for nodes in self.looks(Deadline(_REACTION_SECONDS)):
             if nodes != before:
                 return
+
+    def _wait_for_the_front(self) -> None:
+        """While a test keeps the app in the background, the screen is another app's."""
+        context = self._context
+        while context.in_background.is_set() and not context.cancelled.wait(_BACKGROUND_POLL):
+            if self._pids and self._pulse.expired:
+                self._check_alive()
+        if context.cancelled.is_set():
+            raise FarmFault("the farm has stopped waiting for the app", cause="interrupted")
 
     def _launch(self) -> None:
         phone, package = self._context.phone, self._context.package

@@ -99,6 +99,8 @@ def inventory(nodes: Sequence[Node]) -> Iterator[tuple[str, Node]]:
             yield "field", node
         elif node.slides:
             yield "slider", node
+        elif node.checkable and not node.kind.endswith("RadioButton"):
+            yield "switch", node
         elif node.words.strip() or (node.clickable and node.id):
             yield "tap" if node.clickable else "text", node
 
@@ -141,6 +143,7 @@ def spell_step(step: Step) -> str:
         if value is True
         else f"{key}: {spell(value) if type(value) is tuple else _value(value)}"
         for key, value in step.given.items()
+        if key not in ("then", "else")
     )
 
 
