@@ -37,6 +37,44 @@ app:
       - wait: Save
       - tap: Save
       - back
+    cancel:
+      - tap: Cancel
+      - gone: {id: progress}
+    assets:
+      - tap: Settings
+      - tap: Model files
+      - wait: Report
+      - collect: '(?P<path>\S+) · (?P<bytes>[\d,]+) B · (?P<sha256>\w+)'
+      - back
+      - back
+    self_check:
+      - tap: "{tier}"
+      - tap: Settings
+      - tap: Self-check
+      - wait: Report
+      - collect: '(?P<graph>\w+): (?:(?P<passed>OK)|(?P<failed>FAILED))'
+      - back
+      - back
+    sources:
+      - tap: Settings
+      - {type: "{url}", into: Download source}
+      - {type: "{fallback}", into: Second source}
+      - tap: Use these sources
+      - wait: Sources saved
+      - back
+    clear_cache:
+      - tap: Settings
+      - tap: Delete compiled graphs
+      - wait: Deleted
+      - back
+  log_facts:  # The app's own log lines.
+    library: '运行库 (?P<name>\S+) 版本 (?P<version>\S+) 设备 \[(?P<devices>.*)\]'
+    graph:
+      - pattern: '图 (?P<name>\w+) 从缓存恢复 rc=(?P<code>\d+) 设备=(?P<device>\S*) 文件=(?P<file>\S+)'
+        action: restored
+      - pattern: '图 (?P<name>\w+) 编译 rc=(?P<code>\d+) 设备=(?P<device>\S*) 文件=(?P<file>\S+)'
+        action: compiled
+    phase: '耗时 (?P<name>\w+) (?P<seconds>[\d.]+) 秒'
 
 model:
   sources: [demo://primary, demo://fallback]
@@ -63,7 +101,7 @@ chips:
   8350: {bins: [MT6897Z_B/ZA], adapter: libneuronusdk_adapter.mtk.so, notice: Nobody has verified this chip}
   8300: {models: [2311DRK48G], adapter: libneuronusdk_adapter.mtk.so, notice: Nobody has verified this chip}
 
-budgets: {image: 30s, first_image: 1m, slowdown: 1.5, noise: 5s}
+budgets: {image: 30s, first_image: 1m, cold_compile: 2m, slowdown: 1.5, noise: 5s}
 
 goldens: ../golden
 state: ../.farm

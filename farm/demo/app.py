@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import closing
 
-from farm.demo import PACKAGE, server
+from farm.demo import PACKAGE, server, session
 from farm.demo.screens import Screens
-from farm.demo.session import Session
 from farm.virtual.apps import App, Process, Status
 
 
@@ -19,15 +17,7 @@ class DemoApp(App):
     def instrument(
         self, process: Process, arguments: Mapping[str, str], status: Status
     ) -> Mapping[str, str]:
-        if arguments.get("protocol") != "1" or not arguments.get("socket"):
-            return {"error": "This instrumentation needs `-e protocol 1 -e socket NAME`."}
-        with closing(process.listen(f"localabstract:{arguments['socket']}")) as listener:
-            process.state["screens"] = None  # The session, not a person, says when to download.
-            process.start_activity()
-            status(2, {"farm": "ready"})
-            with listener.accept() as connection:
-                Session(process, connection).serve()
-        return {}
+        return session.instrument(process, arguments, status)
 
 
 APPS = {PACKAGE: DemoApp()}

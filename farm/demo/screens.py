@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 import uuid
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,14 @@ from farm.virtual.views import Views
 _SCREENS = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text(encoding="utf-8"))
 # Slow enough that the farm can watch a download, and interrupt one.
 _CHUNK_SECONDS = 0.01
+# Slow enough that a finger can reach Cancel.
+_STEP_SECONDS = 0.08
+
+
+def delete_compiled(process: Process) -> None:
+    """Whoever asks for this wants to compile here, so the next launch does not fetch them again."""
+    Engine.of(process).clear_cache()
+    process.files.write(f"{process.no_backup}/compile-here", b"")
 
 
 class _Spinner:
@@ -31,7 +40,7 @@ class _Spinner:
 class Screens:
     def __init__(self, process: Process) -> None:
         self._process, self._engine = process, Engine.of(process)
-        self._image = b""
+        self._image, self._task, self._home = b"", Task(), "welcome"
         self._values: dict[str, Any] = {"screen": "starting", "spinner": _Spinner()}
         self._values |= {"tier": next(iter(TIERS)), "prompt": "", "seed": "42", "steps": STEPS[-1]}
 
@@ -52,8 +61,9 @@ class Screens:
         if not self._process.files.exists(f"{self._process.no_backup}/downloaded"):
             self._values["screen"] = "welcome"
             return
-        with suppress(AppError):  # Offline, the model that is there will do.
-            self._engine.download(Task())
+        if not self._process.files.exists(f"{self._process.no_backup}/compile-here"):
+            with suppress(AppError):  # Offline, the model that is there will do.
+                self._engine.download(Task())
         self._choose()
 
     def _download(self) -> None:
@@ -73,13 +83,25 @@ class Screens:
         def show(event: dict[str, Any]) -> None:
             if event["event"] == "progress":
                 values["progress"] = f"Step {event['done']} of {event['total']}"
+                self._process.sleep(_STEP_SECONDS)
 
         values = self._values
         if not values["seed"].isdecimal():
             raise AppError("The seed must be a whole number.")
         request = TIERS[values["tier"]], values["prompt"], int(values["seed"]), values["steps"]
-        self._image = self._engine.generate(*request, Task(show))
-        values.update(screen="result", saved="")
+        self._task, values["cancellable"] = Task(show), True
+        try:
+            self._image = self._engine.generate(*request, self._task)
+            values.update(screen="result", saved="")
+        except AppError:
+            if not self._task.cancelled.is_set():
+                raise
+            values["screen"] = "editor"
+        finally:
+            values["cancellable"] = False
+
+    def _cancel(self) -> None:
+        self._task.cancelled.set()
 
     def _save(self) -> None:
         """In two writes, as a large file is, so for a moment it is half there."""
@@ -90,6 +112,29 @@ class Screens:
         self._process.sleep(0.1)
         self._process.files.append(path, self._image[half:])
 
+    def _settings(self) -> None:
+        self._home, sources = self._values["screen"], self._engine.sources
+        self._values.update(source=sources[0], fallback=sources[-1], message="", screen="settings")
+
+    def _use_sources(self) -> None:
+        self._engine.sources = [self._values["source"], self._values["fallback"]]
+        self._values["message"] = "Sources saved"
+
+    def _self_check(self) -> None:
+        results = self._engine.self_check(TIERS[self._values["tier"]], Task())
+        self._report(f"{graph}: {'OK' if ok else 'FAILED'}" for graph, ok in results.items())
+
+    def _delete_compiled(self) -> None:
+        delete_compiled(self._process)
+        self._values["message"] = "Deleted"
+
+    def _list_files(self) -> None:
+        entries = self._engine.assets()
+        self._report(f"{each.path} · {each.size:,} B · {each.sha256[:12]}" for each in entries)
+
+    def _report(self, lines: Iterable[str]) -> None:
+        self._values.update(report="\n".join(lines), screen="report")
+
     def _back(self) -> None:
-        if self._values["screen"] == "result":
-            self._values["screen"] = "editor"
+        before = {"result": "editor", "report": "settings", "settings": self._home}
+        self._values["screen"] = before.get(self._values["screen"], self._values["screen"])

@@ -5,9 +5,11 @@ welcome:
   - {text: Farm Demo}
   - {text: "{notice}", id: notice, when: notice}
   - {button: Download model, set: {screen: working, progress: Starting}, do: download}
+  - {button: Settings, do: settings}
 working:
   - {text: "{progress}", id: progress}
   - {bar: "{spinner}"}
+  - {button: Cancel, when: cancellable, do: cancel}
 editor:
   - {text: Farm Demo}
   - {text: "{notice}", id: notice, when: notice}
@@ -19,7 +21,19 @@ editor:
   - {text: "Steps: {steps}"}
   - {slider: steps, stops: stops}
   - {button: Generate, set: {screen: working, progress: Loading}, do: generate}
+  - {button: Settings, do: settings}
   - {text: "Tier: {tier}", id: tier}
+settings:
+  - {field: source, hint: Download source}
+  - {field: fallback, hint: Second source}
+  - {button: Use these sources, do: use_sources}
+  - {button: Self-check, set: {screen: working, progress: Checking}, do: self_check}
+  - {button: Delete compiled graphs, do: delete_compiled}
+  - {button: Model files, set: {screen: working, progress: Reading}, do: list_files}
+  - {text: "{message}", when: message}
+report:
+  - {text: Report}
+  - {text: "{report}"}
 result:
   - {text: Your picture}
   - {button: Save, do: save}

@@ -15,14 +15,18 @@ from urllib.parse import parse_qsl, urlsplit
 
 from PIL import Image
 
+from farm.demo import extras
 from farm.demo.engine import Engine
 from farm.demo.published import TIERS, Tier
+from farm.demo.screens import delete_compiled
 from farm.demo.task import AppError, Task
 from farm.virtual.apps import Listener, Process
 
 PORT = 8081
 # Slow enough that the farm can watch a download, and interrupt one.
 _CHUNK_SECONDS = 0.005
+# Slow enough that a cancel can arrive.
+_STEP_SECONDS = 0.04
 
 Message = dict[str, Any]
 
@@ -58,6 +62,7 @@ class _Handler(BaseHTTPRequestHandler):
             "/health": dict,
             "/notice": lambda: {"notice": self._engine.notice()},
             "/steps": lambda: {"steps": self._engine.steps(_tier(dict(parse_qsl(url.query))))},
+            "/settings/files": lambda: {"files": [e._asdict() for e in self._engine.assets()]},
         }
         try:
             status, answer = 200, routes[url.path]()
@@ -68,7 +73,14 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         try:
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "{}")
-            work = {"/download": self._download, "/generate": self._generate}[self.path]
+            work = {
+                "/download": self._download,
+                "/generate": self._generate,
+                "/cancel": self._cancel,
+                "/settings/sources": self._set_sources,
+                "/settings/self-check": self._self_check,
+                "/settings/delete-compiled": self._delete_compiled,
+            }[self.path]
         except (LookupError, ValueError) as error:
             self._begin(400, "application/json", {"error": repr(error)})
             return
@@ -91,11 +103,32 @@ class _Handler(BaseHTTPRequestHandler):
         def report(event: Message) -> None:
             if event["event"] == "progress":
                 self._event("progress", step=event["done"], total_steps=event["total"])
+                self._process.sleep(_STEP_SECONDS)
 
-        tier = _tier(body)
-        png = self._engine.generate(tier, body["prompt"], body["seed"], body["steps"], Task(report))
+        tier, task = _tier(body), Task(report)
+        self._process.state["generating"] = task
+        options = {name: body[name] for name in extras.OPTIONS if name in body}
+        inputs = {name: base64.b64decode(body[name]) for name in extras.INPUTS if name in body}
+        request = tier, body["prompt"], body["seed"], body["steps"]
+        png = self._engine.generate(*request, task, options, inputs)
         pixels = base64.b64encode(Image.open(io.BytesIO(png)).convert("RGB").tobytes()).decode()
         return {"image": pixels, "width": tier.width, "height": tier.height, "channels": 3}
+
+    def _cancel(self, _: Message) -> Message:
+        if isinstance(task := self._process.state.get("generating"), Task):
+            task.cancelled.set()
+        return {}
+
+    def _set_sources(self, body: Message) -> Message:
+        self._engine.sources = [str(url) for url in body["urls"]]
+        return {}
+
+    def _self_check(self, body: Message) -> Message:
+        return {"graphs": self._engine.self_check(_tier(body), Task())}
+
+    def _delete_compiled(self, _: Message) -> Message:
+        delete_compiled(self._process)
+        return {}
 
     def _begin(self, status: int, kind: str, body: Message | None = None) -> None:
         self.send_response(status)

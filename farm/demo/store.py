@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import json
+import posixpath
+import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from fnmatch import fnmatchcase
@@ -38,6 +41,7 @@ class Store:
         self._root = f"{process.no_backup}/model"
         self._partial = f"{process.no_backup}/partial"
         self._finished = f"{process.no_backup}/downloaded"
+        self._unpacked = f"{process.no_backup}/unpacked"
 
     def paths(self) -> list[str]:
         return [path.removeprefix(f"{self._root}/") for path in self._files.walk(self._root)]
@@ -108,6 +112,8 @@ class Store:
         return True
 
     def _lacks(self, entry: Entry) -> bool:
+        if entry.path.endswith(".zip"):
+            return not self._files.exists(f"{self._unpacked}/{entry.sha256}")
         if entry.path.startswith("compiled/") and Flaw.CHIPLESS_TOKEN in self._flaws:
             return self.cached(entry.path) is None
         if not self.has(entry.path):
@@ -135,7 +141,19 @@ class Store:
         self._files.remove(part)
         if hashlib.sha256(data).hexdigest() != entry.sha256:
             raise OSError(f"{entry.path} has the wrong hash")
-        self.write(entry.path, data)
+        if entry.path.endswith(".zip"):
+            self._unpack(entry, data)
+        else:
+            self.write(entry.path, data)
+
+    def _unpack(self, entry: Entry, data: bytes) -> None:
+        """Into the archive's own folder. The archive is not kept."""
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            for member in archive.infolist():
+                if not member.is_dir():
+                    path = posixpath.join(posixpath.dirname(entry.path), member.filename)
+                    self.write(path, archive.read(member))
+        self._files.write(f"{self._unpacked}/{entry.sha256}", b"")
 
 
 def get(process: Process, url: str, start: int = 0) -> Iterator[bytes]:

@@ -98,7 +98,7 @@ def test_a_button_left_from_the_last_image_is_not_taken_for_the_end(drive):
 
 
 def test_an_image_of_the_wrong_size_goes_to_the_judge(drive, monkeypatch):
-    monkeypatch.setattr("farm.app.drivers.ui.driver._WRITE_SECONDS", 0.3)
+    monkeypatch.setattr("farm.app.drivers.ui.generation._WRITE_SECONDS", 0.3)
     driver = drive(generate=[MORE, {"tap": "Small"}])
     assert words_in(driver.generate(driver.request)) == "small"
 
