@@ -11,13 +11,13 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from farm.android import activity, files
 from farm.android.files import RemoteFile
 from farm.android.phone import Phone
 from farm.android.shell import Output
 from farm.errors import FarmFault, InputError, Unsupported
-from farm.storage import write_atomic
 
 _DATA_FOLDER = re.compile(r"/data/(?:data|user(?:_de)?/\d+)/[^/]+(?:/|$)")
 _MAPPED_LIBRARY = re.compile(r" (/\S.*\.so)(?: \(deleted\))?$", re.MULTILINE)
@@ -72,19 +72,17 @@ def sha256(
     return hashes
 
 
-def read(phone: Phone, package: str, path: str, timeout: float | None = None) -> bytes:
-    if not is_private(path):
-        return phone.read(path)
-    argv = ["run-as", package, "cat", _enter(phone, package, path)[1]]
-    return phone.run_bytes(argv, timeout=timeout)
-
-
 def pull(phone: Phone, package: str, path: str, target: Path, timeout: float = 1800) -> None:
     """`target` is replaced by the whole file, or left as it was."""
-    if is_private(path):
-        write_atomic(target, read(phone, package, path, timeout))
-    else:
+    if not is_private(path):
         phone.pull(path, target)
+        return
+    argv = ["run-as", package, "cat", _enter(phone, package, path)[1]]
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=target.parent, prefix=".") as folder:
+        with (scratch := Path(folder, "file")).open("wb") as file:
+            phone.run_into(argv, file, timeout=timeout)
+        scratch.replace(target)
 
 
 def remove(phone: Phone, package: str, path: str) -> None:
