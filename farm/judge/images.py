@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps, PngImagePlugin
 
 from farm.errors import FarmError
+from farm.judge.unfinished import is_unfinished
 
 Pixels = NDArray[np.uint8]
 """Height x width x RGB."""
@@ -73,26 +74,13 @@ def _load(data: bytes) -> Image.Image:
     image = Image.open(io.BytesIO(data), formats=_FORMATS)
     if image.width * image.height > MAX_PIXELS:
         raise _too_large(f"{image.width}x{image.height}")
-    if not _has_its_end(data):
-        raise _cut_short(data)
     image.load()
+    if is_unfinished(data, image):
+        raise _cut_short(data)
     try:
         return ImageOps.exif_transpose(image)
     except Exception:  # Viewers ignore metadata that they cannot read.
         return image
-
-
-def _has_its_end(data: bytes) -> bool:
-    """Decoders stop at the last pixel, and a JPEG decoder takes a tail of zeros for pixels."""
-    match suffix_of(data):
-        case ".png":
-            return b"IEND\xaeB`\x82" in data
-        case ".jpg":
-            # Phones append data of their own after the end marker, which seldom ends in zeros.
-            return b"\xff\xd9" in data and (
-                not data.endswith(bytes(64)) or data.rfind(b"\xff\xd9") > data.rfind(b"\xff\xda")
-            )
-    return True
 
 
 def _to_rgb(image: Image.Image) -> Pixels:

@@ -88,10 +88,30 @@ def test_a_file_that_is_cut_short_is_named(kind, share):
     assert cause_of(data[: max(4, int(len(data) * share))]) == "truncated"
 
 
-@pytest.mark.parametrize("kind", ["PNG", "JPEG"])
-def test_a_tail_of_zeros_is_cut_short_too(kind):
-    data = encode(PICTURE, kind)
-    assert cause_of(data[:-200] + bytes(200)) == "truncated"
+FORMS = [
+    *((kind, {}) for kind in KINDS),
+    ("JPEG", {"progressive": True}),
+    ("WEBP", {"lossless": True}),
+    ("WEBP", {"xmp": b"<x/>"}),
+    *(("TIFF", {"compression": way}) for way in ("tiff_lzw", "packbits", "jpeg")),
+]
+
+
+@pytest.mark.parametrize(("kind", "options"), FORMS)
+@pytest.mark.parametrize("share", [0.5, 0.8, 0.95])
+def test_a_tail_of_zeros_is_cut_short_too(kind, options, share):
+    data = encode(photo(1, (160, 129)), kind, **options)
+    assert cause_of(data[: int(len(data) * share)].ljust(len(data), b"\0")) == "truncated"
+
+
+@pytest.mark.parametrize(("kind", "options"), FORMS)
+def test_a_whole_file_may_end_in_zeros(kind, options):
+    picture = photo(1, (384, 384)).copy()
+    picture[48:] = 0
+    for pixels in (picture, picture[::-1], 0 * picture):
+        data = encode(pixels, kind, **options)
+        for whole in (data, data + bytes(100)):
+            assert np.abs(decode(whole).astype(int) - pixels).mean() < 2
 
 
 def test_what_is_no_image_is_named():
