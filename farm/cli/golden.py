@@ -5,6 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,8 +14,7 @@ import typer
 from farm.errors import EXIT_FAILED, InputError
 
 if TYPE_CHECKING:
-    from farm.goldens.store import Key, Provenance
-    from farm.matrix.schema import Matrix
+    from farm.goldens.golden import Key, Provenance
 
 app = typer.Typer(help="List, approve and prune golden images.", no_args_is_help=True)
 
@@ -28,14 +28,17 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change;
 def list_goldens(matrix_file: MatrixOption = None) -> None:
     """Show every golden, and those that are missing, stale or unused in any profile."""
     from farm.goldens.inventory import take_stock
+    from farm.goldens.store import JOURNAL
     from farm.matrix.load import find_matrix
 
     matrix = find_matrix(matrix_file)
-    entries = take_stock(matrix, _model_hash(matrix))
+    entries = take_stock(matrix)
     for entry in entries:
         origin = _origin(entry.golden.provenance) if entry.golden else ""
         _row(entry.status, entry.key, origin, entry.note)
     typer.echo(f"{_tally(entry.status for entry in entries)} in {matrix.goldens}")
+    if (matrix.goldens / JOURNAL).exists():
+        typer.echo("An approval was stopped, and counts in full. Run it again to tidy the folder.")
 
 
 @app.command()
@@ -56,6 +59,14 @@ def approve(
     for_chip: Annotated[
         bool, typer.Option("--for-chip", help="Approve for that chip alone, with no drift allowed.")
     ] = False,
+    pin: Annotated[
+        bool | None,
+        typer.Option(
+            "--pin/--no-pin",
+            help="Pin each chip's own image that agrees with the shared golden, so that later"
+            " builds must repeat it. By default, the matrix's pin_goldens decides.",
+        ),
+    ] = None,
     add: Annotated[
         bool, typer.Option("--add", help="Keep the present goldens accepted as well.")
     ] = False,
@@ -65,12 +76,19 @@ def approve(
             "--new-look", help="Accept images that are broken only against another model's goldens."
         ),
     ] = False,
+    force: Annotated[
+        bool,
+        typer.Option(
+            "--force",
+            help="With --image: accept an unusual picture that the check wrongly calls damaged.",
+        ),
+    ] = False,
     dry_run: DryRun = False,
 ) -> None:
     """Make goldens from the images that a run saved. A broken image is refused."""
-    from farm.goldens import sheet
-    from farm.goldens.approval import Approval
-    from farm.goldens.candidates import Selection, select
+    from farm.goldens import approval, sheet
+    from farm.goldens.candidates import Selection, images_of
+    from farm.goldens.plan import Options
     from farm.matrix.chips import chip_id
     from farm.matrix.load import find_matrix
     from farm.project import default_results
@@ -79,15 +97,25 @@ def approve(
     results = results or default_results(Path.cwd())
     matrix, summary = find_matrix(matrix_file), read_summary(results)
     folder = results if results.is_dir() else results.parent
-    choice = Selection([chip_id(one) for one in chip or ()], test or (), image or (), for_chip)
-    approval = Approval(matrix, add, new_look)
-    decisions = approval.plan(select(summary, folder, matrix, choice))
-    page = sheet.render(decisions)
-    if not dry_run:
-        approval.apply(decisions)
-    for decision in decisions:
+    if pin and for_chip:
+        fix = "Use --pin for images that agree with the shared golden, and --for-chip for others."
+        raise InputError("--pin and --for-chip do not go together", fix)
+    if force and not image:
+        raise InputError("--force needs --image", "Look at each image, and name it by its hash.")
+    pins = matrix.pin_goldens if pin is None else pin
+    choice = Selection([chip_id(c) for c in chip or ()], test or (), image or (), for_chip, pins)
+    options, images = Options(add, new_look, force, bool(pin)), images_of(summary, folder, matrix)
+    chosen = choice.select(images, matrix.reference_chip)
+    with nullcontext() if dry_run else approval.only_writer(matrix):
+        decisions = approval.plan(matrix, options, chosen, images)
+        page = sheet.render(decisions)
+        traced = [approval.trace_to_store(decision, options) for decision in decisions]
+        if not dry_run:
+            approval.apply(matrix, options, decisions)
+    for decision, trace in zip(decisions, traced, strict=True):
         made = decision.candidate.provenance
-        _row(decision.action, made.key, _origin(made), decision.reason)
+        origin = _origin(made) + (", storing its trace" if trace else "")
+        _row(decision.action, made.key, origin, decision.reason)
     _save_sheet(folder / "contact-sheet.html", page)
     ending = "; a dry run, so no golden was changed" if dry_run else f" in {matrix.goldens}"
     typer.echo(_tally(decision.action for decision in decisions) + ending)
@@ -98,28 +126,18 @@ def approve(
 @app.command()
 def prune(matrix_file: MatrixOption = None, dry_run: DryRun = False) -> None:
     """Remove the goldens that no profile of the matrix uses."""
+    from farm.goldens.approval import change, only_writer
     from farm.goldens.inventory import unused
-    from farm.goldens.store import Store
     from farm.matrix.load import find_matrix
 
     matrix = find_matrix(matrix_file)
-    goldens = unused(matrix)
+    with nullcontext() if dry_run else only_writer(matrix):
+        goldens = unused(matrix)
+        if not dry_run:
+            change(matrix, [], goldens)
     for golden in goldens:
-        try:
-            if not dry_run:
-                Store(matrix.goldens).remove(golden)
-        except OSError as error:
-            message = f"cannot remove {golden.path}: {error.strerror}"
-            raise InputError(message, "Make the folder writable.") from error
         _row("unused", golden.provenance.key, _origin(golden.provenance), "")
     typer.echo(f"{len(goldens)} {'to remove' if dry_run else 'removed'} from {matrix.goldens}")
-
-
-def _model_hash(matrix: Matrix) -> str:
-    from farm.model.lock import read_lock
-
-    lock = read_lock(matrix) if matrix.model.lock and matrix.model.lock.exists() else None
-    return lock.model_hash if lock else ""
 
 
 def _save_sheet(path: Path, page: str) -> None:
@@ -134,6 +152,7 @@ def _save_sheet(path: Path, page: str) -> None:
 
 def _origin(made: Provenance) -> str:
     scope = f"{made.for_chip} alone" if made.for_chip else f"shared, from {made.chip}"
+    scope = f"pin of {made.chip}" if made.pin else scope
     return f"{scope}{' (virtual)' * made.virtual}, build {made.version_code}, {made.sha256[:8]}"
 
 
@@ -142,9 +161,9 @@ def _row(word: str, key: Key, origin: str, note: str) -> None:
     text = "".join(letter if letter.isprintable() else " " for letter in prompt)
     text = text if len(text) <= 40 else f"{text[:39]}…"
     origin = f"variant {variant}  {origin}" if variant else origin
-    typer.echo(f'{word:8}{tier}  {steps:2} steps  seed {seed}  "{text}"  {origin}'.rstrip())
+    typer.echo(f'{word:9}{tier}  {steps:2} steps  seed {seed}  "{text}"  {origin}'.rstrip())
     if note:
-        typer.echo(textwrap.indent(note, " " * 8))
+        typer.echo(textwrap.indent(note, " " * 9))
 
 
 def _tally(words: Iterable[str]) -> str:

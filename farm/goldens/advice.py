@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from farm.goldens.baseline import Chooser, Setup
+from farm.goldens.golden import Golden
 from farm.goldens.outcome import Outcome
-from farm.goldens.store import Golden
 from farm.judge.facts import Finding
 from farm.matrix.schema import Matrix
 from farm.project import find_project
 
+_A_NEW_LOOK = ()
+"""The kinds of damage that a new model's own style can explain."""
+
 
 @dataclass(frozen=True)
 class Advice:
-    """Words an outcome as a cell's cause, with the command that accepts the image."""
+    """Turns an outcome into a cell's cause, with the command that accepts the image."""
 
     matrix: Matrix
-    chip: str
-    model: str
+    chooser: Chooser
+    setup: Setup
     results: Path
     digest: str
     with_reference: bool
@@ -28,20 +32,46 @@ class Advice:
 
     def finding(self, outcome: Outcome, known: Sequence[Golden], needed: bool) -> Finding | None:
         verdict, golden = outcome.verdict, outcome.golden
-        if verdict.verdict == "broken":
+        if outcome.broken:
             return self._damage(outcome)
         if golden is None:
             return self._missing(known) if needed else None
         if outcome.passed:
             return None
-        if outcome.resized or golden.is_stale(self.model):
+        if outcome.resized or self.chooser.is_stale(golden, self.setup):
             return self._stale(outcome, golden)
         if golden.provenance.for_chip:
             cause = "drifted-image" if verdict.verdict == "drift" else "different-image"
-            message = f"{verdict.message}; the golden was approved for {self.chip} alone"
+            message = f"{verdict.message}; the golden was approved for {self.setup.chip} alone"
             return Finding(cause, message, self._accept_one(for_chip=True))
-        for_chip = self.chip != self.matrix.reference_chip
+        for_chip = self.setup.chip != self.matrix.reference_chip
         return Finding("different-image", verdict.message, self._accept_one(for_chip))
+
+    def against_pin(self, outcome: Outcome, loose: Outcome, finding: Finding) -> Finding:
+        """The finding for an image that fails its pin. `loose` is how it does without the pin."""
+        assert outcome.golden
+        if outcome.broken:
+            return finding
+        if loose.broken:
+            return self._damage(loose)
+        if outcome.resized:
+            return replace(finding, fix=self._accept_all())
+        message = (
+            f"{outcome.verdict.message}; but {self.setup.chip} was pinned on build"
+            f" {outcome.golden.provenance.version_code}, and its firmware is the same"
+        )
+        if not loose.passed:
+            fix = self._accept_one(self.setup.chip != self.matrix.reference_chip)
+            return replace(finding, message=message, fix=fix)
+        command = self._command("--pin", "--chip", self.setup.chip, "--image", self.digest[:8])
+        fix = (
+            "Find what this build changed, and look at the heat map: damage can be too slight for"
+            f" the shared golden to show. Only if the change is meant, run `{command}`."
+        )
+        return replace(finding, message=message, fix=fix)
+
+    def pin_command(self) -> str:
+        return self._command("--pin", "--chip", self.setup.chip)
 
     def _damage(self, outcome: Outcome) -> Finding:
         verdict, golden = outcome.verdict, outcome.golden
@@ -50,7 +80,8 @@ class Advice:
         else:
             cause, message = "broken-image", f"{verdict.cause}: {verdict.message}"
         fix = "Check the tier's tables, its precision and the app's conversion to pixels."
-        if golden and golden.is_stale(self.model) and outcome.sound_alone:
+        stale = golden and self.chooser.is_stale(golden, self.setup)
+        if stale and verdict.cause in _A_NEW_LOOK:
             fix += (
                 " The golden is from another model version: if the new model is meant to look"
                 f" like this, run `{self._command(*self._source, '--new-look')}`."
@@ -59,7 +90,8 @@ class Advice:
 
     def _missing(self, known: Sequence[Golden]) -> Finding:
         message = "no golden has been approved for this prompt, seed, tier and step count"
-        if any(golden.provenance.for_chip in (None, self.chip) for golden in known):
+        scopes = {one.provenance.for_chip for one in known if not one.provenance.pin}
+        if scopes & {None, self.setup.chip}:
             message = "the only golden came from a virtual phone, so it cannot judge a real one"
         return Finding("no-golden", message, self._accept_all())
 
@@ -68,28 +100,37 @@ class Advice:
         if not outcome.resized:
             message = (
                 f"the golden is from another model version ({made.model[:12]}, build"
-                f" {made.version_code}; this run has {self.model[:12]}) and does not agree"
+                f" {made.version_code}; this run has {self.setup.model[:12]}) and does not agree"
             )
         fix = self._accept_one(for_chip=True) if made.for_chip else self._accept_all()
         return Finding("stale-golden", message, fix)
 
     @property
     def _source(self) -> list[str]:
-        return [] if self.with_reference else ["--chip", self.chip]
+        return [] if self.with_reference else ["--chip", self.setup.chip]
 
     def _accept_all(self) -> str:
-        fix = f"Look at the image, then run `{self._command(*self._source)}`."
-        if self.with_reference and self.chip != self.matrix.reference_chip:
+        fix = (
+            "The image has no known damage, but only a person can tell that it is right. If it"
+            f" shows what the prompt asks for, run `{self._command(*self._source)}`."
+        )
+        if self.with_reference and self.setup.chip != self.matrix.reference_chip:
             fix += (
                 f" That takes the images of the reference chip, {self.matrix.reference_chip};"
-                f" add `--chip {self.chip}` to take this chip's."
+                f" add `--chip {self.setup.chip}` to take this chip's."
             )
         return fix
 
     def _accept_one(self, for_chip: bool) -> str:
-        options = ["--chip", self.chip, "--image", self.digest[:8], *["--for-chip"] * for_chip]
+        options = [
+            "--chip",
+            self.setup.chip,
+            "--image",
+            self.digest[:8],
+            *["--for-chip"] * for_chip,
+        ]
         return (
-            f"If the image is right, run `{self._command(*options)}`;"
+            f"Look at the image. Only if it is right, run `{self._command(*options)}`;"
             " with `--add`, the present golden stays accepted too."
         )
 

@@ -2,127 +2,102 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from filelock import FileLock, Timeout
 
 from farm.errors import InputError
+from farm.goldens.baseline import Chooser
 from farm.goldens.candidates import Candidate
-from farm.goldens.outcome import Outcome, assess
-from farm.goldens.store import BadGolden, Golden, Key, Store, applicable
+from farm.goldens.golden import BadGolden, Golden, Key
+from farm.goldens.plan import Decision, Options, RequestPlan
+from farm.goldens.store import NewGolden, Store
+from farm.goldens.versions import Versions
 from farm.matrix.schema import Matrix
 
-Action = Literal["new", "replace", "add", "keep", "refuse"]
+_WAIT_SECONDS = 120
 
 
-@dataclass(frozen=True)
-class Decision:
-    action: Action
-    candidate: Candidate
-    reason: str = ""
-    old: Golden | None = None
-    """The golden that the candidate was compared with."""
-    retires: Sequence[Golden] = ()
-
-    @property
-    def writes(self) -> bool:
-        return self.action in ("new", "replace", "add")
-
-
-@dataclass(frozen=True)
-class Approval:
-    matrix: Matrix
-    add: bool = False
-    """Keep the present goldens accepted as well."""
-    new_look: bool = False
-    """Accept what is broken only in comparison with a golden of another model version."""
-
-    def plan(self, candidates: Sequence[Candidate]) -> list[Decision]:
-        decisions = []
-        taken: set[tuple[Key, str | None]] = set()
-        for candidate in candidates:
-            decision = self._decide(candidate)
-            slot = candidate.provenance.key, candidate.provenance.for_chip
-            if decision.writes and slot in taken and not self.add:
-                reason = "the run's first image of this request is taken; --add takes both"
-                decision = replace(decision, action="keep", reason=reason, retires=())
-            if decision.writes:
-                taken.add(slot)
-            decisions.append(decision)
-        return decisions
-
-    def apply(self, decisions: Sequence[Decision]) -> None:
-        """Old goldens go only once every new one is in place."""
-        store = Store(self.matrix.goldens)
-        chosen = [decision for decision in decisions if decision.writes]
-        try:
-            new = {store.add(one.candidate.read(), one.candidate.provenance).path for one in chosen}
-            for golden in (golden for decision in chosen for golden in decision.retires):
-                if golden.path not in new:
-                    store.remove(golden)
-        except OSError as error:
-            raise InputError(
-                f"cannot write to {store.root}: {error.strerror}",
-                "Make the folder writable and approve again. No golden was lost.",
-            ) from error
-
-    def _decide(self, candidate: Candidate) -> Decision:
-        made = candidate.provenance
-        tier = self.matrix.model.tiers.get(made.tier)
-        if tier is None:
-            return Decision("refuse", candidate, f"the matrix has no tier {made.tier}")
-        try:
-            data = candidate.read()
-        except InputError as error:
-            return Decision("refuse", candidate, error.message)
-        alone = assess(data, tier, []).verdict
-        if alone.verdict == "broken":
-            return Decision("refuse", candidate, f"broken ({alone.cause}): {alone.message}")
-        known = Store(self.matrix.goldens).find(made.key)
-        readable = [golden for golden in known if _is_readable(golden)]
-        outcome = assess(data, tier, applicable(readable, made.for_chip, made.virtual, made.model))
-        if reason := self._objection(candidate, outcome):
-            return Decision("refuse", candidate, reason, outcome.golden)
-        return self._place(candidate, outcome, known)
-
-    def _objection(self, candidate: Candidate, outcome: Outcome) -> str:
-        """Why an image that is sound on its own may still not become a golden."""
-        golden, verdict = outcome.golden, outcome.verdict
-        if golden and verdict.verdict == "broken":
-            reason = f"broken against its golden ({verdict.cause}): {verdict.message}"
-            if golden.provenance.model == candidate.provenance.model != "":
-                return f"{reason}. The model has not changed, so this is damage"
-        elif candidate.record.verdict == "broken" and not outcome.passed:
-            # The run may have had a golden that this checkout lacks.
-            reason = f"the run found it broken ({candidate.record.cause})"
-        else:
-            return ""
-        return "" if self.new_look else f"{reason}. If a new model looks so, add --new-look"
-
-    def _place(self, candidate: Candidate, outcome: Outcome, known: list[Golden]) -> Decision:
-        made, old, verdict = candidate.provenance, outcome.golden, outcome.verdict
-        peers = [
-            golden
-            for golden in known
-            if (golden.provenance.for_chip, golden.provenance.virtual)
-            == (made.for_chip, made.virtual)
-        ]
-        if not peers:
-            return Decision("new", candidate, old=old)
-        if old and old in peers and outcome.passed:
-            if old.provenance.model == made.model or not made.model:
-                return Decision("keep", candidate, f"passes already ({verdict.verdict})", old)
-            reason = f"{verdict.verdict}, from another model version"
-        else:
-            reason = verdict.message if old else "the golden cannot be read"
-        if self.add:
-            return Decision("add", candidate, reason, old)
-        return Decision("replace", candidate, reason, old, peers)
-
-
-def _is_readable(golden: Golden) -> bool:
+@contextmanager
+def only_writer(matrix: Matrix) -> Iterator[None]:
+    """Keep other approvals out, and finish one that was stopped."""
+    lock = FileLock(matrix.state / "goldens.lock", timeout=_WAIT_SECONDS)
     try:
-        golden.read()
-    except BadGolden:
-        return False
-    return True
+        lock.acquire()
+    except Timeout:
+        message = f"another `farm golden` command is changing {matrix.goldens}"
+        raise InputError(message, "Wait for it to end, then try again.") from None
+    except OSError as error:
+        message = f"cannot write {lock.lock_file}: {error.strerror}"
+        raise InputError(message, "Make the matrix's `state` folder writable.") from None
+    try:
+        Store(matrix.goldens).finish()
+        yield
+    finally:
+        lock.release()
+
+
+def plan(
+    matrix: Matrix, options: Options, chosen: Sequence[Candidate], images: Sequence[Candidate]
+) -> list[Decision]:
+    """`images` is all of the run's, chosen or not: what they matched must stay."""
+    chooser = Chooser(Versions(matrix), matrix.pin_goldens)
+    by_request: dict[Key, list[Candidate]] = defaultdict(list)
+    for candidate in chosen:
+        by_request[candidate.provenance.key].append(candidate)
+    decisions = []
+    for key, candidates in by_request.items():
+        tier = matrix.model.tiers.get(key.tier)
+        if tier is None:
+            reason = f"the matrix has no tier {key.tier}"
+            decisions += [Decision("refuse", candidate, reason) for candidate in candidates]
+            continue
+        same = [image for image in images if image.provenance.key == key]
+        request = RequestPlan(tier, options, chooser, Store(matrix.goldens).find(key), same)
+        decisions += filter(None, map(request.decide, candidates))
+    return decisions
+
+
+def apply(matrix: Matrix, options: Options, decisions: Sequence[Decision]) -> None:
+    """Make every change, or none."""
+    new = [golden for one in decisions if (golden := _new_golden(one, options))]
+    versions = Versions(matrix)
+    for model in {golden.provenance.model for golden in new}:
+        versions.remember(model)
+    change(matrix, new, [golden for decision in decisions for golden in decision.removes])
+
+
+def change(matrix: Matrix, add: Sequence[NewGolden], remove: Sequence[Golden]) -> None:
+    store = Store(matrix.goldens)
+    store.change(add, remove)
+    with suppress(BadGolden, OSError):  # A list of files that is left over does no harm.
+        Versions(matrix).forget_all_but(golden.provenance.model for golden in store.all())
+
+
+def trace_to_store(decision: Decision, options: Options) -> bytes | None:
+    """The run's trace, if this decision makes it the reference."""
+    trace, old = decision.candidate.trace, decision.old
+    if not (trace and trace.sound) or decision.action == "refuse":
+        return None
+    new_picture = decision.writes and not decision.candidate.provenance.pin
+    if trace.first and not (new_picture or options.new_look):
+        return None
+    if not decision.writes:
+        if not (decision.agrees and old and old.provenance_file):
+            return None
+        with suppress(BadGolden):
+            if old.read_trace() and not trace.first:
+                return None
+    return decision.candidate.read(trace)
+
+
+def _new_golden(decision: Decision, options: Options) -> NewGolden | None:
+    candidate, trace = decision.candidate, trace_to_store(decision, options)
+    update = {"trace": candidate.trace.sha256} if trace and candidate.trace else {}
+    if decision.writes:
+        return NewGolden(candidate.provenance.model_copy(update=update), candidate.read(), trace)
+    if trace and (old := decision.old):
+        return NewGolden(old.provenance.model_copy(update=update), old.read()[0], trace)
+    return None

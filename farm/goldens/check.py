@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import hashlib
+from contextlib import suppress
 from pathlib import Path
 
 from farm.goldens.advice import Advice
+from farm.goldens.baseline import Baseline, Chooser, Setup
+from farm.goldens.golden import BadGolden, Golden, Key, key_of
 from farm.goldens.outcome import assess
-from farm.goldens.store import BadGolden, Store, applicable, key_of, request_name, slug
+from farm.goldens.store import Store, request_name, slug
+from farm.goldens.versions import Versions
 from farm.judge import heatmap
 from farm.judge.facts import Finding
-from farm.judge.images import decode, suffix_of
+from farm.judge.images import Pixels, suffix_of
+from farm.judge.thresholds import Thresholds
 from farm.matrix.cells import ImageRequest
 from farm.matrix.schema import Matrix
 from farm.report.results import ImageRecord
+from farm.report.store import EVIDENCE
 from farm.storage import write_atomic
 
 
@@ -34,44 +40,97 @@ def check_image(
 ) -> tuple[ImageRecord, Finding | None]:
     """Judge the app's bytes and save them under `folder`, which is inside `results`.
 
-    Without `use_golden`, a sound image of the right size passes, with the verdict `no-golden`.
+    Without `use_golden`, an image of the right size with no known damage passes, with the
+    verdict `no-golden`.
     """
-    digest = hashlib.sha256(data).hexdigest()
-    stem = f"{slug(request.tier.name)}-{request_name(key_of(request))[:-9]}-{digest[:8]}"
+    key, digest = key_of(request), hashlib.sha256(data).hexdigest()
+    stem = f"{slug(key.tier)}-{request_name(key)[:-9]}-{digest[:8]}"
 
-    def save(ending: str, content: bytes) -> str:
-        path = folder / f"{stem}{ending}"
+    def save(path: Path, content: bytes) -> str:
         write_atomic(path, content)
         return path.resolve().relative_to(results.resolve()).as_posix()
 
-    actual = save(suffix_of(data), data)
-    advice = Advice(matrix, chip, model, results, digest, with_reference)
+    actual = save(folder / f"{stem}{suffix_of(data)}", data)
+    setup = Setup(chip, virtual, model, firmware, adapter_version)
+    chooser = Chooser(Versions(matrix), matrix.pin_goldens)
+    advice = Advice(matrix, chooser, setup, results, digest, with_reference)
     try:
-        known = Store(matrix.goldens).find(key_of(request)) if use_golden else []
-        outcome = assess(data, request.tier, applicable(known, chip, virtual, model))
+        known, baseline = _load(matrix, key, chooser, setup) if use_golden else ([], Baseline())
+        outcome = assess(data, request.tier, baseline)
         finding = advice.finding(outcome, known, use_golden)
+        if finding and outcome.golden and outcome.golden.provenance.pin:
+            loose = assess(data, request.tier, chooser.unpinned(known, setup))
+            finding = advice.against_pin(outcome, loose, finding)
     except BadGolden as error:
-        outcome = assess(data, request.tier, [])
-        finding = advice.finding(outcome, [], False) or Finding(
-            error.cause, error.message, error.fix
-        )
+        baseline, outcome = Baseline(), assess(data, request.tier, Baseline())
+        unreadable = Finding(error.cause, error.message, error.fix)
+        finding = advice.finding(outcome, [], False) or unreadable
+    limits = Thresholds(**request.tier.thresholds)
     record = ImageRecord(
-        prompt=request.prompt,
-        seed=request.seed,
-        tier=request.tier.name,
-        steps=request.steps,
+        **key._asdict(),
         options=dict(request.options),
         inputs={name: file.sha256 for name, file in request.inputs.items()},
-        variant=request.variant,
         actual=actual,
         sha256=digest,
+        pixels=_hash(outcome.pixels),
         passed=finding is None,
         verdict=outcome.verdict.verdict,
         cause=outcome.verdict.cause,
         metrics=outcome.verdict.metrics,
+        limits=limits.limits() | ({"rounding": limits.rounding} if outcome.exact else {}),
+        strength="alone" if outcome.golden is None else "exact" if outcome.exact else "loose",
     )
-    if finding and outcome.golden:
-        golden, expected = outcome.golden.read()
-        record.golden = save(f".golden{suffix_of(golden)}", golden)
-        record.heatmap = save(".heatmap.png", heatmap.render(expected, decode(data)))
+    if outcome.golden is None or outcome.pixels is None:
+        return record, finding
+    golden, expected = outcome.golden.read()
+    record.golden_sha256, record.why_loose = outcome.golden.provenance.sha256, baseline.why_loose
+    if finding:
+        record.golden = save(folder / f"{stem}.golden{suffix_of(golden)}", golden)
+        picture = heatmap.render(expected, outcome.pixels)
+        record.heatmap = save(folder / f"{stem}.heatmap.png", picture)
+    elif baseline.why_loose:
+        record.pin_command = advice.pin_command()
+    copy = results / EVIDENCE / "goldens" / f"{record.golden_sha256[:16]}{suffix_of(golden)}"
+    record.golden_copy = record.golden or (actual if golden == data else save(copy, golden))
     return record, finding
+
+
+def trace_reference(
+    request: ImageRequest,
+    *,
+    matrix: Matrix,
+    chip: str,
+    virtual: bool,
+    model: str,
+    firmware: str = "",
+    adapter_version: str = "",
+) -> Path | None:
+    """The trace that was approved with the request's golden, for this model. Raises BadGolden."""
+    setup = Setup(chip, virtual, model, firmware, adapter_version)
+    chooser = Chooser(Versions(matrix), matrix.pin_goldens)
+    known = Store(matrix.goldens).find(key_of(request))
+    shared = [golden for golden in known if not golden.provenance.for_chip]
+    for goldens in (known, [one for one in known if not one.provenance.pin], shared):
+        for golden in chooser.baseline(goldens, setup).goldens:
+            if not chooser.is_stale(golden, setup) and golden.read_trace():
+                return golden.trace
+    return None
+
+
+def _load(
+    matrix: Matrix, key: Key, chooser: Chooser, setup: Setup
+) -> tuple[list[Golden], Baseline]:
+    def read() -> tuple[list[Golden], Baseline]:
+        known = Store(matrix.goldens).find(key)
+        baseline = chooser.baseline(known, setup)
+        for golden in baseline.goldens:
+            golden.read()
+        return known, baseline
+
+    with suppress(BadGolden):  # An approval may have removed a file since it was listed.
+        return read()
+    return read()
+
+
+def _hash(pixels: Pixels | None) -> str:
+    return "" if pixels is None else hashlib.sha256(pixels.tobytes()).hexdigest()[:16]

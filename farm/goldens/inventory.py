@@ -5,11 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from farm.goldens.store import BadGolden, Golden, Key, Store, key_of
+from farm.goldens.golden import BadGolden, Golden, Key, key_of
+from farm.goldens.store import Store
+from farm.goldens.versions import Versions
 from farm.matrix.cells import image_requests
 from farm.matrix.schema import Matrix
 
-Status = Literal["ok", "custom", "missing", "stale", "unused", "damaged"]
+Status = Literal["ok", "custom", "missing", "stale", "unused", "damaged", "unpinned"]
 
 
 @dataclass(frozen=True)
@@ -31,16 +33,20 @@ def unused(matrix: Matrix) -> list[Golden]:
     return [golden for golden in Store(matrix.goldens).all() if not _in_use(golden, matrix, keys)]
 
 
-def take_stock(matrix: Matrix, model: str) -> list[Entry]:
+def take_stock(matrix: Matrix) -> list[Entry]:
     """Every golden, then every request that leaves some chip of the matrix without one."""
-    keys, goldens = wanted(matrix), Store(matrix.goldens).all()
-    entries = [_entry(golden, matrix, set(keys), model) for golden in goldens]
+    keys, goldens, versions = wanted(matrix), Store(matrix.goldens).all(), Versions(matrix)
+    entries = [_entry(golden, matrix, set(keys), versions) for golden in goldens]
     for key in keys:
         made = [golden.provenance for golden in goldens if golden.provenance.key == key]
-        covered = {one.for_chip for one in made if matrix.virtual or not one.virtual}
+        usable = [one for one in made if matrix.virtual or not one.virtual]
+        covered = {one.for_chip for one in usable if not one.pin}
+        exact = {one.for_chip for one in usable if not versions.differ(one.model, versions.current)}
         if None not in covered and not covered.issuperset(matrix.chips):
             lacking = ", ".join(chip for chip in matrix.chips if chip not in covered)
             entries.append(Entry("missing", key, note=f"for {lacking}" if made else ""))
+        elif matrix.pin_goldens and (loose := [c for c in matrix.chips if c not in exact]):
+            entries.append(Entry("unpinned", key, note=f"for {', '.join(loose)}"))
     return entries
 
 
@@ -50,14 +56,15 @@ def _in_use(golden: Golden, matrix: Matrix, keys: set[Key]) -> bool:
     return asked_for and (made.for_chip is None or made.for_chip in matrix.chips)
 
 
-def _entry(golden: Golden, matrix: Matrix, keys: set[Key], model: str) -> Entry:
+def _entry(golden: Golden, matrix: Matrix, keys: set[Key], versions: Versions) -> Entry:
     key = golden.provenance.key
     if not _in_use(golden, matrix, keys):
         return Entry("unused", key, golden)
     try:
         golden.read()
+        golden.read_trace()
     except BadGolden as error:
         return Entry("damaged", key, golden, f"{error.message}. {error.fix}")
-    if golden.is_stale(model):
+    if versions.differ(golden.provenance.model, versions.current):
         return Entry("stale", key, golden, "from another model version")
     return Entry("ok" if key in keys else "custom", key, golden)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-from farm.goldens.store import Golden
+from farm.goldens.baseline import Baseline
+from farm.goldens.golden import Golden
 from farm.judge.images import BadImage, Pixels, decode
 from farm.judge.thresholds import Thresholds
 from farm.judge.verdict import Verdict, judge
@@ -23,17 +23,23 @@ class Outcome:
     golden: Golden | None = None
     resized: bool = False
     """The tier's size has changed since the golden was approved."""
-    sound_alone: bool = False
-    """It is broken, but only in comparison with the golden."""
+    exact: bool = False
+    pixels: Pixels | None = field(default=None, repr=False)
 
     @property
     def passed(self) -> bool:
-        if self.golden is None:
-            return False
-        return self.verdict.passes(strict=self.golden.provenance.for_chip is not None)
+        return self.golden is not None and self.verdict.passes(strict=self.exact)
+
+    @property
+    def matched(self) -> bool:
+        return self.verdict.verdict == "match"
+
+    @property
+    def broken(self) -> bool:
+        return self.verdict.verdict == "broken"
 
 
-def assess(data: bytes, tier: Tier, goldens: Sequence[Golden]) -> Outcome:
+def assess(data: bytes, tier: Tier, baseline: Baseline) -> Outcome:
     """The image on its own, then against the accepted image that it comes closest to."""
     limits = Thresholds(**tier.thresholds)
     try:
@@ -44,16 +50,15 @@ def assess(data: bytes, tier: Tier, goldens: Sequence[Golden]) -> Outcome:
     if (width, height) != (tier.size.width, tier.size.height):
         message = f"{width}x{height} pixels, where the tier {tier.name} asks for {tier.size}"
         return Outcome(Verdict("broken", "size", message))
-    outcomes = [_against(golden, pixels, limits) for golden in goldens]
-    return min(outcomes, key=_rank) if outcomes else Outcome(judge(None, pixels, limits))
+    outcomes = [_against(golden, pixels, limits) for golden in baseline.goldens]
+    best = min(outcomes, key=_rank) if outcomes else Outcome(judge(None, pixels, limits))
+    return replace(best, exact=baseline.exact, pixels=pixels)
 
 
 def _against(golden: Golden, pixels: Pixels, limits: Thresholds) -> Outcome:
     _, expected = golden.read()
     if expected.shape == pixels.shape:
-        verdict = judge(expected, pixels, limits)
-        sound = verdict.verdict == "broken" and judge(None, pixels, limits).verdict != "broken"
-        return Outcome(verdict, golden, sound_alone=sound)
+        return Outcome(judge(expected, pixels, limits), golden)
     if (alone := judge(None, pixels, limits)).verdict == "broken":
         return Outcome(alone)
     message = f"the golden is {expected.shape[1]}x{expected.shape[0]}, which is not the tier's size"
@@ -62,4 +67,4 @@ def _against(golden: Golden, pixels: Pixels, limits: Thresholds) -> Outcome:
 
 def _rank(outcome: Outcome) -> tuple[int, float]:
     verdict = outcome.verdict
-    return _BEST_FIRST.index(verdict.verdict), -verdict.metrics.get("likeness", 0)
+    return _BEST_FIRST.index(verdict.verdict), -verdict.measures.get("likeness", 0)

@@ -10,7 +10,7 @@ from jinja2 import Environment
 from PIL import Image
 
 from farm.errors import FarmError
-from farm.goldens.approval import Decision
+from farm.goldens.plan import Decision
 from farm.judge.images import Pixels, decode
 
 _SIDE = 256
@@ -27,12 +27,18 @@ figure { margin: 0; width: 256px }
 img { width: 256px; height: 256px; object-fit: contain; background: #8882 }
 </style>
 <h1>Golden candidates</h1>
+<p>The image check finds known kinds of damage. Only you can tell that each new picture shows what
+its prompt asks for.</p>
 <main>
 {% for decision, pictures in rows %}{% set made = decision.candidate.provenance %}
 <section class="{{ decision.action }}">
 <h2>{{ made.prompt }}</h2>
 <p>{{ made.tier }}, seed {{ made.seed }}, {{ made.steps }} steps, from {{ made.chip }}
-{{ "(virtual)" if made.virtual }} <code>--image {{ made.sha256[:8] }}</code></p>
+{{ "(virtual)" if made.virtual }}
+{{ "as its pin" if made.pin else "for it alone" if made.for_chip else "for all chips" }}
+{% for name, value in made.options.items() %}<br>{{ name }}: {{ value }}{% endfor %}
+{% for name, hash in made.inputs.items() %}<br>{{ name }}: file {{ hash[:8] }}{% endfor %}
+<br> <code>--image {{ made.sha256[:8] }}</code></p>
 <div>{% for label, source in pictures %}<figure><figcaption>{{ label }}</figcaption>
 {% if source %}<img alt="{{ label }}" src="{{ source }}">{% else %}none{% endif %}
 </figure>{% endfor %}</div>

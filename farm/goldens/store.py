@@ -1,7 +1,8 @@
-"""The goldens folder: one folder for each request, and a provenance file beside each image.
+"""The goldens folder: one folder for each request, and a provenance file for each golden.
 
-An image's name holds its hash, so a new golden never overwrites an old one, and its provenance
-is written last. Whenever the process dies, each golden is whole or absent.
+An image counts only once a provenance file names it. A change first writes its images, then one
+journal that lists all its provenance files and removals. Readers apply the journal in memory, so
+whenever the process dies they see all of the change or none of it.
 """
 
 from __future__ import annotations
@@ -10,97 +11,40 @@ import hashlib
 import json
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from farm.errors import InputError
-from farm.judge.images import BadImage, Pixels, decode, suffix_of
-from farm.matrix.cells import ImageRequest
-from farm.report.results import ImageRecord
+from farm.goldens.golden import RESTORE, BadGolden, Golden, Key, Provenance, read_file
+from farm.judge.images import suffix_of
 from farm.storage import write_atomic
 
-_FOLDER = re.compile(r".*-seed-?\d+-\d+steps-[0-9a-f]{8}")
-_PROVENANCE = re.compile(r"(shared|chip-[\w-]+?)(-virtual)?-[0-9a-f]{8}\.\w+\.json")
-_RESTORE = "Restore it from version control, or delete it and approve the image again."
+JOURNAL = "unfinished-approval.json"
+
+_FOLDER = r"[\w-]+-seed-?\d+-\d+steps-[0-9a-f]{8}"
+_IMAGE = r"(?:shared|chip-[\w-]+?|pin)(?:-virtual)?-([0-9a-f]{8})\.(?!json)\w+"
+_PROVENANCE = rf"{_IMAGE}\.json|pin-[\w-]+-[0-9a-f]{{8}}\.json"
+_OURS = rf"{_PROVENANCE}|{_IMAGE}|trace-[0-9a-f]{{8}}\.npz"
+_Stored = TypeVar("_Stored", bound=BaseModel)
+_Name = Annotated[str, Field(pattern=rf"^[\w-]+/{_FOLDER}/(?:{_OURS})$")]
 
 
-class BadGolden(InputError):
-    default_cause = "bad-golden"
-
-
-class Key(NamedTuple):
-    """The request that a golden is for."""
-
-    prompt: str
-    seed: int
-    tier: str
-    steps: int
-    variant: str = ""
-    """A hash of the request's options and input files, if it has any."""
-
-
-def key_of(request: ImageRequest | ImageRecord) -> Key:
-    tier = request.tier if isinstance(request.tier, str) else request.tier.name
-    return Key(request.prompt, request.seed, tier, request.steps, request.variant)
-
-
-class Provenance(BaseModel, frozen=True):
+class _Journal(BaseModel, regex_engine="python-re"):
     format: Literal[1] = 1
-    prompt: str
-    seed: int
-    tier: str
-    steps: int
-    options: dict[str, Any] = {}
-    inputs: dict[str, str] = {}
-    variant: str = ""
-    sha256: str
-    for_chip: str | None = None
-    """The only chip that this golden is for. None for a shared golden."""
-    custom: bool = False
-    """A test of the user's own asked for this image: no profile of the matrix did."""
-    virtual: bool
-    chip: str
-    phone: str = ""
-    firmware: str = ""
-    adapter: str = ""
-    runtime_version: str = ""
-    version_code: int = 0
-    build_sha256: str = ""
-    model: str = ""
-    run_id: str = ""
-    approved: str = ""
-
-    @property
-    def key(self) -> Key:
-        return Key(self.prompt, self.seed, self.tier, self.steps, self.variant)
+    write: dict[_Name, Provenance] = {}
+    remove: list[_Name] = []
 
 
 @dataclass(frozen=True)
-class Golden:
-    path: Path
+class NewGolden:
     provenance: Provenance
-
-    def is_stale(self, model: str) -> bool:
-        """Whether it is known to come from another version of the model."""
-        return bool(model and self.provenance.model and model != self.provenance.model)
-
-    def read(self) -> tuple[bytes, Pixels]:
-        try:
-            data = self.path.read_bytes()
-            pixels = decode(data)
-        except OSError as error:
-            raise BadGolden(f"the golden {self.path}: {error.strerror}", _RESTORE) from error
-        except BadImage as error:
-            message = f"the golden {self.path}: {error.message}"
-            raise BadGolden(message, error.fix or _RESTORE) from error
-        if hashlib.sha256(data).hexdigest() != self.provenance.sha256:
-            raise BadGolden(f"the golden {self.path} has changed since it was approved", _RESTORE)
-        return data, pixels
+    image: bytes
+    trace: bytes | None = None
 
 
 @dataclass(frozen=True)
@@ -111,49 +55,155 @@ class Store:
         return self.root / slug(key[2]) / request_name(key)
 
     def find(self, key: Key) -> list[Golden]:
-        """Every golden of one request: shared and per chip, real and virtual."""
-        key = Key(*key)
-        return [golden for golden in _read_folder(self.folder(key)) if golden.provenance.key == key]
+        """Every golden of one request: shared, per chip and pinned, real and virtual."""
+        found = self._read_folder(self.folder(key), self._journal())
+        return [golden for golden in found if golden.provenance.key == Key(*key)]
 
     def all(self) -> list[Golden]:
-        folders = (path for path in sorted(self.root.glob("*/*")) if _FOLDER.fullmatch(path.name))
-        return [golden for folder in folders for golden in _read_folder(folder)]
+        journal = self._journal()
+        folders = [path for path in self.root.glob("*/*") if re.fullmatch(_FOLDER, path.name)]
+        return [one for folder in sorted(folders) for one in self._read_folder(folder, journal)]
 
-    def add(self, data: bytes, provenance: Provenance) -> Golden:
-        scope = f"chip-{slug(provenance.for_chip)}" if provenance.for_chip else "shared"
-        name = f"{scope}{'-virtual' * provenance.virtual}-{provenance.sha256[:8]}{suffix_of(data)}"
-        path = self.folder(provenance.key) / name
-        write_atomic(path, data)
-        write_atomic(_beside(path), provenance.model_dump_json(indent=2) + "\n")
-        return Golden(path, provenance)
+    def add(self, data: bytes, provenance: Provenance) -> None:
+        self.change([NewGolden(provenance, data)], [])
 
     def remove(self, golden: Golden) -> None:
-        _beside(golden.path).unlink(missing_ok=True)
-        golden.path.unlink(missing_ok=True)
-        with suppress(OSError):  # A folder that holds anything else stays.
-            golden.path.parent.rmdir()
-            golden.path.parent.parent.rmdir()
+        self.change([], [golden])
+
+    def change(self, add: Sequence[NewGolden], remove: Sequence[Golden]) -> None:
+        """Add and remove goldens, all or none. The caller keeps other writers out."""
+        self.finish()
+        write: dict[Path, Provenance] = {}
+        data: dict[Path, bytes] = {}
+        gone: list[Path] = []
+        keys = [one.provenance.key for one in add] + [one.provenance.key for one in remove]
+        for key in dict.fromkeys(keys):
+            new = {self._provenance_file(one): one for one in add if one.provenance.key == key}
+            leaving = {*new, *(golden.provenance_file for golden in remove)}
+            staying = [one for one in self.find(key) if one.provenance_file not in leaving]
+            files = _files_needed(self.folder(key), new, staying)
+            write |= {path: one.provenance for path, one in new.items()}
+            data |= {path: content for path, content in files.items() if content is not None}
+            used = {*files, *new, *(golden.provenance_file for golden in staying)}
+            gone += [path for path in _our_files(self.folder(key)) if path not in used]
+        if write or gone:
+            journal = _Journal(
+                write={self._name(path): provenance for path, provenance in write.items()},
+                remove=[self._name(path) for path in gone],
+            )
+            self._start({**data, self.root / JOURNAL: journal.model_dump_json(indent=1).encode()})
+            self.finish()
+
+    def finish(self) -> None:
+        """Carry out the journal, if there is one."""
+        if not (self.root / JOURNAL).exists():
+            return
+        journal = self._journal()
+        try:
+            for name, provenance in journal.write.items():
+                text = provenance.model_dump_json(indent=2)
+                write_atomic(self.root / name, text + "\n")
+            for path in (self.root / name for name in journal.remove):
+                path.unlink(missing_ok=True)
+                with suppress(OSError):  # A folder that holds anything else stays.
+                    path.parent.rmdir()
+                    path.parent.parent.rmdir()
+            (self.root / JOURNAL).unlink()
+        except OSError as error:
+            raise InputError(
+                f"cannot finish changing {self.root}: {error}",
+                f"The change already counts, and is kept in {JOURNAL}. Make the folder writable,"
+                " then run the command again.",
+            ) from error
+
+    def _start(self, files: Mapping[Path, bytes]) -> None:
+        created = [path for path in files if not path.exists()]
+        try:
+            for path, content in files.items():
+                write_atomic(path, content)
+        except OSError as error:
+            for path in created:
+                with suppress(OSError):
+                    path.unlink()
+            raise InputError(
+                f"cannot write to {self.root}: {error.strerror}",
+                "Make the folder writable and try again. No golden was lost or changed.",
+            ) from error
+
+    def _journal(self) -> _Journal:
+        path = self.root / JOURNAL
+        return read_json(path, _Journal) if path.exists() else _Journal()
+
+    def _name(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+    def _provenance_file(self, new: NewGolden) -> Path:
+        made = new.provenance
+        virtual, digest = "-virtual" * made.virtual, made.sha256[:8]
+        if made.pin:
+            setup = json.dumps([made.for_chip, made.firmware, made.runtime_version]).encode()
+            scope = f"pin-{slug(made.chip)}{virtual}-{hashlib.sha256(setup).hexdigest()[:6]}"
+            return self.folder(made.key) / f"{scope}-{digest}.json"
+        scope = f"chip-{slug(made.for_chip)}" if made.for_chip else "shared"
+        return self.folder(made.key) / f"{scope}{virtual}-{digest}{suffix_of(new.image)}.json"
+
+    def _read_folder(self, folder: Path, journal: _Journal) -> list[Golden]:
+        files = [path for path in _our_files(folder) if self._name(path) not in journal.remove]
+        found = {
+            path: read_json(path, Provenance)
+            for path in files
+            if re.fullmatch(_PROVENANCE, path.name) and self._name(path) not in journal.write
+        }
+        pending = {self.root / name: made for name, made in journal.write.items()}
+        found |= {path: made for path, made in pending.items() if path.parent == folder}
+        return [
+            Golden(_image_of(path, made, files), made, path, _trace_of(folder, made))
+            for path, made in sorted(found.items())
+        ]
 
 
-def applicable(
-    goldens: Sequence[Golden], chip: str | None, virtual: bool, model: str
-) -> list[Golden]:
-    """The goldens that judge a phone's image: its chip's own, or else the shared ones.
+def _files_needed(
+    folder: Path, new: Mapping[Path, NewGolden], staying: Sequence[Golden]
+) -> dict[Path, bytes | None]:
+    """The images and traces of one request, with the bytes of those that must be written.
 
-    A real phone never uses a virtual phone's golden. This model's goldens go before stale ones.
+    A pin has no image of its own while any other golden holds the same bytes.
     """
-    usable = [
-        golden
-        for golden in goldens
-        if golden.provenance.for_chip in (None, chip) and (virtual or not golden.provenance.virtual)
-    ]
+    files: dict[Path, bytes | None] = {one.trace: None for one in staying if one.trace}
+    images: dict[str, Path] = {}
+    for golden in (one for one in staying if not one.provenance.pin):
+        images[golden.provenance.sha256], files[golden.path] = golden.path, None
+    for path, one in sorted(new.items(), key=lambda item: item[1].provenance.pin):
+        made = one.provenance
+        own = folder / f"pin-{made.sha256[:8]}{suffix_of(one.image)}"
+        image = images.get(made.sha256, own) if made.pin else path.with_suffix("")
+        images[made.sha256], files[image] = image, one.image
+        if trace := _trace_of(folder, made):
+            files[trace] = one.trace
+    for pin in (one for one in staying if one.provenance.pin):
+        if pin.provenance.sha256 not in images:
+            image = folder / f"pin-{pin.provenance.sha256[:8]}{pin.path.suffix}"
+            moves = image != pin.path and pin.path.exists()
+            images[pin.provenance.sha256] = image
+            files[image] = pin.path.read_bytes() if moves else None
+    return files
 
-    def rank(golden: Golden) -> tuple[bool, bool, bool]:
-        made = golden.provenance
-        return made.virtual != virtual, golden.is_stale(model), made.for_chip is None
 
-    best = min(map(rank, usable), default=None)
-    return [golden for golden in usable if rank(golden) == best]
+def _our_files(folder: Path) -> list[Path]:
+    return [path for path in sorted(folder.glob("*")) if re.fullmatch(_OURS, path.name)]
+
+
+def _image_of(provenance_file: Path, made: Provenance, files: Iterable[Path]) -> Path:
+    if not made.pin:
+        return provenance_file.with_suffix("")
+    for path in files:
+        if (match := re.fullmatch(_IMAGE, path.name)) and match[1] == made.sha256[:8]:
+            return path
+    return provenance_file.with_name(f"pin-{slug(made.sha256[:8])}.png")
+
+
+def _trace_of(folder: Path, made: Provenance) -> Path | None:
+    return folder / f"trace-{slug(made.trace[:8])}.npz" if made.trace else None
 
 
 def request_name(key: Key) -> str:
@@ -175,28 +225,13 @@ def slug(text: str) -> str:
     return "-".join(words).encode()[:48].decode(errors="ignore").strip("-") or "untitled"
 
 
-def _beside(image: Path) -> Path:
-    return image.with_name(f"{image.name}.json")
-
-
-def _read_folder(folder: Path) -> list[Golden]:
-    paths = (path for path in sorted(folder.glob("*.json")) if _PROVENANCE.fullmatch(path.name))
-    return [Golden(path.with_suffix(""), _read_provenance(path)) for path in paths]
-
-
-def _read_provenance(path: Path) -> Provenance:
+def read_json(path: Path, kind: type[_Stored]) -> _Stored:
     try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise BadGolden(f"{path}: {error.strerror}", _RESTORE) from error
-    if data.startswith(b"version https://git-lfs"):
-        raise BadGolden(f"{path} is a Git LFS pointer", "Run `git lfs pull`.")
-    try:
-        return Provenance.model_validate_json(data.removeprefix(b"\xef\xbb\xbf"))
+        return kind.model_validate_json(read_file(path).removeprefix(b"\xef\xbb\xbf"))
     except ValidationError as error:
         problem = error.errors()[0]
         if problem["loc"] == ("format",):
             message = f"{path} has format {problem['input']!r}, and this version reads format 1"
             raise BadGolden(message, "Upgrade dimensity-farm.") from error
         where = "".join(f"{part}: " for part in problem["loc"])
-        raise BadGolden(f"{path} is damaged: {where}{problem['msg']}", _RESTORE) from error
+        raise BadGolden(f"{path} is damaged: {where}{problem['msg']}", RESTORE) from error

@@ -18,7 +18,7 @@ MAX_VALUES = 100_000
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 # Braces in `${VAR}` and `{steps}` would open a YAML mapping, so the parser sees stand-ins.
-_BRACED = re.compile(r"(?<=\$)\{([^{}\n]*)\}|\{([a-z_]+)\}")
+_BRACED = re.compile(r"(?<=\$)\{([^{}\n]*)\}|\{([a-z_]+|(?:options|inputs)\.[\w-]+)\}")
 _UNMASK = str.maketrans("\ufdd0\ufdd1", "{}")
 _VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_]\w*)(?::-([^{}]*))?\}", re.ASCII)
 _WIDE_COLON = re.compile(r"(- +)?((?:天玑)?[A-Za-z0-9_.+＋-]+) *(?:：|:[\u3000\xa0])\s*")

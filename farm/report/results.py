@@ -79,6 +79,8 @@ class ImageRecord(BaseModel):
     """`match`, `drift`, `different`, `broken` or `no-golden`."""
     cause: str | None = None
     metrics: dict[str, float] = {}
+    limits: dict[str, float] = {}
+    """The limit that each of `metrics` had, where it had one."""
     golden: str | None = None
     heatmap: str | None = None
     options: dict[str, Any] = {}

@@ -18,7 +18,8 @@ from typer.testing import CliRunner
 from farm.cli.commands import app
 from farm.errors import FarmError
 from farm.goldens.check import check_image
-from farm.goldens.store import BadGolden, Store, request_name
+from farm.goldens.golden import BadGolden
+from farm.goldens.store import Store, request_name
 from farm.matrix.cells import ImageRequest
 from farm.matrix.load import load_matrix
 from farm.report.results import BuildRecord, CellRecord, PhoneRecord, RuntimeRecord, Summary
@@ -190,8 +191,7 @@ def test_a_chips_own_golden_allows_no_drift_and_binds_no_other_chip(approved):
         "drifted-image", None, "different-image", "different-image",
     ]  # fmt: skip
     approved.follow_the_fix()
-    assert approved.run(("8400", dog_drifted), ("9400", CAT)) == [None, None]
-    assert len(approved.goldens()) == 2
+    assert approved.run(("8400", dog_drifted), ("8400", DOG), ("9400", CAT)) == [None] * 3
 
 
 def test_several_images_can_be_accepted(approved):

@@ -1,0 +1,129 @@
+"""One golden: the request that it is for, where it came from, and its checked bytes."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from pydantic import BaseModel
+
+from farm.errors import InputError
+from farm.judge.images import BadImage, Pixels, decode
+from farm.matrix.cells import ImageRequest
+from farm.report.results import ImageRecord, TraceRecord
+
+RESTORE = "Restore it from version control, or delete it and approve the image again."
+
+
+class BadGolden(InputError):
+    default_cause = "bad-golden"
+
+
+class Key(NamedTuple):
+    """The request that a golden is for."""
+
+    prompt: str
+    seed: int
+    tier: str
+    steps: int
+    variant: str = ""
+    """A hash of the request's options and input files, if it has any."""
+
+
+def key_of(request: ImageRequest | ImageRecord | TraceRecord) -> Key:
+    tier = request.tier if isinstance(request.tier, str) else request.tier.name
+    return Key(request.prompt, request.seed, tier, request.steps, request.variant)
+
+
+class Provenance(BaseModel, frozen=True):
+    format: Literal[1] = 1
+    prompt: str
+    seed: int
+    tier: str
+    steps: int
+    options: dict[str, Any] = {}
+    inputs: dict[str, str] = {}
+    variant: str = ""
+    sha256: str
+    trace: str = ""
+    """The SHA-256 of the reference trace that was approved with the image."""
+    for_chip: str | None = None
+    """The only chip that this golden is for. None for a shared golden."""
+    pin: bool = False
+    """It holds only for the firmware, the adapter's version and the model that made it."""
+    custom: bool = False
+    """A test of the user's own asked for this image: no profile of the matrix did."""
+    virtual: bool
+    chip: str
+    phone: str = ""
+    phone_id: str = ""
+    firmware: str = ""
+    adapter: str = ""
+    runtime_version: str = ""
+    version_code: int = 0
+    build_sha256: str = ""
+    model: str = ""
+    run_id: str = ""
+    approved: str = ""
+
+    @property
+    def key(self) -> Key:
+        return Key(self.prompt, self.seed, self.tier, self.steps, self.variant)
+
+
+@dataclass(frozen=True, eq=False)
+class Golden:
+    path: Path
+    """The image."""
+    provenance: Provenance
+    provenance_file: Path | None = None
+    """None for an image that is not approved yet."""
+    trace: Path | None = None
+
+    def read(self) -> tuple[bytes, Pixels]:
+        """The file is read once, so what is compared, saved and shown is the same bytes."""
+        return self._content
+
+    def read_trace(self) -> bytes | None:
+        if self.trace is None:
+            return None
+        data = read_file(self.trace)
+        _check(self.trace, data, self.provenance.trace)
+        return data
+
+    @property
+    def problem(self) -> BadGolden | None:
+        """Why the image cannot be used."""
+        try:
+            self.read()
+        except BadGolden as error:
+            return error
+        return None
+
+    @cached_property
+    def _content(self) -> tuple[bytes, Pixels]:
+        data = read_file(self.path)
+        _check(self.path, data, self.provenance.sha256)
+        try:
+            return data, decode(data)
+        except BadImage as error:
+            message = f"the golden {self.path}: {error.message}"
+            raise BadGolden(message, error.fix or RESTORE) from error
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise BadGolden(f"the golden {path}: {error.strerror}", RESTORE) from error
+    if data.startswith(b"version https://git-lfs"):
+        raise BadGolden(f"the golden {path} is a Git LFS pointer", "Run `git lfs pull`.")
+    return data
+
+
+def _check(path: Path, data: bytes, sha256: str) -> None:
+    if hashlib.sha256(data).hexdigest() != sha256:
+        raise BadGolden(f"the golden {path} has changed since it was approved", RESTORE)
