@@ -14,7 +14,7 @@ from farm.judge.facts import Finding
 from farm.matrix.schema import Matrix
 from farm.project import find_project
 
-_A_NEW_LOOK = ()
+_A_NEW_LOOK = ("blur", "colour", "range", "channels")
 """The kinds of damage that a new model's own style can explain."""
 
 

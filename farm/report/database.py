@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
-from statistics import median
 
 from farm.errors import FarmFault, InputError
-from farm.report.results import CellRecord, StepRecord, Summary
+from farm.report.history_rows import Row, basic_rows, detail_rows
+from farm.report.results import Summary
 
 FORMAT = 1
 KEPT_RUNS = 2000
 _LOCK_SECONDS = 30
-_STATE_STEPS = ("install", "download")
-_NOT_THE_PHONE = {
-    "interrupted", "stopped-early", "phone-busy", "bad-input", "harness-error", "mirror-failed",
-    "missing-capability", "old-build-failed", "results-disk-full",
-}  # fmt: skip
 
 _RUN = "run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE"
 _TABLES = {
@@ -29,13 +24,23 @@ _TABLES = {
     "states": "name, seconds",
     "timings": "phone, chip, tier, steps, kind, seconds",
 }
+# Added within format 1: the first release ignores them, so two releases can share one file.
+_DETAILS = {
+    "details": "model, lock",
+    "images": "test, chip, firmware, request, pixels, golden",
+    "figures": "chip, tier, steps, kind, value",
+    "proofs": "chip, tier, status, reason, exact, firmware, adapter, unchecked",
+    "failures": "test, chip, tier, causes, firmware, golden",
+}
+_COLUMNS = _TABLES | _DETAILS
 _SCHEMA = (
-    """CREATE TABLE runs (id INTEGER PRIMARY KEY, started, virtual, profile, package, version_code,
-        version_name, sha256, model, caches, exit_code, partial)""",
-    *(f"CREATE TABLE {name} ({_RUN}, {columns})" for name, columns in _TABLES.items()),
-    *(f"CREATE INDEX {name}_by_run ON {name} (run)" for name in _TABLES),
-    "CREATE INDEX cells_by_test ON cells (test)",
-    f"PRAGMA user_version = {FORMAT}",
+    """CREATE TABLE IF NOT EXISTS runs (id INTEGER PRIMARY KEY, started, virtual, profile, package,
+        version_code, version_name, sha256, model, caches, exit_code, partial)""",
+    *(f"CREATE TABLE IF NOT EXISTS {name} ({_RUN}, {_COLUMNS[name]})" for name in _COLUMNS),
+    *(f"CREATE INDEX IF NOT EXISTS {name}_by_run ON {name} (run)" for name in _COLUMNS),
+    "CREATE INDEX IF NOT EXISTS cells_by_test ON cells (test)",
+    "CREATE INDEX IF NOT EXISTS images_by_request ON images (request, chip)",
+    "CREATE INDEX IF NOT EXISTS images_by_test ON images (test)",
 )
 
 
@@ -58,8 +63,10 @@ def transaction(path: Path) -> Iterator[sqlite3.Connection]:
                     f"the history {path} has format {version}, not {FORMAT}",
                     "Upgrade dimensity-farm.",
                 )
-            for statement in _SCHEMA if version == 0 else ():
+            for statement in _SCHEMA:
                 db.execute(statement)
+            if version == 0:
+                db.execute(f"PRAGMA user_version = {FORMAT}")
             yield db
     except (sqlite3.Error, OSError, OverflowError) as error:
         raise FarmFault(
@@ -70,72 +77,56 @@ def transaction(path: Path) -> Iterator[sqlite3.Connection]:
 
 def insert(db: sqlite3.Connection, summary: Summary) -> int:
     """Add the run, once, and return its row. A merged run takes the place of its shards."""
-    find = "SELECT run FROM parts WHERE run_id = ?"
-    if known := db.execute(find, [summary.run_id]).fetchone():
-        return int(known["run"])
-    db.executemany(f"DELETE FROM runs WHERE id IN ({find})", [[part] for part in summary.shards])
+    if known := db.execute("SELECT run FROM parts WHERE run_id = ?", [summary.run_id]).fetchone():
+        run = int(known["run"])
+        lacks_details = not db.execute("SELECT 1 FROM details WHERE run = ?", [run]).fetchone()
+        if lacks_details and _parts(db, run) == {summary.run_id, *summary.shards}:
+            _add(db, run, detail_rows(summary))
+        return run
+    _remove_shards(db, set(summary.shards))
     sharded = {cell.test for cell in summary.other_shards}
     row = {
-        **summary.build.model_dump(),
-        **summary.model_dump(include={"started", "virtual", "profile", "model", "caches"}),
+        **summary.build.model_dump(include={"package", "version_code", "version_name", "sha256"}),
+        **summary.model_dump(include={"started", "virtual", "profile", "caches"}),
+        "model": _model(db, summary),
         "exit_code": summary.exit_code,
         "partial": any(cell.test not in sharded for cell in summary.unselected),
     }
     sql = f"INSERT INTO runs ({', '.join(row)}) VALUES ({_slots(len(row))}) RETURNING id"
     run = int(db.execute(sql, list(row.values())).fetchone()["id"])
-    for table, rows in _rows(summary).items():
-        slots = _slots(_TABLES[table].count(",") + 2)
-        db.executemany(f"INSERT INTO {table} VALUES ({slots})", [(run, *row) for row in rows])
+    parts = [(part,) for part in (summary.run_id, *summary.shards)]
+    _add(db, run, {"parts": parts, **basic_rows(summary), **detail_rows(summary)})
     db.execute("DELETE FROM runs WHERE id <= ?", [run - KEPT_RUNS])
     return run
 
 
+def _remove_shards(db: sqlite3.Connection, shards: set[str]) -> None:
+    """An earlier merge goes too, unless it holds a shard that this one lacks."""
+    for shard in shards:
+        row = db.execute("SELECT run FROM parts WHERE run_id = ?", [shard]).fetchone()
+        if row and len(_parts(db, row["run"]) - shards) <= 1:  # That one is the merge's own id.
+            db.execute("DELETE FROM runs WHERE id = ?", [row["run"]])
+
+
+def _parts(db: sqlite3.Connection, run: int) -> set[str]:
+    return {row[0] for row in db.execute("SELECT run_id FROM parts WHERE run = ?", [run])}
+
+
+def _model(db: sqlite3.Connection, summary: Summary) -> str:
+    """The hash under which history knows this model. Editing `model.optional` gives a second."""
+    row = db.execute(
+        """SELECT r.model FROM details d JOIN runs r ON r.id = d.run
+        WHERE d.model = :model OR (d.lock = :lock AND d.lock != '') ORDER BY r.id DESC LIMIT 1""",
+        {"model": summary.model, "lock": summary.lock},
+    ).fetchone()
+    return str(row["model"]) if row else summary.model
+
+
+def _add(db: sqlite3.Connection, run: int, tables: Mapping[str, Iterable[Row]]) -> None:
+    for table, rows in tables.items():
+        sql = f"INSERT OR IGNORE INTO {table} VALUES ({_slots(_COLUMNS[table].count(',') + 2)})"
+        db.executemany(sql, [(run, *row) for row in rows])
+
+
 def _slots(count: int) -> str:
     return ", ".join("?" * count)
-
-
-def _rows(summary: Summary) -> dict[str, Iterable[tuple[object, ...]]]:
-    cells = summary.cells
-    return {
-        "parts": {(run_id,) for run_id in (summary.run_id, *summary.shards)},
-        "cells": [_cell(cell, summary.reused) for cell in cells],
-        "setups": {(p.chip, "firmware", p.firmware) for p in summary.phones if p.firmware}
-        | {
-            (cell.chip, "adapter", f"{cell.runtime.adapter} {cell.runtime.version}".strip())
-            for cell in cells
-            if cell.runtime and cell.runtime.adapter
-        },
-        "faults": [fault for cell in cells for fault in _faults(cell)],
-        "states": [
-            (step.name, step.seconds)
-            for cell in cells
-            if not (cell.reused or summary.reused)
-            for step in _walk(cell.steps)
-            if step.ok and step.name in _STATE_STEPS
-        ],
-        "timings": [
-            (cell.phone, cell.chip, timing.tier, timing.steps, timing.kind, median(timing.host))
-            for cell in cells
-            if (timing := cell.timing) and timing.host and cell.outcome == "passed"
-        ],
-    }
-
-
-def _cell(cell: CellRecord, reused: bool) -> tuple[object, ...]:
-    cause = "" if cell.outcome == "passed" else cell.cause
-    seconds = max(0.0, cell.seconds - cell.install_seconds)
-    flags = bool(cell.excused), reused or cell.reused
-    return cell.test, cell.chip, cell.phone, cell.outcome, cause, *flags, seconds
-
-
-def _faults(cell: CellRecord) -> list[tuple[object, ...]]:
-    faults = [(attempt.phone, attempt.cause) for attempt in cell.attempts]
-    if cell.outcome == "not-tested":
-        faults.append((cell.phone, cell.cause))
-    return [(phone, cell.chip, why) for phone, why in faults if phone and why not in _NOT_THE_PHONE]
-
-
-def _walk(steps: list[StepRecord]) -> Iterator[StepRecord]:
-    for step in steps:
-        yield step
-        yield from _walk(step.steps)

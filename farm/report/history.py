@@ -10,7 +10,7 @@ from sqlite3 import Row
 from statistics import median
 
 from farm.errors import FarmError
-from farm.report import trends
+from farm.report import builds, trends
 from farm.report.database import insert, transaction
 from farm.report.results import Summary, Trend
 from farm.report.store import storable
@@ -61,6 +61,8 @@ class History:
                 green=trends.build_of(green) if green else None,
                 green_started=green["started"] if green else 0,
                 changes=trends.changes(db, green, run) if green else [],
+                pixels=builds.pixel_changes(db, run, summary),
+                series=builds.series(db, run),
             )
 
     def overview(self, virtual: bool | None = None) -> trends.Overview:

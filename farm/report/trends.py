@@ -9,15 +9,20 @@ from typing import Literal, cast
 
 from pydantic import BaseModel
 
-from farm.report.results import GOLDEN_CAUSES, BuildRecord, Change, Since
+from farm.causes import CAUSES
+from farm.report.results import BuildRecord, Change, Since
 
 RECENT_RUNS = 100
-_ALIKE = "r.virtual = :virtual AND r.package = :package"
-_RECENT = f"SELECT id FROM runs r WHERE {_ALIKE} ORDER BY started DESC LIMIT {RECENT_RUNS}"
+ALIKE = "r.virtual = :virtual AND r.package = :package"
+_RECENT = f"SELECT id FROM runs r WHERE {ALIKE} ORDER BY started DESC LIMIT {RECENT_RUNS}"
 # Bisection tests old builds late, so the order of builds is not the order of runs.
-_UP_TO = "(r.version_code, r.started) <= (:version_code, :started)"
-_NEWEST_FIRST = "ORDER BY r.version_code DESC, r.started DESC, r.id DESC"
+UP_TO = "(r.version_code, r.started) <= (:version_code, :started)"
+NEWEST_FIRST = "ORDER BY r.version_code DESC, r.started DESC, r.id DESC"
 _JUDGED = "c.outcome IN ('passed', 'failed')"
+_NOT_THE_APP = tuple(name for name, cause in CAUSES.items() if cause.fault == "project")
+APPROVED = """f.golden != '' AND f.golden NOT IN (SELECT golden FROM images WHERE test = f.test
+    AND run = (SELECT MAX(run) FROM images WHERE test = f.test))"""
+"""The failure `f` was against a golden that a person has since replaced."""
 
 
 class Failure(Since):
@@ -118,34 +123,47 @@ def build_of(run: Row) -> BuildRecord:
 
 
 def since(db: Connection, run: Row, test: str, cause: str) -> Since:
-    """Walk back through the builds for as long as the cell failed for this cause."""
+    """Walk back through the builds: to the first that failed for this cause, then to a pass."""
     first_bad, fresh = run, False
+    others: list[str] = []
     for row in db.execute(
         f"""SELECT r.*, c.outcome, c.cause, c.reused FROM cells c JOIN runs r ON r.id = c.run
-        WHERE c.test = :test AND {_JUDGED} AND {_ALIKE} AND {_UP_TO} {_NEWEST_FIRST}""",
+        WHERE c.test = :test AND {_JUDGED} AND {ALIKE} AND {UP_TO} {NEWEST_FIRST}""",
         {**dict(run), "test": test},
     ):
         if row["outcome"] == "passed":
             if fresh and row["reused"]:  # An earlier build's download may have hidden the fault.
                 continue
-            return Since(first_bad=build_of(first_bad), last_good=build_of(row))
-        if row["cause"] != cause:
-            break
-        first_bad, fresh = row, not row["reused"]
-    return Since(first_bad=build_of(first_bad))
+            good = build_of(row)
+            return Since(first_bad=build_of(first_bad), last_good=good, other_causes=others)
+        if row["cause"] == cause and not others:
+            first_bad, fresh = row, not row["reused"]
+        elif row["cause"] not in others:
+            others.insert(0, row["cause"])
+    return Since(first_bad=build_of(first_bad), other_causes=others)
 
 
 def last_green(db: Connection, run: Row, failing: Iterable[str]) -> Row | None:
-    """A run that tested none of what now fails is no baseline for it, however green."""
-    wanted = set(failing)
+    """A green run counts only if it tested what now fails, and did not leave out much else.
+
+    A run of a few chosen cells, such as a step of a bisection, is green without saying much.
+    """
+
+    def tests(of: Row, where: str = "TRUE") -> set[str]:
+        rows = db.execute(f"SELECT test FROM cells WHERE run = ? AND {where}", [of["id"]])
+        return {row["test"] for row in rows}
+
+    wanted, own = set(failing), tests(run, "chip IS NOT NULL")
+    fresh = wanted <= tests(run, "NOT reused")
     for candidate in db.execute(
-        f"SELECT * FROM runs r WHERE exit_code = 0 AND {_ALIKE} AND {_UP_TO} {_NEWEST_FIRST}",
+        f"SELECT * FROM runs r WHERE exit_code = 0 AND {ALIKE} AND {UP_TO} {NEWEST_FIRST}",
         dict(run),
     ):
-        passed = db.execute(
-            "SELECT test FROM cells WHERE run = ? AND outcome = 'passed'", [candidate["id"]]
-        )
-        if not wanted or any(row["test"] in wanted for row in passed):
+        if candidate["partial"] and not (
+            run["partial"] and len(own) > 1 and own <= tests(candidate)
+        ):
+            continue
+        if not wanted or wanted & tests(candidate, f"outcome = 'passed' AND NOT reused * {fresh}"):
             return cast(Row, candidate)
     return None
 
@@ -173,12 +191,16 @@ def _setups(db: Connection, run: Row) -> dict[tuple[str, Literal["firmware", "ad
 
 
 def flaky(db: Connection, run: Row) -> list[Flaky]:
-    """Cells that both passed and failed with the same build, model, caches and kind of install."""
+    """Cells that both passed and failed with the same build, model, caches and kind of install.
+
+    A pass after a test was corrected or an image was approved is not flakiness.
+    """
     rows = db.execute(
         f"""SELECT test, SUM(passed) AS passed, SUM(failed) AS failed FROM (
             SELECT test, SUM(outcome = 'passed') AS passed, SUM(outcome = 'failed') AS failed
             FROM cells c JOIN runs r ON r.id = c.run
-            WHERE r.id IN ({_RECENT}) AND c.cause NOT IN {GOLDEN_CAUSES}
+            WHERE r.id IN ({_RECENT}) AND c.cause NOT IN {_NOT_THE_APP} AND NOT EXISTS
+                (SELECT 1 FROM failures f WHERE f.run = c.run AND f.test = c.test AND {APPROVED})
             GROUP BY test, sha256, model, caches, reused HAVING passed AND failed
         ) GROUP BY test ORDER BY failed DESC, test""",
         dict(run),

@@ -62,7 +62,7 @@ def query(history, sql):
         (["failed", "passed", "failed", "not-tested", "failed"], (103, 102, False)),
         (["passed", "not-tested", "skipped", "failed"], (104, 101, True)),
         (["failed", "failed"], (101, None, False)),
-        (["passed", "failed:native-crash", "failed"], (103, None, True)),
+        (["passed", "failed:native-crash", "failed"], (103, 101, True)),
     ],
 )
 def test_the_first_bad_build(history, outcomes, expected):
