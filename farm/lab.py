@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 from farm.android.server import AdbServer, default_server
+from farm.clock import Deadline
+from farm.errors import FarmFault, InputError
 from farm.matrix.schema import Matrix
+from farm.pool.booking import Booking, Borrower
+from farm.pool.discovery import Roster, Unit, discover
+from farm.pool.stf import Stf
 
 _DEMO = "demo://"
 
@@ -22,6 +28,7 @@ class Lab:
         self._matrix = matrix
         self._chips = chips if phones else ()
         self._stack = ExitStack()
+        self._unreached: list[str] = []
 
     def __enter__(self) -> Self:
         return self
@@ -45,10 +52,71 @@ class Lab:
     def servers(self) -> list[AdbServer]:
         matrix = self._matrix
         if matrix and matrix.virtual:
-            return self._start_virtual(matrix.virtual.phones or tuple(matrix.chips))
-        if matrix and matrix.adb_servers:
-            return [AdbServer.parse(address) for address in matrix.adb_servers]
-        return [default_server()]
+            if matrix.stf or matrix.adb_connect:
+                raise InputError(
+                    f"{matrix.path} has `virtual`, so it cannot also have `stf` or `adb_connect`",
+                    "Delete `virtual` to use real phones.",
+                )
+            phones = matrix.virtual.phones or tuple(matrix.chips)
+            return self._start_virtual(phones, matrix.virtual.prompts)
+        listed = matrix.adb_servers if matrix else ()
+        servers = [AdbServer.parse(address) for address in listed] or [default_server()]
+        if matrix and matrix.adb_connect:
+            with ThreadPoolExecutor(32) as pool:
+                failures = pool.map(partial(_connect, servers[0]), matrix.adb_connect)
+            self._unreached = list(filter(None, failures))
+        return servers
+
+    def discover(self) -> Roster:
+        """The attached phones, and slots for STF's phones of the needed chips that have none."""
+        roster = discover(self._matrix, self.servers)
+        roster.hints.extend(self._unreached)
+        if self._matrix and self._borrower:
+            try:
+                self._add_slots(roster, self._matrix, self._borrower)
+            except FarmFault as fault:
+                roster.hints.append(f"{fault.message}. {fault.fix}")
+        return roster
+
+    def book(
+        self,
+        unit: Unit,
+        deadline: Deadline,
+        on_wait: Callable[[str], None] = lambda _: None,
+        keep_waiting: Callable[[], bool] = lambda: True,
+        avoid: Callable[[str], bool] = lambda _: False,
+    ) -> Booking | None:
+        """Wait for the phone that a unit stands for. None if `keep_waiting` said no.
+
+        `avoid` is asked about each of STF's phones, by its id.
+        """
+        if unit.slot and self._borrower:
+            return self._borrower.book(unit, deadline, on_wait, keep_waiting, avoid)
+        return Booking(unit)
+
+    def _add_slots(self, roster: Roster, matrix: Matrix, borrower: Borrower) -> None:
+        phones = borrower.stf.phones()
+        # Another run on this host may have connected one, and will release it under our feet.
+        lent = {phone.serial for phone in phones}
+        roster.units[:] = [
+            unit
+            for unit in roster.units
+            if unit.bridged or ":" not in unit.serial or unit.identity.serialno not in lent
+        ]
+        attached = {unit.chip.id for unit in roster.units}
+        for chip in matrix.chips.values():
+            if chip.id not in attached and (self._chips is None or chip.id in self._chips):
+                roster.units.extend(borrower.slots(chip, phones))
+        platforms = ", ".join(sorted({phone.platform or "unknown" for phone in phones}))
+        roster.hints.append(f"STF has these platforms: {platforms or 'none'}.")
+
+    @cached_property
+    def _borrower(self) -> Borrower | None:
+        if not (self._matrix and self._matrix.stf):
+            return None
+        borrower = Borrower(self._matrix, Stf(self._matrix.stf), self.servers[0])
+        self._stack.callback(borrower.close)
+        return borrower
 
     @cached_property
     def _demo_host(self) -> str:
@@ -57,11 +125,22 @@ class Lab:
         virtual = self._matrix.virtual if self._matrix else None
         return self._stack.enter_context(ModelHost(virtual.publish if virtual else None)).url
 
-    def _start_virtual(self, phones: tuple[str, ...]) -> list[AdbServer]:
+    def _start_virtual(self, phones: tuple[str, ...], prompts: bool) -> list[AdbServer]:
         from farm.virtual.launch import VirtualFarm
 
         needed = [chip for chip in phones if self._chips is None or chip in self._chips]
         if not needed:
             return []
-        farm = self._stack.enter_context(VirtualFarm(needed, env={"DEMO_HOST": self._demo_host}))
+        env = {"DEMO_HOST": self._demo_host}
+        farm = self._stack.enter_context(VirtualFarm(needed, env=env, prompts=prompts))
         return [AdbServer.parse(farm.address)]
+
+
+def _connect(server: AdbServer, address: str) -> str:
+    """Why it failed, or "". The connection stays afterwards, since other runs may share it."""
+    try:
+        if server.connect(address) == "offline":
+            server.reconnect(address)
+    except FarmFault as fault:
+        return f"{fault.message}. {fault.fix}"
+    return ""

@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING
 
 from farm.android.binary import find_adb
 from farm.android.phone import Phone
+from farm.clock import Deadline
 from farm.errors import FarmFault, InputError, PhoneLost
 
 if TYPE_CHECKING:
     from farm.android.client import Client
 
+HANDSHAKE_SECONDS = 3
 LOOPBACK = "127.0.0.1"
 ADDRESS = re.compile(r"(?:([\w.-]+):)?([0-9]{1,5})")
 NETWORK_SERIAL = re.compile(r".+:[0-9]+")
@@ -57,15 +59,22 @@ class AdbServer:
             connection.check_okay()
             return parse_devices(connection.read_string_block())
 
-    def connect(self, address: str, timeout: float = 15) -> None:
-        """Attach a phone that listens on the network."""
+    def connect(self, address: str, timeout: float = 15) -> str:
+        """Attach a phone that listens on the network, and return its state."""
         with self._client(timeout) as client:
             reply = client.connect(address)
-        if not reply.startswith(("connected to", "already connected")):
+        # adb says that it failed as soon as it has sent its key, although a bridge may accept that.
+        if not reply.startswith(("connected to", "already connected", "failed to authenticate")):
             raise PhoneLost(
                 f"{address}: adb says: {reply}",
                 "Check that the phone is on, reachable, and allows debugging from this computer.",
             )
+        state = "offline"
+        for _ in Deadline(min(timeout, HANDSHAKE_SECONDS)).polls(0.05):
+            state = next((a.state for a in self.attached(timeout) if a.serial == address), state)
+            if state == "device":
+                break
+        return state
 
     def disconnect(self, address: str, timeout: float = 15) -> None:
         with self._client(timeout) as client:

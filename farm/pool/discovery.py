@@ -7,12 +7,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from farm.android.phone import Phone
 from farm.android.props import Identity, identify
 from farm.android.server import AdbServer
-from farm.errors import FarmFault
+from farm.errors import FarmFault, PhoneLost
 from farm.matrix.chips import describe, family, match_chip, platform_of
 from farm.matrix.schema import Chip, Matrix
 
@@ -40,6 +40,10 @@ class Unit:
     identity: Identity
     server: str
     serial: str
+    bridged: bool = False
+    """It is reached through someone else's adb bridge, where `adb reverse` ends."""
+    slot: bool = False
+    """It only stands for a phone that is yet to be booked."""
 
     def open(self, timeout: float = 30) -> Phone:
         """A handle that sends nothing until it is used, and works again after a reconnect."""
@@ -71,12 +75,24 @@ class Roster:
     """Phones that did not answer, or that no chip of the matrix selects."""
     errors: dict[str, FarmFault]
     """The servers that could not be asked, by address."""
+    hints: list[str] = field(default_factory=list)
+    """Why other phones are out of reach: those of STF, and addresses that did not connect."""
+
+    @property
+    def mirror_notice(self) -> str:
+        """What to tell a person before a run with the mirror, or ""."""
+        chips = ", ".join(dict.fromkeys(unit.chip.id for unit in self.units if unit.bridged))
+        return chips and (
+            f"The mirror cannot work through STF or `adb connect`, so those phones ({chips}) "
+            "download from the sources themselves."
+        )
 
     def why_missing(self, chip: Chip | str) -> str:
         """Why the chip has no phone, and what to do. It goes into reports, so names no serial."""
         reasons = [f"No phone for chip {chip if isinstance(chip, str) else chip.id} was found."]
         for address, error in self.errors.items():
             reasons.append(f"The adb server {address} did not answer. {error.fix}".strip())
+        reasons += self.hints
         silent = Counter((s.server, s.state, s.fix) for s in self.others if not s.identity)
         for (server, state, fix), count in silent.items():
             phones = "1 phone is" if count == 1 else f"{count} phones are"
@@ -97,11 +113,26 @@ def discover(matrix: Matrix | None, servers: Sequence[AdbServer]) -> Roster:
     sightings, errors = _look(servers)
     roster = Roster([], [], errors)
     for seen in sightings:
-        if matrix and seen.identity and (chip := match_chip(matrix, seen.identity, seen.serial)):
-            roster.units.append(Unit(seen.id, chip, seen.identity, seen.server, seen.serial))
+        if unit := _unit(matrix, seen):
+            roster.units.append(unit)
         else:
             roster.others.append(seen)
     return roster
+
+
+def examine(matrix: Matrix, server: AdbServer, serial: str) -> Unit | None:
+    """One phone that has just been connected. None if no chip of the matrix selects it."""
+    (seen,) = _distinct([_probe(server, serial, "device")])
+    if seen.identity is None:
+        raise PhoneLost(f"{serial} is connected, but runs no command", "Check that phone.")
+    return _unit(matrix, seen)
+
+
+def _unit(matrix: Matrix | None, seen: Sighting) -> Unit | None:
+    if matrix and seen.identity and (chip := match_chip(matrix, seen.identity, seen.serial)):
+        bridged = seen.serial in matrix.adb_connect
+        return Unit(seen.id, chip, seen.identity, seen.server, seen.serial, bridged)
+    return None
 
 
 def _look(servers: Sequence[AdbServer]) -> tuple[list[Sighting], dict[str, FarmFault]]:
