@@ -13,7 +13,7 @@ from farm.clock import Deadline
 from farm.errors import FarmFault, InputError
 from farm.matrix.schema import Matrix
 from farm.pool.booking import Booking, Borrower
-from farm.pool.discovery import Roster, Unit, discover
+from farm.pool.discovery import Roster, Sighting, Unit, discover
 from farm.pool.stf import Stf
 
 _DEMO = "demo://"
@@ -94,6 +94,10 @@ class Lab:
             return self._borrower.book(unit, deadline, on_wait, keep_waiting, avoid)
         return Booking(unit)
 
+    def borrow(self, serial: str) -> Sighting | None:
+        """STF's phone with this serial, booked until the lab closes. None if there is none."""
+        return self._borrower.borrow(serial) if self._borrower else None
+
     def _add_slots(self, roster: Roster, matrix: Matrix, borrower: Borrower) -> None:
         phones = borrower.stf.phones()
         # Another run on this host may have connected one, and will release it under our feet.
@@ -104,11 +108,14 @@ class Lab:
             if unit.bridged or ":" not in unit.serial or unit.identity.serialno not in lent
         ]
         attached = {unit.chip.id for unit in roster.units}
+        needed = matrix.chips if self._chips is None else self._chips
         for chip in matrix.chips.values():
-            if chip.id not in attached and (self._chips is None or chip.id in self._chips):
+            if chip.id in needed and chip.id not in attached:
                 roster.units.extend(borrower.slots(chip, phones))
+        if {unit.chip.id for unit in roster.units}.issuperset(needed):
+            return
         platforms = ", ".join(sorted({phone.platform or "unknown" for phone in phones}))
-        roster.hints.append(f"STF has these platforms: {platforms or 'none'}.")
+        roster.hints.append(f"STF has only these platforms: {platforms or 'none'}.")
 
     @cached_property
     def _borrower(self) -> Borrower | None:

@@ -51,14 +51,18 @@ def install(
     timeout: float,
     replace: bool = False,
     prompts: PromptPolicy | None = None,
-) -> None:
-    """Install one APK, or a base and its splits. `timeout` starts once they are on the phone."""
+) -> str:
+    """Install one APK, or a base and its splits. `timeout` starts once they are on the phone.
+
+    Returns the activity of the vendor's prompt, if one was seen.
+    """
     sizes = _sizes(apks)
     try:
         for index, apk in enumerate(apks):
             phone.push(apk, f"{STAGING}/{index}.apk")
         watch = PromptWatch(phone, prompts or PromptPolicy())
         _install_staged(phone, apks[0].name, sizes, Deadline(timeout), replace, watch)
+        return watch.prompt
     finally:
         _tidy(phone, ["rm", "-rf", STAGING])
 

@@ -54,7 +54,7 @@ class PromptWatch:
         self._props = phone.props()
         self._dialogs = [*policy.dialogs, *vendor.system_of(self._props).dialogs]
         self._automator = Automator(phone) if self._dialogs and not policy.to_allow else None
-        self._prompt = ""
+        self.prompt = ""
         self._screenshot: bytes | None = None
         self._words: list[str] = []
         self._named = self._confirmed = self._has_result = False
@@ -121,14 +121,16 @@ class PromptWatch:
             )
         if not self._pause.expired:
             return
-        if not any(self._answer(dialog, nodes, words) for dialog in dialogs):
+        if any(self._answer(dialog, nodes, words) for dialog in dialogs):
+            self.prompt = front
+        elif not self._confirmed:
             self._note(front, words)
 
     def _note(self, front: str, words: list[str]) -> None:
         """Keep what the prompt showed, since it is gone by the time that the install fails."""
-        if front != self._prompt or (words and words != self._words):
+        if front != self.prompt or (words and words != self._words):
             self._screenshot = self._take_screenshot()
-        self._prompt, self._words = front, words or self._words
+        self.prompt, self._words = front, words or self._words
 
     def _answer(self, dialog: Dialog, nodes: list[Node], words: list[str]) -> bool:
         """Whether it tapped something."""
@@ -195,9 +197,9 @@ class PromptWatch:
             late = isinstance(error, Overdue)
             message = f"{subject} by the deadline" if late else error.message
             fix = "" if late else error.fix
-            if self._prompt and not self._confirmed:
+            if self.prompt and not self._confirmed:
                 said = f" ({some(self._words, 12, ' | ')})" if self._words else ""
-                message += f". Nobody confirmed the prompt {self._prompt}{said}"
+                message += f". Nobody confirmed the prompt {self.prompt}{said}"
                 to_add = "Add its button to `installs.dialogs` in the matrix."
                 fix = f"{self._policy.to_allow or to_add} These may also help: {settings}"
             elif late and not self._confirmed:
@@ -205,7 +207,7 @@ class PromptWatch:
             fix = fix or settings
         refusal = InstallRefused(message, fix)
         refusal.screenshot = self._screenshot or self._take_screenshot()
-        if self._automator and self._prompt and self._showing()[1]:
+        if self._automator and self.prompt and self._showing()[1]:
             self._back()
         return refusal
 

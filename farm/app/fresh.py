@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from farm.android import backup, files, network, packages
 from farm.android.phone import Phone
+from farm.android.prompts import PromptPolicy
 from farm.apk import Build
-from farm.app.seat import Seat
+from farm.app.config import WorkerConfig
 from farm.errors import FarmFault
 from farm.pool import consent, leases
 
@@ -13,63 +14,72 @@ from farm.pool import consent, leases
 _APP_FOLDERS = ("/sdcard/Android/data", "/sdcard/Android/obb", "/sdcard/Android/media")
 
 
-def wipe(phone: Phone, seat: Seat) -> None:
-    package = seat.subject.build.package
-    _claim(phone, seat)
-    for name in _packages(seat):
+def wipe(phone: Phone, config: WorkerConfig) -> None:
+    package = config.subject.build.package
+    _claim(phone, config)
+    for name in _packages(config):
         if packages.present(phone, name):
             packages.uninstall(phone, name)
     own = [f"{folder}/{package}" for folder in _APP_FOLDERS] if package else []
     for path in own:
         if files.presence(phone, path) == "present":
             files.remove(phone, path)
-    for path in seat.matrix.app.leftovers:
+    for path in config.matrix.app.leftovers:
         files.remove(phone, path)
-    folder = seat.matrix.app.assets_dir
-    if folder and fetches_its_model(seat) and (kept := files.list_files(phone, folder)):
+    folder = config.matrix.app.assets_dir
+    if folder and fetches_its_model(config) and (kept := files.list_files(phone, folder)):
         raise FarmFault(
-            f"{seat.unit.id} still holds {kept[0].path} after the uninstall",
+            f"{config.unit.id} still holds {kept[0].path} after the uninstall",
             f"add {folder} to app.leftovers, so that the farm may remove it",
             cause="leftover",
         )
 
 
-def install(phone: Phone, seat: Seat, build: Build, *, replace: bool = False) -> list[str]:
+def install(
+    phone: Phone, config: WorkerConfig, build: Build, *, replace: bool = False
+) -> list[str]:
     """Install `build` and the test APK, and return the permissions that the phone would not grant.
 
     A native program is pushed by its driver.
     """
     if not build.package:
         return []
-    _claim(phone, seat)
-    timeout = seat.matrix.deadlines.install
+    _claim(phone, config)
+    timeout = config.matrix.deadlines.install
+
+    def policy(of: Build) -> PromptPolicy:
+        names = (of.package, *getattr(of, "labels", ()))
+        return consent.prompt_policy(phone, config.unit.id, config.matrix.installs, names)
+
     with backup.no_restore(phone):
         consent.mark_installing(phone, build.package, timeout)
-        packages.install(phone, build.paths, timeout=timeout, replace=replace)
+        packages.install(
+            phone, build.paths, timeout=timeout, replace=replace, prompts=policy(build)
+        )
         consent.mark_installed(phone, build.package)
-    if helper := seat.subject.helper:
+    if helper := config.subject.helper:
         if packages.present(phone, helper.package):
             packages.uninstall(phone, helper.package)
-        packages.install(phone, helper.paths, timeout=timeout)
-    named = seat.matrix.app.permissions
+        packages.install(phone, helper.paths, timeout=timeout, prompts=policy(helper))
+    named = config.matrix.app.permissions
     return packages.grant(phone, build.package, build.permissions if named is None else named)
 
 
-def fetches_its_model(seat: Seat) -> bool:
+def fetches_its_model(config: WorkerConfig) -> bool:
     """False for a native program that runs on a model that someone put on the phone."""
-    app = seat.matrix.app
+    app = config.matrix.app
     return not (app.driver == "command" and app.command and not app.command.download)
 
 
-def _packages(seat: Seat) -> list[str]:
-    builds = (seat.subject.helper, seat.subject.build)
+def _packages(config: WorkerConfig) -> list[str]:
+    builds = (config.subject.helper, config.subject.build)
     return [build.package for build in builds if build and build.package]
 
 
-def _claim(phone: Phone, seat: Seat) -> None:
-    leases.check(phone, seat.lease)
-    package = seat.subject.build.package
-    if package and not consent.may_wipe(phone, seat.unit, package):
-        raise consent.refusal(seat.unit, package)
+def _claim(phone: Phone, config: WorkerConfig) -> None:
+    leases.check(phone, config.lease)
+    package = config.subject.build.package
+    if package and not consent.may_wipe(phone, config.unit, package):
+        raise consent.refusal(config.unit, package)
     if package:
         network.lift(phone, package)

@@ -10,6 +10,7 @@ from farm.cli.doctor import MatrixOption, matrix_if_any
 from farm.errors import FarmFault, InputError
 
 if TYPE_CHECKING:
+    from farm.lab import Lab
     from farm.pool.discovery import Roster, Sighting
 
 
@@ -18,14 +19,14 @@ def enrol(
     undo: Annotated[bool, typer.Option("--undo", help="Take the mark off again.")] = False,
     matrix: MatrixOption = None,
 ) -> None:
-    """Mark a phone as one on which the farm may wipe the app under test, with its data."""
+    """Mark a phone as meant for tests: runs may wipe the app on it, and confirm its prompts."""
     from farm.android.server import AdbServer
     from farm.lab import Lab
     from farm.pool import consent
     from farm.pool.discovery import discover
 
     with Lab(matrix_if_any(matrix)) as lab:
-        seen = _find(discover(None, lab.servers), serial)
+        seen = _find(discover(None, lab.servers), serial, lab)
         phone = AdbServer.parse(seen.server).phone(seen.serial)
         if undo:
             consent.unenrol(phone)
@@ -35,7 +36,7 @@ def enrol(
             print(f"{seen.id} is enrolled: runs may wipe the app under test on it, with its data.")
 
 
-def _find(roster: Roster, name: str) -> Sighting:
+def _find(roster: Roster, name: str, lab: Lab) -> Sighting:
     found = [
         seen
         for seen in roster.others
@@ -45,6 +46,8 @@ def _find(roster: Roster, name: str) -> Sighting:
         ids = " or ".join(seen.id or seen.serial for seen in found)
         raise InputError(f"{len(found)} phones are called {name}", f"Give an id instead: {ids}.")
     if not found:
+        if borrowed := lab.borrow(name):
+            return borrowed
         if roster.errors:
             raise next(iter(roster.errors.values()))
         attached = ", ".join(seen.serial for seen in roster.others) or "none"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -12,8 +11,10 @@ from farm.android.props import Identity
 from farm.android.server import AdbServer
 from farm.apk import Build, read_build
 from farm.doctor.fit import judge_fit
+from farm.doctor.system import SystemReport, read_system
 from farm.errors import FarmError, FarmFault, InputError
 from farm.judge.facts import Finding
+from farm.lab import Lab
 from farm.matrix.chips import contradiction, describe
 from farm.matrix.schema import Health, Matrix
 from farm.model.lock import Lock, read_lock
@@ -21,6 +22,8 @@ from farm.pool import consent, gate, leases
 from farm.pool.discovery import Roster, Sighting, Unit, discover
 from farm.pool.quarantine import Quarantine
 from farm.pool.vitals import Vitals, judge_vitals, read_vitals, will_pass
+
+NOT_BOOKED = "not booked"
 
 
 @dataclass
@@ -37,6 +40,7 @@ class PhoneReport:
     soc: str | None = None
     android: str | None = None
     virtual: bool = False
+    system: SystemReport | None = None
     npu: npu.NpuStack | None = None
     vitals: Vitals = field(default_factory=Vitals)
     lease: str | None = None
@@ -56,8 +60,8 @@ class Checkup:
     notes: list[Finding]
 
 
-def check_up(matrix: Matrix | None, servers: Sequence[AdbServer]) -> Checkup:
-    return _Examiner(matrix).run(servers)
+def check_up(matrix: Matrix | None, lab: Lab) -> Checkup:
+    return _Examiner(matrix).run(lab)
 
 
 def _finding(error: FarmError) -> Finding:
@@ -72,15 +76,18 @@ class _Examiner:
         self.build: Build | None = None
         self.lock: Lock | None = None
 
-    def run(self, servers: Sequence[AdbServer]) -> Checkup:
+    def run(self, lab: Lab) -> Checkup:
         self._read_project()
         try:
-            roster, chosen = discover(self.matrix, servers), self.matrix
+            roster, chosen = lab.discover(), self.matrix
         except InputError as error:
             # The phones' details are what a person needs in order to narrow the entries.
             self.problems.append(_finding(error))
-            roster, chosen = discover(None, servers), None
+            roster, chosen = discover(None, lab.servers), None
         self.notes += map(_finding, roster.errors.values())
+        self.notes += [Finding("no-phone", hint) for hint in roster.hints]
+        if chosen and roster.mirror_notice and any(p.mirror for p in chosen.profiles.values()):
+            self.notes.append(Finding("mirror-failed", roster.mirror_notice))
         seen: list[Unit | Sighting] = [*roster.units, *roster.others]
         with ThreadPoolExecutor(32) as pool:
             phones = list(pool.map(self._examine, seen))
@@ -120,6 +127,8 @@ class _Examiner:
             (self.problems if stops else self.notes).append(Finding("no-phone", message))
 
     def _examine(self, seen: Unit | Sighting) -> PhoneReport:
+        if isinstance(seen, Unit) and seen.slot:
+            return PhoneReport(seen.id, seen.serial, seen.server, NOT_BOOKED, seen.chip.id)
         state = seen.state if isinstance(seen, Sighting) else "device"
         report = PhoneReport(seen.id or None, seen.serial, seen.server, state)
         if isinstance(seen, Sighting) and seen.fix:
@@ -144,6 +153,11 @@ class _Examiner:
             report.problems.append(gate.BOOTING)
             return
         report.npu, report.vitals = npu.survey(phone), read_vitals(phone)
+        report.system, notes = read_system(phone)
+        report.notes += notes
+        if self.matrix and self.matrix.installs.confirm and not consent.is_enrolled(phone):
+            message = "it is not enrolled, so the farm will not confirm its install prompts"
+            report.notes.append(Finding("install-refused", message, f"Run `farm enrol {seen.id}`."))
         report.lease, report.enrolled = leases.holder(phone), consent.is_enrolled(phone)
         for finding in judge_vitals(report.vitals, self.matrix.health if self.matrix else Health()):
             # A phone in use is expected to be warm and short of memory.
@@ -167,7 +181,7 @@ class _Examiner:
     def _check_quarantine(self, report: PhoneReport, matrix: Matrix, unit: Unit) -> None:
         if entry := Quarantine(matrix.state, matrix.health).status(unit.id):
             report.quarantine = entry.until.isoformat(timespec="seconds")
-            fix = f"Mend it, then run `farm doctor --release {unit.id}`."
+            fix = f"Fix it, then run `farm doctor --release {unit.id}`."
             report.problems.append(Finding("quarantined", str(entry), fix))
 
     def _check_install(self, report: PhoneReport, phone: Phone, unit: Unit, build: Build) -> None:

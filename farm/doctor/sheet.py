@@ -7,7 +7,9 @@ from collections.abc import Iterator
 
 from farm.android.health import Battery, Thermal
 from farm.android.npu import MAIN_NODE, NpuStack
-from farm.doctor.checkup import Checkup, PhoneReport
+from farm.doctor.checkup import NOT_BOOKED, Checkup, PhoneReport
+from farm.doctor.rehearse_all import Rehearsed
+from farm.doctor.system import SystemReport
 from farm.judge.facts import Finding
 from farm.pool.vitals import Vitals, gigabytes
 
@@ -24,12 +26,33 @@ def render(checkup: Checkup, *, has_matrix: bool) -> str:
     return "\n\n".join(blocks)
 
 
+def render_rehearsals(phones: list[Rehearsed]) -> str:
+    lines = []
+    for phone in phones:
+        lines.append(phone.id)
+        for step in phone.steps:
+            result = step.result.upper() if step.result == "failed" else step.result
+            lines.append(f"  {step.name:13}{result:11}{step.detail}")
+            lines += [f"  {'':13}{'fix':11}{step.fix}"] if step.fix else []
+        lines.append("")
+    failed = [phone.id for phone in phones if not phone.ready]
+    limited = any(step.result == "limited" for phone in phones for step in phone.steps)
+    if failed:
+        return "\n".join([*lines, f"A run would stop on {', '.join(failed)}."])
+    return "\n".join([*lines, f"A run can go ahead{', with the limits above' * limited}."])
+
+
 def _phone(phone: PhoneReport, has_matrix: bool) -> Iterator[str]:
     title = [phone.id, phone.model, phone.soc, "virtual" if phone.virtual else None]
     yield ", ".join(filter(None, title)) or phone.serial
-    yield _row("adb", f"{phone.serial} on {phone.server}, {phone.state}")
+    if phone.state == NOT_BOOKED:
+        yield _row("STF", "a run books a free phone. `--rehearse` books one and tries it")
+    else:
+        yield _row("adb", f"{phone.serial} on {phone.server}, {phone.state}")
     if phone.android:
         yield _row("Android", phone.android)
+    if phone.system:
+        yield from _system(phone.system)
     if has_matrix and phone.id:
         yield _row("chip", phone.chip or "no entry of the matrix selects it, so it is not used")
     if phone.npu:
@@ -38,6 +61,20 @@ def _phone(phone: PhoneReport, has_matrix: bool) -> Iterator[str]:
         yield _row("lease", f"held by {phone.lease}" if phone.lease else "free")
         yield _row("may wipe", _consent(phone))
     yield from _findings(phone.problems, phone.notes)
+
+
+def _system(system: SystemReport) -> Iterator[str]:
+    if system.name != "Android":
+        yield _row("system", system.name)
+    for name, on in system.switches.items():
+        state = {True: "on", False: "off", None: "cannot be read; check that it is on"}[on]
+        yield _row("switch", f"{name}: {state}")
+    if system.verifies_installs:
+        yield _row("switch", "'Verify apps over USB': on; turn it off if installs hang")
+    if system.memory_ceiling:
+        yield _row("ceiling", f"it stops an app above {gigabytes(system.memory_ceiling)} of PSS")
+    for gap in system.log_gaps:
+        yield _row("log", f"{gap}; a run lets them through if the phone allows it")
 
 
 def _npu(stack: NpuStack) -> Iterator[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from farm import clock
@@ -15,7 +15,7 @@ from farm.clock import Deadline
 from farm.errors import FarmFault
 from farm.matrix.chips import family, match_chip
 from farm.matrix.schema import Chip, Matrix
-from farm.pool.discovery import Unit, examine
+from farm.pool.discovery import Sighting, Unit, examine, unit_of
 from farm.pool.stf import GONE, TAKEN, Listed, Stf, StfError
 
 POLL = 5.0
@@ -23,19 +23,17 @@ TRIES = 3
 """How often a request or a connection may fail before the farm gives up on it."""
 
 
+@dataclass(frozen=True)
 class Booking:
-    """The right to use a phone. One that is attached needs no more than this class."""
+    """The right to use a phone. For one that is attached, there is nothing to give back."""
 
-    def __init__(self, unit: Unit) -> None:
-        self.unit = unit
-
-    def release(self) -> None:
-        """Safe from any thread, and more than once. Never raises: STF takes back an idle phone."""
+    unit: Unit
+    release: Callable[[], None] = lambda: None
+    """Safe from any thread, and more than once. Never raises: STF takes back an idle phone."""
 
 
-class _StfBooking(Booking):
-    def __init__(self, slot: Unit, stf: Stf, server: AdbServer, serial: str) -> None:
-        super().__init__(slot)
+class _Loan:
+    def __init__(self, stf: Stf, server: AdbServer, serial: str) -> None:
         self._stf, self._server, self._serial = stf, server, serial
         self._address = ""
         self._held = False
@@ -73,9 +71,8 @@ class _StfBooking(Booking):
             cause="no-phone",
         )
 
-    def keep(self, unit: Unit) -> None:
-        self.unit = unit
-        threading.Thread(target=self._keep, name=f"booking {unit.id}", daemon=True).start()
+    def keep(self) -> None:
+        threading.Thread(target=self._keep, name="booking", daemon=True).start()
 
     def release(self) -> None:
         self._released.set()
@@ -106,7 +103,7 @@ class _StfBooking(Booking):
     def _keep(self) -> None:
         """STF counts any adb command as use."""
         while not self._released.wait(self._stf.settings.idle / 4):
-            self.unit.open().alive()
+            self._server.phone(self._address).alive()
 
 
 class Borrower:
@@ -114,7 +111,7 @@ class Borrower:
 
     def __init__(self, matrix: Matrix, stf: Stf, server: AdbServer) -> None:
         self._matrix, self.stf, self._server = matrix, stf, server
-        self._bookings: list[Booking] = []
+        self._loans: list[_Loan] = []
         self._closed = False
         self._chips: dict[str, str] = {}
         """The entry that each phone was found to belong to, by serial. Empty for none."""
@@ -176,10 +173,20 @@ class Borrower:
             cause="phone-busy",
         )
 
+    def borrow(self, serial: str) -> Sighting | None:
+        """One named phone, until `close`."""
+        if serial not in {phone.serial for phone in self.stf.phones()}:
+            return None
+        loan = _Loan(self.stf, self._server, serial)
+        self._loans.append(loan)
+        if not loan.take():
+            raise FarmFault(f"{serial} is in use in STF", "Try again later.", cause="phone-busy")
+        return examine(self._server, loan.connect())
+
     def close(self) -> None:
         """Release every booking."""
         self._closed = True
-        threads = [threading.Thread(target=each.release) for each in list(self._bookings)]
+        threads = [threading.Thread(target=each.release) for each in list(self._loans)]
         for thread in threads:
             thread.start()
         for thread in threads:
@@ -196,24 +203,24 @@ class Borrower:
         raise FarmFault(f"none of STF's phones has chip {chip.id}", fix, cause="no-phone")
 
     def _try(self, slot: Unit, phone: Listed, avoid: Callable[[str], bool]) -> Booking | None:
-        booking, kept = _StfBooking(slot, self.stf, self._server, phone.serial), False
-        self._bookings.append(booking)
+        loan, booking = _Loan(self.stf, self._server, phone.serial), None
+        self._loans.append(loan)
         try:
-            if self._closed or not booking.take():
+            if self._closed or not loan.take():
                 return None
-            unit = examine(self._matrix, self._server, booking.connect())
+            unit = unit_of(self._matrix, examine(self._server, loan.connect()))
             self._chips[phone.serial] = unit.chip.id if unit else ""
             if unit and avoid(unit.id):
                 fault = FarmFault(f"{unit.id} is in quarantine", cause="quarantined")
                 self._faults[phone.serial] = [fault] * TRIES
             elif unit and unit.chip.id == slot.chip.id:
-                booking.keep(replace(unit, bridged=True))
+                loan.keep()
                 self._faults.pop(phone.serial, None)
-                kept = True
+                booking = Booking(replace(unit, bridged=True), loan.release)
         except FarmFault as fault:
             self._faults.setdefault(phone.serial, []).append(fault)
         finally:
-            if not kept:
-                booking.release()
-                self._bookings.remove(booking)
-        return booking if kept else None
+            if booking is None:
+                loan.release()
+                self._loans.remove(loan)
+        return booking

@@ -1,14 +1,18 @@
-"""Whether the farm may wipe an app that is on a phone already. The marks live on the phone."""
+"""Whether the farm may wipe an app, or confirm a prompt. The marks live on the phone."""
 
 from __future__ import annotations
 
 import contextlib
 import re
+from collections.abc import Sequence
 from datetime import datetime
 
 from farm.android import files, packages
 from farm.android.phone import FARM_DIR, Phone
+from farm.android.prompts import PromptPolicy
+from farm.android.vendor import Dialog
 from farm.errors import FarmFault
+from farm.matrix.phones import Installs
 from farm.pool.discovery import Unit
 
 _ENROLLED = f"{FARM_DIR}/enrolled"
@@ -28,6 +32,18 @@ def refusal(unit: Unit, package: str) -> FarmFault:
         f"Uninstall it, or run `farm enrol {unit.id}` if the phone is meant for tests.",
         cause="wipe-refused",
     )
+
+
+def prompt_policy(
+    phone: Phone, unit_id: str, installs: Installs | None, names: Sequence[str] = ()
+) -> PromptPolicy:
+    """Prompts are confirmed only if both the matrix and the phone's owner say so."""
+    installs = installs or Installs()
+    steps = [] if installs.confirm else ["set `installs.confirm: true` in the matrix"]
+    steps += [] if is_enrolled(phone) else [f"run `farm enrol {unit_id}`"]
+    to_allow = f"To let the farm confirm prompts, {' and '.join(steps)}." if steps else ""
+    dialogs = [Dialog(**dialog.model_dump()) for dialog in installs.dialogs]
+    return PromptPolicy(names, dialogs, to_allow)
 
 
 def mark_installing(phone: Phone, package: str, seconds: float = 300) -> None:

@@ -113,22 +113,22 @@ def discover(matrix: Matrix | None, servers: Sequence[AdbServer]) -> Roster:
     sightings, errors = _look(servers)
     roster = Roster([], [], errors)
     for seen in sightings:
-        if unit := _unit(matrix, seen):
+        if unit := unit_of(matrix, seen):
             roster.units.append(unit)
         else:
             roster.others.append(seen)
     return roster
 
 
-def examine(matrix: Matrix, server: AdbServer, serial: str) -> Unit | None:
-    """One phone that has just been connected. None if no chip of the matrix selects it."""
+def examine(server: AdbServer, serial: str) -> Sighting:
+    """One phone that has just been connected."""
     (seen,) = _distinct([_probe(server, serial, "device")])
     if seen.identity is None:
         raise PhoneLost(f"{serial} is connected, but runs no command", "Check that phone.")
-    return _unit(matrix, seen)
+    return seen
 
 
-def _unit(matrix: Matrix | None, seen: Sighting) -> Unit | None:
+def unit_of(matrix: Matrix | None, seen: Sighting) -> Unit | None:
     if matrix and seen.identity and (chip := match_chip(matrix, seen.identity, seen.serial)):
         bridged = seen.serial in matrix.adb_connect
         return Unit(seen.id, chip, seen.identity, seen.server, seen.serial, bridged)

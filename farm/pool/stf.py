@@ -74,9 +74,11 @@ class Stf:
         self._ask("DELETE", _path(serial))
 
     def add_key(self, public_key: str) -> None:
-        self._ask("POST", "user/adbPublicKeys", {"publickey": public_key, "title": "dimensity-farm"})
+        self._ask(
+            "POST", "user/adbPublicKeys", {"publickey": public_key, "title": "dimensity-farm"}
+        )
 
-    def _ask(self, method: str, path: str, body: object = None) -> dict[str, Any]:
+    def _ask(self, method: str, path: str, body: Any = None) -> dict[str, Any]:
         url = f"{self.settings.url}/api/v1/{path}"
         try:
             # STF redirects only to its login page, and the token must go to no other host.

@@ -12,7 +12,7 @@ from farm.errors import FarmFault, PhoneLost
 from farm.judge.facts import Finding
 from farm.matrix.schema import Health
 
-LEAST_STORAGE = 50 * 1000**2
+LEAST_STORAGE = 50 * 1024**2
 """Room for a test's images and logs, when it downloads nothing."""
 
 _T = TypeVar("_T")
@@ -66,7 +66,7 @@ def will_pass(finding: Finding, vitals: Vitals) -> bool:
 
 
 def gigabytes(size: int) -> str:
-    return f"{size / 1e9:.2f} GB"
+    return f"{size / 1024**3:.2f} GB"
 
 
 def _storage(free: int | None, needed: int) -> Finding | None:

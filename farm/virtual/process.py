@@ -22,6 +22,7 @@ from farm.virtual.adbd import shut
 from farm.virtual.apps import Adapter, App, DlopenError, Files, Killed
 from farm.virtual.device import HOME, Device, Exit
 from farm.virtual.disk import PRIVATE, SHARED, Disk, failure, within
+from farm.virtual.rehearsal import BUILT_IN
 
 STOPPED = "10 (USER REQUESTED) subreason=21 (FORCE STOP)"
 IDLE_PSS = 130 << 20
@@ -80,7 +81,7 @@ class AppProcess:
 
     @property
     def app(self) -> App:
-        return self.device.apps().get(self.package, App())
+        return self.device.apps().get(self.package) or BUILT_IN.get(self.package, App())
 
     @property
     def pss(self) -> int:
