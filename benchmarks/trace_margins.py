@@ -1,6 +1,6 @@
 """The margins of `farm trace compare`, on the traces that trace_networks.py wrote.
 
-    python benchmarks/trace_margins.py FOLDER
+python benchmarks/trace_margins.py FOLDER
 """
 
 import sys

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,9 @@ class Point:
     error: float | None
     limit: float | None
 
+    def as_json(self) -> dict[str, Any]:
+        return {**_place(self.tensor), "error": self.error, "limit": self.limit}
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -58,6 +62,25 @@ class Comparison:
     points: list[Point]
     missing: list[Tensor]
     extra: list[Tensor]
+
+    def as_json(self) -> dict[str, Any]:
+        first = self.first and {
+            **_place(self.first.tensor),
+            "kind": self.first.kind,
+            "blame": self.first.blame or None,
+            "message": self.first.message,
+        }
+        return {
+            "format": 1,
+            "first": first,
+            "missing": [_place(tensor) for tensor in self.missing],
+            "extra": [_place(tensor) for tensor in self.extra],
+            "tensors": [point.as_json() for point in self.points],
+        }
+
+
+def _place(tensor: Tensor) -> dict[str, Any]:
+    return {"name": tensor.name, "step": tensor.step, "graph": tensor.graph, "role": tensor.role}
 
 
 def compare_files(
@@ -154,9 +177,12 @@ class _Judge:
         if not found:
             return None
         told = wanted if wanted.role or not actual.role else actual
-        earlier = (each for each, seen in zip(self._reference[:number], self._pairs, strict=False) if seen)
+        earlier = (
+            each for each, seen in zip(self._reference[:number], self._pairs, strict=False) if seen
+        )
         fed = any(
-            (each.role, each.graph, each.step) == ("input", told.graph, told.step) for each in earlier
+            (each.role, each.graph, each.step) == ("input", told.graph, told.step)
+            for each in earlier
         )
         blame = {"input": "fed", "output": "computed" if fed else ""}.get(told.role, "")
         return Fault(told, *found, blame)
@@ -232,7 +258,9 @@ def _shapes(reference: Tensor, actual: Tensor) -> str:
 
 
 def _not_finite(count: int, tensor: Tensor) -> str:
-    return f"{count:,} of its {tensor.size:,} values {'is' if count == 1 else 'are'} NaN or infinite"
+    return (
+        f"{count:,} of its {tensor.size:,} values {'is' if count == 1 else 'are'} NaN or infinite"
+    )
 
 
 def _percent(share: float) -> str:

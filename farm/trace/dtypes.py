@@ -33,7 +33,9 @@ def readings(tensor: Tensor, read: Reader, positions: Positions) -> Iterator[Rea
             found = _view(numbers, width, wanted, positions * known)
             if dtype != held:
                 words = f"Its bytes are right if read as {dtype}"
-                yield Reading(words, as_floats(found, dtype), wanted.kind in "iu" and dtype != BFLOAT16, known)
+                yield Reading(
+                    words, as_floats(found, dtype), wanted.kind in "iu" and dtype != BFLOAT16, known
+                )
             if wanted.itemsize == width > 1:
                 words = f"Its bytes are right if read as {dtype} in the other byte order"
                 swapped = as_floats(found.byteswap(), dtype)
@@ -84,7 +86,10 @@ def _unit(sample: Floats) -> float:
         for known in (gaps[: len(gaps) // 2], gaps[: len(gaps) * 9 // 10], gaps, np.abs(levels)):
             unit = known.sum() / np.rint(known / unit).sum()
         counts = levels / unit
-        if np.abs(counts).max() <= _LARGEST_COUNT + 1 and np.abs(counts - np.rint(counts)).max() < 0.05:
+        if (
+            np.abs(counts).max() <= _LARGEST_COUNT + 1
+            and np.abs(counts - np.rint(counts)).max() < 0.05
+        ):
             return float(unit)
     return 0
 

@@ -46,7 +46,10 @@ def _transposed(shape: tuple[int, ...], axes: list[int], positions: Positions) -
 def _moved(shape: tuple[int, ...], axis: int, positions: Positions) -> Iterator[Layout]:
     size, stride = shape[axis], math.prod(shape[axis + 1 :])
     row = positions // stride % size
-    yield f"Its values are right with axis {axis} reversed", positions + (size - 1 - 2 * row) * stride
+    yield (
+        f"Its values are right with axis {axis} reversed",
+        positions + (size - 1 - 2 * row) * stride,
+    )
     for shift, which in ((1, "next"), (-1, "previous")):
         there = np.where((row - shift >= 0) & (row - shift < size), positions - shift * stride, -1)
         yield f"It is one row off: along axis {axis}, each row holds the {which} one", there

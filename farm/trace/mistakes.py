@@ -89,7 +89,11 @@ def misread(reference: Tensor, actual: Tensor, pair: Measure) -> Iterator[Mistak
             for known in (reading.known, reading.known & intact):
                 if _enough(known):
                     right, values = wanted[known], reading.values[known]
-                    after = _fit(right, values)[2] if reading.needs_scale else relative_error(right, values)
+                    after = (
+                        _fit(right, values)[2]
+                        if reading.needs_scale
+                        else relative_error(right, values)
+                    )
                     before = _finite_error(right, got[known])
                     yield Mistake("dtype", reading.words, before, after)
         if pair.non_finite:
@@ -98,7 +102,9 @@ def misread(reference: Tensor, actual: Tensor, pair: Measure) -> Iterator[Mistak
             if _enough(known := places >= 0):
                 right, was, moved = wanted[known], got[known], actual.real(read(places[known]))
                 # A move that only steps around a damaged part does not help most values.
-                if np.sum(abs(moved - right) < abs(was - right)) > np.sum(abs(moved - right) > abs(was - right)):
+                if np.sum(abs(moved - right) < abs(was - right)) > np.sum(
+                    abs(moved - right) > abs(was - right)
+                ):
                     before, after = relative_error(right, was), relative_error(right, moved)
                     yield Mistake("layout", words, before, after)
     for words, integers in dtypes.as_integers(wanted):
@@ -111,7 +117,11 @@ def _scatter(source: Floats, actual: Floats) -> float:
     near = np.ones(len(x), bool)
     for _ in range(3):
         centred = x - x[near].mean()
-        off = abs(y - y[near].mean() - centred * (centred[near] @ y[near]) / (centred[near] @ centred[near]))
+        off = abs(
+            y
+            - y[near].mean()
+            - centred * (centred[near] @ y[near]) / (centred[near] @ centred[near])
+        )
         near = off <= np.quantile(off, 0.7)
         if not near.any():
             return math.inf

@@ -1,0 +1,167 @@
+"""Takes a trace from the app, and compares it with the reference (docs/traces.md)."""
+
+from __future__ import annotations
+
+import hashlib
+import shlex
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from farm.android import files
+from farm.app.drivers.template import tier_values
+from farm.app.install import Install
+from farm.app.picture import Picture
+from farm.errors import AppFailure, FarmError, InputError, Unsupported
+from farm.goldens.check import trace_reference
+from farm.judge.facts import Finding, finding
+from farm.matrix.cells import ImageRequest, main_request
+from farm.matrix.ui import fill
+from farm.report.results import TraceFault, TracePoint, TraceRecord
+from farm.trace.compare import check_alone, compare_files
+from farm.trace.formats import open_trace
+from farm.trace.shrink import shrink
+
+_traced: WeakKeyDictionary[Install, dict[bytes, TraceRecord]] = WeakKeyDictionary()
+"""By the hash of the image. Several tests can fail on one shared picture."""
+
+
+def require(install: Install) -> None:
+    """Unsupported if it is already known that the app cannot trace."""
+    if not install.config.matrix.trace.folder:
+        try:
+            install.session.method("trace")
+        except Unsupported as error:
+            raise Unsupported(f"{error.message}, and the matrix names no trace.folder") from None
+
+
+def switch_off(install: Install) -> None:
+    """Call before a timed run: a run that was killed may have left tracing on."""
+    if folder := install.config.matrix.trace.folder:
+        install.phone.run(["rm", "-f", f"{folder}.on"], check=False)
+
+
+def record(install: Install, request: ImageRequest, target: Path) -> bytes:
+    """Makes the image once more, with its trace saved in `target`. Its time counts nowhere."""
+    require(install)
+    session, phone, settings = install.session, install.phone, install.config.matrix.trace
+    request = replace(request, options={**request.options, **settings.options})
+    session.check(request)
+    install.touch()
+    folder, image = settings.folder, b""
+    try:
+        with install.generator.load(request.tier, f"trace {request.tier.name}"):
+            if folder:
+                files.remove(phone, folder)
+                phone.push(b"", f"{folder}.on")
+                image = session.ask("generate", request, limit="generate")
+            else:
+                image, folder = session.ask("trace", request, limit="generate")
+        assert folder is not None
+        with install.recorder.step("copy the trace"):
+            for file in files.list_files(phone, folder):
+                phone.pull(file.path, target / file.path.removeprefix(f"{folder}/"))
+    finally:
+        switch_off(install)
+        if folder:
+            phone.run(["rm", "-rf", folder], check=False)
+    if not any(target.glob("*")):
+        fix = f"Have it write its tensors there, before the image, while {folder}.on exists."
+        raise AppFailure(f"the app wrote no trace in {folder}", fix, cause="protocol-error")
+    return image
+
+
+def check(install: Install, picture: Picture) -> Finding | None:
+    """Traces the picture's request, and judges the trace."""
+    traced = _trace(install, picture)
+    if traced.first:
+        return finding("tensor-diverged", traced.first.message)
+    if traced.reference:
+        return None
+    approve = shlex.join(["farm", "golden", "approve", str(install.config.results)])
+    fix = f"Run `{approve}` on a run of a good build, or set trace.reference."
+    return Finding("no-golden", "no reference trace is approved for this request", fix)
+
+
+def explain(install: Install, picture: Picture) -> str:
+    """For an image that failed: where it first went wrong, or "". This never raises."""
+    try:
+        known = _traced.get(install, {}).get(hashlib.sha256(picture.data).digest())
+        if known:
+            install.recorder.add(known)
+        traced = known or _trace(install, picture)
+    except Unsupported:
+        return ""
+    except (FarmError, OSError) as error:
+        install.recorder.note(
+            f"the request could not be traced: {getattr(error, 'message', error)}"
+        )
+        return ""
+    if not traced.first:
+        found = "every tensor agrees with the reference" if traced.reference else "no NaN"
+        install.recorder.note(f"the request was made again with a trace, which shows {found}")
+    return traced.first.message if traced.first else ""
+
+
+def _trace(install: Install, picture: Picture) -> TraceRecord:
+    request, recorder = picture.request, install.recorder
+    settings = install.config.matrix.trace
+    with tempfile.TemporaryDirectory(prefix="farm-trace-") as scratch:
+        image = record(install, request, folder := Path(scratch))
+        with recorder.step("compare the trace"):
+            try:
+                with open_trace(folder) as tensors:
+                    small, unsound = shrink(tensors), check_alone(tensors)
+            except InputError as error:
+                message = error.message.replace(scratch, "the app's trace")
+                raise AppFailure(message, error.fix, cause="protocol-error") from None
+            reference = _reference(install, request)
+            result = reference and compare_files(
+                reference, folder, limit=settings.limit, common=settings.common
+            )
+    if image != picture.data and not picture.matches(replace(picture, data=image)):
+        recorder.note("the traced run made another picture than the run before it")
+    digest = hashlib.sha256(small).hexdigest()
+    recorder.attach(f"trace of {request.tier.name}", name := f"trace-{digest[:8]}.npz", small)
+    traced = TraceRecord(
+        prompt=request.prompt,
+        seed=request.seed,
+        tier=request.tier.name,
+        steps=request.steps,
+        variant=request.variant,
+        actual=recorder.path_of(name),
+        sha256=digest,
+        reference=reference.name if reference else "",
+        sound=unsound is None,
+    )
+    if first := (result.first if result else unsound):
+        place = {"name": first.tensor.name, "step": first.tensor.step, "graph": first.tensor.graph}
+        traced.first = TraceFault.model_validate(
+            {**place, "kind": first.kind, "message": first.message}
+        )
+    traced.points = [TracePoint(**point.as_json()) for point in result.points] if result else []
+    recorder.add(traced)
+    _traced.setdefault(install, {})[hashlib.sha256(picture.data).digest()] = traced
+    return traced
+
+
+def _reference(install: Install, request: ImageRequest) -> Path | None:
+    config, library = install.config, install.session.library
+    if pattern := str(config.matrix.trace.reference or ""):
+        named = {key: getattr(request, key) for key in ("seed", "steps")}
+        values = {**tier_values(request.tier), **named}
+        path = Path(fill(pattern, {key: str(value) for key, value in values.items()}))
+        main = main_request(config.matrix, request.tier)
+        varied = {key: value for key, value in named.items() if f"{{{key}}}" in pattern}
+        if request == main or (request == replace(main, **varied) and path.exists()):
+            return path
+    return trace_reference(
+        request,
+        matrix=config.matrix,
+        chip=config.unit.chip.id,
+        virtual=config.unit.identity.virtual,
+        model=config.subject.model,
+        firmware=config.unit.identity.fingerprint,
+        adapter_version=library.version if library else "",
+    )

@@ -1,0 +1,1 @@
+"""Finds the ops of a graph that do not compile (docs/probe.md)."""
