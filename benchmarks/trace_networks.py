@@ -2,7 +2,7 @@
 
     python benchmarks/trace_networks.py OUT [--seeds 0 1] [--decoder FILE.pth LATENT.npy...]
 
-Needs torch, diffusers and transformers, which the farm does not. The diffusion model is google/ddpm-cifar10-32.
+Needs torch, diffusers and transformers. The diffusion model is google/ddpm-cifar10-32.
 `--decoder` adds a tiny autoencoder's decoder (github.com/madebyollin/taesd), cut into four graphs,
 and facebook/dinov2-small, a transformer, on the pictures that it decodes.
 Each trace is a plain folder of .npy files. A faulty one's name ends in the right answer.

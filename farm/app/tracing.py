@@ -10,14 +10,13 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from farm.android import files
-from farm.app.drivers.template import tier_values
+from farm.app.drivers.template import Filler, tier_values
 from farm.app.install import Install
 from farm.app.picture import Picture
 from farm.errors import AppFailure, FarmError, InputError, Unsupported
 from farm.goldens.check import trace_reference
 from farm.judge.facts import Finding, finding
 from farm.matrix.cells import ImageRequest, main_request
-from farm.matrix.ui import fill
 from farm.report.results import TraceFault, TracePoint, TraceRecord
 from farm.trace.compare import check_alone, compare_files
 from farm.trace.formats import open_trace
@@ -69,7 +68,7 @@ def record(install: Install, request: ImageRequest, target: Path) -> bytes:
     if not any(target.glob("*")):
         fix = f"Have it write its tensors there, before the image, while {folder}.on exists."
         raise AppFailure(f"the app wrote no trace in {folder}", fix, cause="protocol-error")
-    return image
+    return bytes(image)
 
 
 def check(install: Install, picture: Picture) -> Finding | None:
@@ -150,8 +149,7 @@ def _reference(install: Install, request: ImageRequest) -> Path | None:
     config, library = install.config, install.session.library
     if pattern := str(config.matrix.trace.reference or ""):
         named = {key: getattr(request, key) for key in ("seed", "steps")}
-        values = {**tier_values(request.tier), **named}
-        path = Path(fill(pattern, {key: str(value) for key, value in values.items()}))
+        path = Path(Filler({**tier_values(request.tier), **named}).text(pattern))
         main = main_request(config.matrix, request.tier)
         varied = {key: value for key, value in named.items() if f"{{{key}}}" in pattern}
         if request == main or (request == replace(main, **varied) and path.exists()):

@@ -6,17 +6,10 @@ from typing import Annotated, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from farm.matrix.section import suggest
-from farm.matrix.ui import PLACEHOLDER, TIER_PLACEHOLDERS
+from farm.matrix.placeholders import TIER_PLACEHOLDERS, allow_only
 from farm.matrix.values import BadValue, HostPath, RemovablePath, Section, Text
 
 _WINDOW = ("graph", "first", "last")
-
-
-def _check_placeholders(text: str, allowed: tuple[str, ...], key: str) -> None:
-    for word in PLACEHOLDER.findall(text):
-        if word not in allowed:
-            raise BadValue(f"{{{word}}} is not a placeholder here", suggest(word, allowed), key=key)
 
 
 class TraceSettings(Section):
@@ -25,7 +18,7 @@ class TraceSettings(Section):
     options: dict[str, JsonValue] = Field(default_factory=dict)
     """Added to a traced request, for an app that is told by an option to write to `folder`."""
     reference: HostPath | None = None
-    """A trace on the host, in place of the approved one. It may use the tier, {seed} and {steps}."""
+    """A trace on the host, in place of the approved one. It may use {tier}, {seed} and {steps}."""
     common: bool = False
     """Compare only the tensors that both traces have."""
     limit: Annotated[float, Field(gt=0, le=1)] = 0.2
@@ -34,7 +27,7 @@ class TraceSettings(Section):
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
         allowed = (*TIER_PLACEHOLDERS, "seed", "steps")
-        _check_placeholders(str(self.reference or ""), allowed, "reference")
+        allow_only(allowed, str(self.reference or ""), "reference")
         if self.options and not self.folder:
             raise BadValue("this needs `folder`", "Say where the app writes.", key="options")
         return self
@@ -42,14 +35,14 @@ class TraceSettings(Section):
 
 class ProbeSettings(Section):
     command: tuple[Text, ...] = ()
-    """A command on the phone that compiles ops {first} to {last} of {graph}, and exits 0 if it can."""
+    """A command on the phone that exits 0 if ops {first} to {last} of {graph} compile."""
     ops: dict[str, Annotated[int, Field(ge=1)]] = Field(default_factory=dict)
     """How many ops each graph has. The drop-in class can report that instead."""
 
     @model_validator(mode="after")
     def _can_be_run(self) -> Self:
         text = " ".join(self.command)
-        _check_placeholders(text, (*_WINDOW, *TIER_PLACEHOLDERS, "program", "dir"), "command")
+        allow_only((*_WINDOW, *TIER_PLACEHOLDERS, "program", "dir"), text, "command")
         if not self.command:
             return self
         if len(self.command) == 1 and " " in text:

@@ -155,7 +155,7 @@ class _Narrowing:
 
 
 def _least(fails: Callable[[int], bool], most: int, start: int) -> int:
-    """The least size that fails, given that `most` does. Small trials are quick, so they go first."""
+    """The least size that fails, if `most` does. Small trials are quick, and go first."""
     good, bad = 0, start
     while bad < most and not fails(bad):
         good, bad = bad, bad * 2

@@ -8,12 +8,11 @@ from collections.abc import Callable
 from farm.android import health
 from farm.app.app import App
 from farm.app.drivers.command import FOLDER
-from farm.app.drivers.template import tier_values
+from farm.app.drivers.template import Filler, tier_values
 from farm.app.watch import Call, Watch
 from farm.errors import AppFailure, InputError, Unsupported
 from farm.matrix.model import Tier
 from farm.matrix.section import suggest
-from farm.matrix.ui import fill
 from farm.pool.jobs import COLD, DOWNLOADED
 from farm.probe.trials import Trial, Window
 from farm.run.solo import Solo
@@ -110,8 +109,7 @@ class Prober:
             values["program"] = f"{FOLDER}/{program.program.name.replace('=', '_')}"
             variables = {"LD_LIBRARY_PATH": FOLDER, **program.env}
             start = ["env", *(f"{name}={value}" for name, value in variables.items())]
-        texts = {name: str(value) for name, value in values.items()}
-        argv = [fill(word, texts) for word in (*start, *self._matrix.probe.command)]
+        argv = [Filler(values).text(word) for word in (*start, *self._matrix.probe.command)]
         seconds = self._matrix.deadlines.generate
 
         def run() -> object:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from itertools import permutations
+from itertools import pairwise, permutations
 
 import numpy as np
 
@@ -23,7 +23,7 @@ def layouts(shape: tuple[int, ...], positions: Positions) -> Iterator[Layout]:
         yield from _transposed(shape, axes, positions)
     for axis in axes:
         yield from _moved(shape, axis, positions)
-    for outer, axis in zip(axes, axes[1:], strict=False):
+    for outer, axis in pairwise(axes):
         yield from _padded(math.prod(shape[axis:]), math.prod(shape), positions)
         if outer != axes[0]:
             yield from _padded(math.prod(shape[axis:]), math.prod(shape[outer:]), positions)

@@ -21,7 +21,7 @@ _SIXTEEN_BITS = 0.003
 _GROWTH, _RISE = 5, 0.4
 """Error may grow by this factor from one tensor to the next, but by no more than this much."""
 _LAST_GROWTH, _LAST_RISE = 20, 0.7
-"""In the last steps the noise that a denoiser predicts is tiny, so rounding is a large part of it."""
+"""In the last steps little noise is left, so rounding is a large part of what is predicted."""
 _LAST_SHARE = 0.08
 
 

@@ -114,7 +114,7 @@ def as_floats(numbers: Array, dtype: str) -> Floats:
     if dtype == BFLOAT16:
         return (numbers.astype(np.uint32) << 16).view(np.float32)
     if numbers.dtype == np.float16 and numbers.size >= PIECE:
-        # Five times as fast as numpy's own conversion. It turns NaN and infinity into 65536 or more.
+        # Much faster than numpy's conversion. It turns NaN and infinity into 65536 or more.
         bits = numbers.view(np.int16).astype(np.int32)
         bits <<= 13
         bits &= np.int32(-0x70002000)
