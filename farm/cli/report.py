@@ -22,9 +22,13 @@ def report(
     history: Annotated[
         Path | None, typer.Option(help="Record the run in this state folder's history.")
     ] = None,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Print every row, fault and message.")
+    ] = False,
 ) -> None:
     """Render one run's reports again, or merge shards. Exits 0, 1 or 75, as pytest does."""
     from farm.report import terminal
+    from farm.report.folder import claim
     from farm.report.history import History
     from farm.report.merge import merge
     from farm.report.store import read_summary
@@ -33,17 +37,18 @@ def report(
     if history and history.is_file():
         fix = "Name the folder that holds the history, which is the matrix's `state`."
         raise InputError(f"--history {history} is a file.", fix)
-    if output is None and len(folders) == 1:
-        summary = read_summary(folders[0])
+    in_place = output is None and len(folders) == 1
+    if in_place:
         output = folders[0] if folders[0].is_dir() else folders[0].parent
-    else:
-        output = output or Path(RESULTS)
-        summary = merge(folders, output)
-    if history:
-        summary = History(history).annotate(summary)
-        if warning := History(history).record(summary):
-            typer.echo(warning, err=True)
-    write_reports(summary, output)
+        if not folders[0].exists():
+            read_summary(folders[0])  # Refuses it, before the claim makes a folder of that name.
+    with claim(output or Path(RESULTS)) as output:
+        summary = read_summary(folders[0]) if in_place else merge(folders, output)
+        if history:
+            summary = History(history).annotate(summary)
+            if warning := History(history).record(summary):
+                typer.echo(warning, err=True)
+        write_reports(summary, output)
     width = shutil.get_terminal_size().columns
-    typer.echo(terminal.render(summary, output, width, colour=sys.stdout.isatty()))
+    typer.echo(terminal.render(summary, output, width, sys.stdout.isatty(), verbose))
     raise typer.Exit(summary.exit_code)

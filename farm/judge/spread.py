@@ -1,11 +1,12 @@
-"""Whether a failure follows the build, a chip, a tier or one phone, going by what passed."""
+"""Where a fault shows and where it does not: in a build, a chip, a tier or one phone."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
+
+from farm.words import listed
 
 Pattern = Literal["build", "chip", "tier", "phone", "undecided"]
 
@@ -15,8 +16,6 @@ class Cell(Protocol):
 
     @property
     def outcome(self) -> str: ...
-    @property
-    def causes(self) -> Sequence[str]: ...
     @property
     def row(self) -> str: ...
     @property
@@ -33,51 +32,67 @@ class Cell(Protocol):
 
 @dataclass(frozen=True)
 class Spread:
-    cause: str
     follows: Pattern
-    text: str
-    """One sentence: the conclusion and its grounds."""
+    where: str
+    """The tiers, chips and check that failed."""
+    where_not: str
+    """What passed, and what that shows."""
 
 
-def follows(cells: Iterable[Cell]) -> list[Spread]:
-    """One answer for each cause of a failed cell. Cells that were not tested prove nothing."""
-    failed: dict[str, list[Cell]] = defaultdict(list)
-    passed = []
-    for cell in cells:
-        if cell.outcome == "failed":
-            for cause in cell.causes:
-                failed[cause].append(cell)
-        elif cell.outcome == "passed" and cell.chip:
-            passed.append(cell)
-    return [Spread(cause, *_pattern(hits, passed)) for cause, hits in failed.items()]
-
-
-def _pattern(failed: list[Cell], passed: list[Cell]) -> tuple[Pattern, str]:
+def spread(failed: Sequence[Cell], cells: Sequence[Cell]) -> Spread:
+    """`failed` are the cells of one fault, and `cells` the whole run."""
     hits = [cell for cell in failed if cell.chip]
     if not hits:
-        return "build", "Follows the build: it was found without a phone."
+        return Spread("build", "In preflight, with no phone.", "")
+    passed = [cell for cell in cells if cell.outcome == "passed" and cell.chip]
     if not all(cell.reused for cell in hits):
         # A phone that kept its download never met a fault of the fresh install.
         passed = [cell for cell in passed if not cell.reused]
-    if twins := _twins(hits, passed):
-        return "phone", f"Follows the phone {hits[0].phone}: its twin {_list(twins)} passed."
-    chips = _names(cell.chip for cell in hits)
-    rows = {cell.row for cell in hits}
-    spared = _names(cell.chip for cell in passed if cell.row in rows and cell.chip not in chips)
-    tiers, spared_tiers = _tiers(hits, passed)
-    if spared:
-        where = _list(chips) + (f", on {_list(tiers)} only" if spared_tiers else "")
-        text = f"Follows the chip: it fails on {where}, and {_list(spared)} passed."
-        if len({cell.phone for cell in hits}) == 1:
-            text += " Only one phone failed, so it may be that phone."
-        return "chip", text
-    if spared_tiers:
-        text = f"Follows the tier: it fails on {_list(tiers)}, and {_list(spared_tiers)} passed."
-        return "tier", text + (" No other chip passed it." if len(chips) == 1 else "")
-    if len(chips) > 1:
-        return "build", f"Follows the build: it fails on {_list(chips)}, and no other chip passed."
-    phone = ", the chip or the phone" if len({cell.phone for cell in hits}) == 1 else " or the chip"
-    return "undecided", f"It may be the build{phone}: no chip but {chips[0]} can be compared."
+    chips, rows = _names(cell.chip for cell in hits), {cell.row for cell in hits}
+    others = [cell for cell in cells if cell.row in rows and cell.chip not in chips]
+    good_chips = _names(c.chip for c in passed if c.row in rows and c.chip not in chips)
+    untested = _names(
+        c.chip for c in others if c.outcome == "not-tested" and c.chip not in good_chips
+    )
+    tiers, good_tiers = _tiers(hits, passed)
+    one_tier = len({cell.tier for cell in hits}) == len(tiers) == 1
+    where = f"Tier {listed(tiers)} on" if good_tiers or one_tier else "On"
+    where += f" {listed(chips)}{_only_check(hits, passed)}."
+    if len(hits) < len(failed):
+        where += " Preflight found it too."
+    pattern, where_not = _pattern(hits, _twins(hits, passed), good_chips, good_tiers)
+    if pattern == "undecided" and len(hits) < len(failed):
+        pattern, where_not = "build", "No other chip can be compared."
+    return Spread(pattern, where, where_not + f" Not tested: {listed(untested)}." * bool(untested))
+
+
+def _pattern(
+    hits: list[Cell], twins: list[str], good_chips: list[str], good_tiers: list[str]
+) -> tuple[Pattern, str]:
+    one_phone = len({cell.phone for cell in hits}) == 1
+    one_chip = len({cell.chip for cell in hits}) == 1
+    if twins:
+        same = f"{listed(twins)} has the same chip and passed"
+        return "phone", f"{same}, so it depends on the phone {hits[0].phone}."
+    if good_chips:
+        text = f"{listed(good_chips)} passed the same tests, so it depends on the chip"
+        text += ", or on the one phone that failed." if one_phone else "."
+        return "chip", text + f" Tier {listed(good_tiers)} passed too." * bool(good_tiers)
+    if good_tiers:
+        text = f"{listed(good_tiers)} passed, so it depends on the tier."
+        return "tier", text + " No other chip can be compared." * one_chip
+    if not one_chip:
+        return "build", "No other chip passed these tests, so it depends on the build."
+    suspects = "the build, the chip or the phone" if one_phone else "the build or the chip"
+    return "undecided", f"No other chip can be compared, so it may be {suspects}."
+
+
+def _only_check(hits: list[Cell], passed: list[Cell]) -> str:
+    """Such as `upgrade` or `cold`, if the same chips passed other checks."""
+    check, chips = hits[0].check, {cell.chip for cell in hits}
+    alone = check and all(cell.check == check for cell in hits)
+    compared = any(cell.chip in chips and cell.check != check for cell in passed)
+    return f", in the `{check}` check only" if alone and compared else ""
 
 
 def _twins(hits: list[Cell], passed: list[Cell]) -> list[str]:
@@ -88,7 +103,7 @@ def _twins(hits: list[Cell], passed: list[Cell]) -> list[str]:
     rows, kinds = {cell.row for cell in hits}, {(cell.check, cell.tier) for cell in hits}
     same_chip = [cell for cell in passed if cell.chip == chip]
     proof = [cell for cell in same_chip if cell.row in rows]
-    # Twins share a chip's tests out, so like tests count too, if this phone failed all of its own.
+    # Twins divide a chip's tests, so similar tests count too, if this phone failed all of its own.
     alike = [cell for cell in same_chip if cell.check and (cell.check, cell.tier) in kinds]
     if len(hits) > 1 and all(cell.phone != phone for cell in alike):
         proof += alike
@@ -96,17 +111,12 @@ def _twins(hits: list[Cell], passed: list[Cell]) -> list[str]:
 
 
 def _tiers(hits: list[Cell], passed: list[Cell]) -> tuple[list[str], list[str]]:
-    """The failing tiers, and the others that passed the same check on the same chips."""
+    """The failing tiers, and the others that passed the same tests on the same chips."""
     tiers = _names(cell.tier for cell in hits)
-    kinds = {(cell.chip, cell.check) for cell in hits if cell.tier}
-    others = _names(cell.tier for cell in passed if (cell.chip, cell.check) in kinds)
+    tests = {(cell.chip, cell.row.partition("[")[0]) for cell in hits if cell.tier}
+    others = _names(c.tier for c in passed if (c.chip, c.row.partition("[")[0]) in tests)
     return tiers, [] if set(tiers) & set(others) else others
 
 
 def _names(names: Iterable[str | None]) -> list[str]:
     return [name for name in dict.fromkeys(names) if name]
-
-
-def _list(names: list[str]) -> str:
-    shown = names if len(names) <= 8 else [*names[:7], f"{len(names) - 7} more"]
-    return f"{', '.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else shown[0]

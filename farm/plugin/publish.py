@@ -19,10 +19,10 @@ STATUSES = {
 
 def publish(item: pytest.Item, result: Result, results: Path) -> None:
     record = result.record
-    reports = cast(list[pytest.TestReport], list(result.reports)) or _stand_ins(item)
+    reports = cast(list[pytest.TestReport], list(result.reports)) or _empty_reports(item)
     if record.outcome != "passed":
         ended = next((report for report in reports if not report.passed), reports[0])
-        _restate(ended, record, item, results)
+        _set_outcome(ended, record, item, results)
     hook = item.ihook
     hook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     for report in reports:
@@ -30,7 +30,7 @@ def publish(item: pytest.Item, result: Result, results: Path) -> None:
     hook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
 
 
-def _stand_ins(item: pytest.Item) -> list[pytest.TestReport]:
+def _empty_reports(item: pytest.Item) -> list[pytest.TestReport]:
     """For a cell that never reached a phone."""
     keywords: dict[str, Literal[1]] = dict.fromkeys(item.keywords, 1)
     return [
@@ -39,13 +39,16 @@ def _stand_ins(item: pytest.Item) -> list[pytest.TestReport]:
     ]
 
 
-def _restate(report: pytest.TestReport, cell: CellRecord, item: pytest.Item, results: Path) -> None:
+def _set_outcome(
+    report: pytest.TestReport, cell: CellRecord, item: pytest.Item, results: Path
+) -> None:
     if cell.outcome == "skipped":
         report.outcome = "skipped"
         report.longrepr = (str(item.path), (item.location[1] or 0) + 1, cell.message)
         vars(report).pop("wasxfail", None)
         return
     lines = [f"{', '.join(cell.causes)}: {cell.message}"]
+    lines += [f"Log: {line}" for finding in cell.findings for line in finding.lines]
     lines += [f"Fix: {cell.fix}"] * bool(cell.fix)
     lines += [f"Evidence: {(results / path).parent}" for path in cell.paths[:1]]
     if report.longrepr is None:
@@ -55,6 +58,6 @@ def _restate(report: pytest.TestReport, cell: CellRecord, item: pytest.Item, res
     # A cell that was not tested counts as failed for `--lf` and for other plugins: never as green.
     report.outcome = "skipped" if cell.excused else "failed"
     vars(report).pop("wasxfail", None)
-    vars(report).update(
-        {"farm_state": cell.state}, **({"wasxfail": cell.excused} if cell.excused else {})
-    )
+    vars(report).update(farm_state=cell.state, farm_cause=cell.cause)
+    if cell.excused:
+        report.wasxfail = cell.excused

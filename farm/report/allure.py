@@ -83,7 +83,8 @@ def _outcome(summary: Summary, cell: CellRecord) -> Json:
     if cell.outcome != "passed":
         prefix = "" if cell.outcome == "skipped" else f"[{cell.cause}] "
         advice = [f"Fix: {cell.fix}"] if cell.fix else []
-        advice.append(f"Rerun: {digest.rerun_command(summary, cell)}")
+        if rerun := digest.rerun_command(summary, cell):
+            advice.append(f"Rerun: {rerun}")
         details = {"message": prefix + digest.reason(cell), "trace": "\n".join(advice)}
     return {
         "status": _STATUS[cell.state],
@@ -119,14 +120,15 @@ def _span(start: float, seconds: float) -> Json:
 
 
 def _categories(summary: Summary) -> list[Json]:
+    troubled = [cell for cell in summary.cells if cell.outcome in ("failed", "not-tested")]
     return [
         {
-            "name": group.cause if group.state == "failed" else f"{group.cause} ({group.state})",
-            "matchedStatuses": [_STATUS[group.state]],
+            "name": cause if state == "failed" else f"{cause} ({state})",
+            "matchedStatuses": [_STATUS[state]],
             # Allure 2 matches the whole message, and Allure 3 knows no inline flags.
-            "messageRegex": rf"^\[{re.escape(group.cause)}\][\s\S]*",
+            "messageRegex": rf"^\[{re.escape(cause)}\][\s\S]*",
         }
-        for group in digest.groups(summary)
+        for state, cause in dict.fromkeys((cell.state, cell.cause) for cell in troubled)
     ]
 
 
@@ -149,6 +151,9 @@ class _Attachments:
         found = [self._diff(image) or self._file("image", image.actual) for image in cell.images]
         found += [self._file(name, path) for name, path in cell.files.items()]
         facts = [*cell.notes, *(f"{name}: {value}" for name, value in cell.facts.items())]
+        facts += [f"image: {digest.STRENGTHS[i.strength]}" for i in cell.images if i.strength]
+        facts += [f"deciding log line: {line}" for each in cell.findings for line in each.lines]
+        facts += [trace.first.message for trace in cell.traces if trace.first]
         if cell.runtime:
             facts.append(f"runtime: {cell.runtime.model_dump_json()}")
         if facts:

@@ -4,41 +4,21 @@ from __future__ import annotations
 
 import shlex
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from farm.errors import EXIT_FAILED
-from farm.judge.spread import follows
-from farm.report.results import GOLDEN_CAUSES, CellRecord, Change, Summary
+from farm.report.results import CellRecord, Change, Summary
 from farm.report.text import plural
 from farm.words import some
 
 STATES = ("failed", "not-tested", "excused", "passed", "skipped")
 """From the most to the least urgent."""
-
-
-@dataclass(frozen=True)
-class Group:
-    """The cells that ended in one state for one cause."""
-
-    state: str
-    cause: str
-    cells: tuple[CellRecord, ...]
-    follows: str
-    since: str
-
-    @property
-    def where(self) -> str:
-        return some((place(cell) for cell in self.cells), 64)
-
-    @property
-    def fix(self) -> str:
-        return next((cell.fix for cell in self.cells if cell.fix), "")
-
-    def messages(self) -> dict[str, list[CellRecord]]:
-        said = defaultdict(list)
-        for cell in self.cells:
-            said[reason(cell)].append(cell)
-        return said
+SYMBOLS = {"passed": "✓", "failed": "✕", "not-tested": "!", "excused": "~", "skipped": "-"}
+STRENGTHS = {
+    "exact": "compared exactly with the chip's own golden",
+    "loose": "compared loosely with a shared golden",
+    "alone": "checked for known damage only",
+}
 
 
 def place(cell: CellRecord) -> str:
@@ -54,30 +34,30 @@ def reason(cell: CellRecord) -> str:
 
 
 def rerun_command(summary: Summary, cell: CellRecord) -> str:
-    return shlex.join(["pytest", summary.root + cell.test, *summary.options])
+    """Empty for a cell that is no test, such as a missing shard or a session's teardown."""
+    if cell.test.startswith(("shard::", "(")):
+        return ""
+    test = cell.test.removesuffix(" (afterwards)")
+    return shlex.join(["pytest", summary.root + test, *summary.options])
 
 
-def groups(summary: Summary) -> list[Group]:
-    """All that did not pass, skips apart: by urgency, then the largest first."""
-    found = defaultdict(list)
-    for cell in summary.cells:
-        if cell.outcome in ("failed", "not-tested"):
-            found[cell.state, cell.cause].append(cell)
-    spreads = {spread.cause: spread.text for spread in follows(summary.cells)}
-    made = [
-        Group(
-            state,
-            cause,
-            tuple(cells),
-            spreads.get(cause, "") if state == "failed" and cause not in GOLDEN_CAUSES else "",
-            since(summary, cells),
-        )
-        for (state, cause), cells in found.items()
-    ]
-    return sorted(made, key=lambda group: (STATES.index(group.state), -len(group.cells)))
+def rerun_note(summary: Summary) -> str:
+    """Where a rerun command works, and what it needs that a checkout does not hold."""
+    values = (option.partition("=")[2] for option in summary.options)
+    outside = some(value for value in values if value.startswith(("/", "~", "../")))
+    where = "the folder where this run began" if summary.root else "the project's folder"
+    needs = f" On another machine, first copy {outside}." * bool(outside)
+    return f"Run it in {where}, with build {summary.build.label}.{needs}"
 
 
-def since(summary: Summary, cells: list[CellRecord]) -> str:
+def cells_by_chip(summary: Summary) -> dict[str, list[CellRecord]]:
+    """Each chip of the matrix with its cells, the most urgent first."""
+    ranked = sorted(summary.cells, key=lambda cell: STATES.index(cell.state))
+    chips = dict.fromkeys([*summary.chips, *filter(None, (cell.chip for cell in summary.cells))])
+    return {chip: [cell for cell in ranked if cell.chip == chip] for chip in chips}
+
+
+def since(summary: Summary, cells: Sequence[CellRecord]) -> str:
     trend = summary.trend
     known = [trend.since[cell.test] for cell in cells if trend and cell.test in trend.since]
     if not known:
@@ -91,7 +71,8 @@ def since(summary: Summary, cells: list[CellRecord]) -> str:
     if good == bad:
         return f"Build {bad.label} passed this before, so something else changed."
     when = "New in this build" if bad == summary.build else f"Failing since build {bad.label}"
-    return f"{when}; last passed in build {good.label}."
+    between = f" In between it failed with {some(start.other_causes)}." * bool(start.other_causes)
+    return f"{when}; last passed in build {good.label}.{between}"
 
 
 def grid(summary: Summary) -> tuple[list[str], dict[str, dict[str, CellRecord]]]:
@@ -106,7 +87,7 @@ def grid(summary: Summary) -> tuple[list[str], dict[str, dict[str, CellRecord]]]
     return [chip for chip in {**summary.chips, **used} if chip in used], dict(rows)
 
 
-def tally(cells: list[CellRecord]) -> str:
+def tally(cells: Sequence[CellRecord]) -> str:
     counts = Counter(cell.state for cell in cells)
     said = [f"{counts[state]} {state.replace('-', ' ')}" for state in STATES if counts[state]]
     return ", ".join(said) or "no cells"
@@ -142,6 +123,34 @@ def notices(summary: Summary) -> list[str]:
     if summary.trend and summary.trend.problem:
         said.append(summary.trend.problem)
     return said
+
+
+def comparisons(summary: Summary) -> str:
+    """How strictly the images were judged. Empty for results that do not say."""
+    counts = Counter[str](image.strength for cell in summary.cells for image in cell.images)
+    said = [f"{counts[name]} {words}" for name, words in STRENGTHS.items() if counts[name]]
+    return f"Images: {'; '.join(said)}." if said else ""
+
+
+def image_remarks(summary: Summary) -> list[tuple[str, str]]:
+    """Changed pixels and unused pins, each with a command if one helps."""
+    changed, loose = defaultdict(list), defaultdict(list)
+    for change in summary.trend.pixels if summary.trend else ():
+        changed[change.since.label].append(change.chip)
+    for cell in summary.cells:
+        for image in cell.images:
+            if image.why_loose:
+                loose[image.why_loose].append((place(cell), image.pin_command))
+    remarks = [
+        (f"Pixels changed since build {build} on {some(chips)}: {plural(len(chips), 'image')}.", "")
+        for build, chips in changed.items()
+    ]
+    for why, images in loose.items():
+        chips, commands = zip(*images, strict=True)
+        for command in dict.fromkeys(filter(None, commands)) or [""]:
+            own = [chip for chip, its in images if its == command] if command else chips
+            remarks.append((f"Compared loosely on {some(own)}: {why}", command))
+    return remarks
 
 
 def describe_change(change: Change) -> str:

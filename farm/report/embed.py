@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 import base64
+import hashlib
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
+from farm.judge import heatmap
 from farm.report.store import evidence
 from farm.report.text import legal
 
 _FORMATS = ("PNG", "JPEG", "WEBP")
 _MOST_PIXELS = 50_000_000
-_TAIL_BYTES = 1_000_000
+_LARGEST_FILE = 64 << 20
+_HEAT_MAP_SIDE = 512
+_BROKEN = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
+_TAIL_BYTES = 1 << 20
 _LAST_LINES = 60
 _ERROR_LINES = 60
 _LINE_LENGTH = 240
@@ -24,64 +31,96 @@ _ERROR = re.compile(r"^\S+ +\S+ +(?:\S+ +){2,3}[EF] ")
 
 
 class Pictures:
-    """Data URIs, each held once however many cells show it."""
+    """Data URIs, each held once however many files have its bytes."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._made: dict[tuple[bytes, int], str | None] = {}
         self.uris: dict[str, int] = {}
+        self.places: dict[str, int] = {}
+        """For each file's name, its place in `uris`."""
 
-    def add(self, names: Iterable[str], *, side: int, budget: int) -> dict[str, int]:
-        """Each name's place in `uris`. The names come most wanted first; `budget` is in bytes."""
-        waiting, places = list(dict.fromkeys(names)), {}
+    def add(self, names: Iterable[str], *, side: int, budget: int) -> None:
+        """The names come most wanted first. `budget` is in bytes."""
+        waiting = [name for name in dict.fromkeys(names) if name not in self.places]
         with ThreadPoolExecutor(4) as pool:
             for start in range(0, len(waiting), 16):
                 if budget <= 0:
                     break
                 batch = waiting[start : start + 16]
-                for name, uri in zip(
-                    batch, pool.map(lambda name: self._uri(name, side), batch), strict=True
-                ):
-                    if uri:
-                        budget -= 0 if uri in self.uris else len(uri)
-                        places[name] = self.uris.setdefault(uri, len(self.uris))
-        return places
+                uris = pool.map(lambda name: self._uri(self._read(name), side), batch)
+                budget -= sum(map(self._keep, batch, uris))
 
-    def _uri(self, name: str, side: int) -> str | None:
-        if not (path := evidence(self._folder, name)):
-            return None
+    def add_heat_map(self, name: str, golden: str, actual: str) -> None:
+        """For an image that passed, since a run saves heat maps only of failures."""
+        with suppress(*_BROKEN):
+            pair = [np.asarray(_open(self._read(each)).convert("RGB")) for each in (golden, actual)]
+            self._keep(name, self._uri(heatmap.render(*pair), _HEAT_MAP_SIDE))
+
+    def is_blank(self, name: str) -> bool:
+        """One flat colour, as a screen that is off or protected gives."""
         try:
-            kind, data = _reduced(path, side)
-        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
-            return None  # An app's broken output is ordinary input here.
-        return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+            pixels = np.asarray(_open(self._read(name)).convert("RGB"))[::4, ::4]
+        except _BROKEN:
+            return False
+        return bool(np.ptp(pixels, axis=(0, 1)).max() <= 2)
+
+    def _keep(self, name: str, uri: str | None) -> int:
+        """Returns how many bytes it adds to the page."""
+        if not uri:
+            return 0
+        size = 0 if uri in self.uris else len(uri)
+        self.places[name] = self.uris.setdefault(uri, len(self.uris))
+        return size
+
+    def _read(self, name: str) -> bytes:
+        with suppress(OSError):
+            if (path := evidence(self._folder, name)) and path.stat().st_size <= _LARGEST_FILE:
+                return path.read_bytes()
+        return b""
+
+    def _uri(self, data: bytes, side: int) -> str | None:
+        key = hashlib.sha256(data).digest(), side
+        if key not in self._made:
+            try:
+                kind, small = _reduced(data, side)
+                self._made[key] = f"data:image/{kind};base64,{base64.b64encode(small).decode()}"
+            except _BROKEN:
+                self._made[key] = None  # An app's broken output is ordinary input here.
+        return self._made[key]
 
 
-def _reduced(path: Path, side: int) -> tuple[str, bytes]:
-    with Image.open(path, formats=_FORMATS) as image:
-        if image.width * image.height > _MOST_PIXELS:
-            raise ValueError("too large to show")
-        if max(image.size) <= side and path.stat().st_size <= side * side // 4:
-            image.load()
-            return str(image.format).lower(), path.read_bytes()
-        image.thumbnail((side, side))
-        data = io.BytesIO()
-        image.convert("RGB").save(data, "JPEG", quality=82)
-        return "jpeg", data.getvalue()
+def _open(data: bytes) -> Image.Image:
+    image = Image.open(io.BytesIO(data), formats=_FORMATS)
+    if image.width * image.height > _MOST_PIXELS:
+        raise ValueError("too large to show")
+    return image
+
+
+def _reduced(data: bytes, side: int) -> tuple[str, bytes]:
+    image = _open(data)
+    if max(image.size) <= side and len(data) <= side * side // 4:
+        image.load()
+        return str(image.format).lower(), data
+    image.thumbnail((side, side))
+    small = io.BytesIO()
+    image.convert("RGB").save(small, "JPEG", quality=82)
+    return "jpeg", small.getvalue()
 
 
 def is_picture(name: str) -> bool:
     return name.lower().endswith((".png", ".jpg", ".jpeg", ".webp"))
 
 
-def excerpts(folder: Path, names: Iterable[str], budget: int) -> dict[str, str]:
+def excerpts(folder: Path, wanted: Mapping[str, Collection[str]], budget: int) -> dict[str, str]:
+    """`wanted` has each text file's name, and the lines that its excerpt must keep."""
     found = {}
-    for name in dict.fromkeys(names):
+    for name, deciding in wanted.items():
         if budget > 0 and (path := evidence(folder, name)):
-            try:
-                found[name] = excerpt(_tail(path))
-            except OSError:
-                continue
-            budget -= len(found[name])
+            with suppress(OSError):
+                if "\0" not in (text := _tail(path))[:512]:
+                    found[name] = excerpt(text, deciding)
+                    budget -= len(found[name])
     return found
 
 
@@ -91,15 +130,19 @@ def _tail(path: Path) -> str:
         return "[...]\n" * bool(skipped) + file.read(_TAIL_BYTES).decode(errors="replace")
 
 
-def excerpt(text: str) -> str:
-    """A log's ends, and the errors between them: a phone's chatter soon buries a crash."""
-    lines = text.splitlines()
+def excerpt(text: str, deciding: Collection[str] = ()) -> str:
+    """A log's ends, its errors, and the deciding lines with their neighbours."""
+    lines, marks = text.splitlines(), [line.strip() for line in deciding if line.strip()]
     errors = [number for number, line in enumerate(lines) if _ERROR.match(line[:_LINE_LENGTH])]
+    marked = [n for n, line in enumerate(lines) if any(mark in line for mark in marks)][
+        :_ERROR_LINES
+    ]
     numbers = range(len(lines))
-    kept = sorted({*numbers[:20], *errors[-_ERROR_LINES:], *numbers[-_LAST_LINES:]})
+    near = (n for number in marked for n in numbers[max(0, number - 3) : number + 4])
+    kept = sorted({*numbers[:20], *errors[-_ERROR_LINES:], *near, *numbers[-_LAST_LINES:]})
     shown = []
     for before, number in zip([-1, *kept], kept, strict=False):
         if number - before > 1:
             shown.append(f"[{number - before - 1} lines left out]")
-        shown.append(legal(lines[number][:_LINE_LENGTH]))
+        shown.append(legal(lines[number][: _LINE_LENGTH * (8 if number in marked else 1)]))
     return "\n".join(shown)

@@ -98,14 +98,18 @@ def prepare_folder(path: Path) -> None:
     try:
         path.mkdir(parents=True, exist_ok=True)
         found = [name for name in OURS if os.path.lexists(path / name)]
-        if found and not _holds_results(path):
+        # With `--alluredir`, Allure's plugin has already made its empty folder.
+        filled = [name for name in found if not _is_empty_folder(path / name)]
+        if filled and not _holds_results(path):
             raise InputError(
-                f"{path} holds {', '.join(found)}, which no farm run wrote",
+                f"{path} holds {', '.join(filled)}, which no farm run wrote",
                 "Choose another folder for the results, or move those files.",
             )
         (path / _MARKER).touch()
-        for name in found:
+        for name in filled:
             remove(path / name)
+        if ALLURE in found:
+            (path / ALLURE).mkdir(exist_ok=True)  # That plugin writes there during the run.
     except (FileExistsError, NotADirectoryError, PermissionError) as error:
         raise InputError(
             f"cannot keep results in {path}: {error.strerror}", "Name a folder that you can write."
@@ -114,6 +118,10 @@ def prepare_folder(path: Path) -> None:
         raise FarmFault(
             f"cannot prepare {path}: {error.strerror}", "Check the disk, and its free space."
         ) from None
+
+
+def _is_empty_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink() and not any(path.iterdir())
 
 
 def _holds_results(path: Path) -> bool:

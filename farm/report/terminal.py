@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from farm.report import digest
+from farm.report.faults import Fault, faults
 from farm.report.results import CellRecord, Summary
 from farm.report.support import support
 from farm.report.text import duration, legal, plural, shorten
@@ -26,9 +27,22 @@ _LEGEND = {
     "not-tested": "n/t: not tested, the farm's fault",
     "excused": "exc: excused by the matrix",
 }
-_MOST_ROWS = 60
-_MOST_MESSAGES = 4
-_MOST_REMARKS = 12
+_LABEL = 12
+"""The width of a statement's labels."""
+
+
+@dataclass(frozen=True)
+class _Limits:
+    """How many of each thing are printed. The page has the rest."""
+
+    rows: int = 30
+    faults: int = 4
+    messages: int = 3
+    remarks: int = 4
+    characters: int = 400
+
+
+_EVERYTHING = _Limits(*[10**6] * 5)
 
 Rows = dict[str, dict[str, CellRecord]]
 
@@ -37,28 +51,35 @@ Rows = dict[str, dict[str, CellRecord]]
 class _Pen:
     width: int
     colour: bool
+    most: _Limits
 
     def paint(self, text: str, state: str) -> str:
         return f"\x1b[{_COLOURS[state]}m{text}\x1b[0m" if self.colour else text
 
-    def wrap(self, text: str, indent: int = 0, state: str = "") -> str:
+    def wrap(self, text: str, state: str = "", label: str = "") -> str:
+        start = _margin(label) if label else ""
         wrapped = textwrap.fill(
-            shorten(legal(text), 700),
+            shorten(legal(text), self.most.characters),
             self.width,
-            initial_indent=" " * indent,
-            subsequent_indent=" " * (indent + 2),
+            initial_indent=start,
+            subsequent_indent=" " * (len(start) or 2),
             break_long_words=False,
             break_on_hyphens=False,
         )
         return self.paint(wrapped, state) if state else wrapped
 
 
-def render(summary: Summary, results: Path, width: int = 80, colour: bool = False) -> str:
-    pen = _Pen(max(width, 40), colour)
+def render(
+    summary: Summary, results: Path, width: int = 80, colour: bool = False, verbose: bool = False
+) -> str:
+    """The faults come last, so that they are on the screen when the run ends."""
+    pen = _Pen(max(width, 40), colour, _EVERYTHING if verbose else _Limits())
+    found = faults(summary)
     parts = [
         _table(summary, pen),
-        *(_group(summary, group, pen) for group in digest.groups(summary)),
         _remarks(summary, pen),
+        *(_statement(fault, pen) for fault in found[: pen.most.faults]),
+        _few([_heading(fault, pen) for fault in found[pen.most.faults :]], pen.most.rows),
         _ending(summary, results, pen),
     ]
     return "\n\n".join(filter(None, map("\n".join, parts)))
@@ -66,7 +87,7 @@ def render(summary: Summary, results: Path, width: int = 80, colour: bool = Fals
 
 def _table(summary: Summary, pen: _Pen) -> Iterator[str]:
     chips, rows = digest.grid(summary)
-    shown = _worth_showing(rows)
+    shown = _worth_showing(rows, pen.most.rows)
     longest = max((len(_label(name)) for name in shown), default=0)
     for index, block in enumerate(_blocks(chips, pen.width - min(longest, 30)) if shown else []):
         label = min(longest, pen.width - sum(map(_column, block)))
@@ -89,15 +110,15 @@ def _label(row: str) -> str:
     return legal(row.removeprefix("test_"))
 
 
-def _worth_showing(rows: Rows) -> Rows:
-    if len(rows) <= _MOST_ROWS:
+def _worth_showing(rows: Rows, most: int) -> Rows:
+    if len(rows) <= most:
         return rows
     troubled = [
         (name, row)
         for name, row in rows.items()
         if any(cell.outcome in ("failed", "not-tested") for cell in row.values())
     ]
-    return dict(troubled[:_MOST_ROWS])
+    return dict(troubled[:most])
 
 
 def _column(chip: str) -> int:
@@ -120,28 +141,44 @@ def _mark(cell: CellRecord | None, width: int, pen: _Pen) -> str:
     return pen.paint(_MARKS[cell.state].rjust(width), cell.state)
 
 
-def _group(summary: Summary, group: digest.Group, pen: _Pen) -> Iterator[str]:
-    title = group.state.replace("-", " ").upper()
-    count = plural(len(group.cells), "cell")
-    yield pen.wrap(f"{title} {group.cause}: {count} on {group.where}", state=group.state)
-    yield from (pen.wrap(line, 2) for line in (group.follows, group.since) if line)
-    messages = list(group.messages().items())
-    for message, cells in messages[:_MOST_MESSAGES]:
-        yield pen.wrap(f"{some(map(digest.place, cells))}: {message}", 2)
-    if len(messages) > _MOST_MESSAGES:
-        yield f"  ({plural(len(messages) - _MOST_MESSAGES, 'more message')} in the report)"
-    if others := some(cause for cell in group.cells for cause in cell.causes[1:]):
-        yield pen.wrap(f"Also found: {others}", 2)
+def _margin(label: str) -> str:
+    return f"  {label}{':' * bool(label.strip())} ".ljust(_LABEL + 2)
+
+
+def _few(lines: list[str], most: int, margin: str = "  ") -> list[str]:
+    more = len(lines) - most
+    return lines[:most] + [f"{margin}({more} more in the report, or with -v)"] * (more > 0)
+
+
+def _heading(fault: Fault, pen: _Pen) -> str:
+    title = fault.state.replace("-", " ").upper()
+    return pen.wrap(f"{title} {fault.cause}: {fault.extent}", fault.state)
+
+
+def _statement(fault: Fault, pen: _Pen) -> Iterator[str]:
+    yield _heading(fault, pen)
+    yield pen.wrap(fault.meaning, label="What")
+    proof = [
+        pen.wrap(f"{each.places}: {each.text}", label=" " if number else "Proof")
+        for number, each in enumerate(fault.proof)
+    ]
+    yield from _few(proof, pen.most.messages, _margin(" "))
+    for number, line in enumerate(fault.lines[: pen.most.messages]):
+        yield _margin(" " if number else "Log") + shorten(legal(line), pen.most.characters)
+    yield from (pen.wrap(text, label=label) for label, text in fault.story)
     # Never wrapped: these hold commands, which people copy.
-    if group.fix:
-        yield f"  Fix: {legal(group.fix)}"
-    if group.state == "failed":
-        yield f"  Rerun: {legal(digest.rerun_command(summary, group.cells[0]))}"
+    if fault.fix:
+        yield f"  Fix: {legal(fault.fix)}"
+    if fault.rerun:
+        yield f"  Rerun: {legal(fault.rerun)}"
 
 
 def _remarks(summary: Summary, pen: _Pen) -> Iterator[str]:
-    if changes := digest.changes(summary):
-        yield pen.wrap(f"Changed since the last green run: {'; '.join(changes)}")
+    if compared := digest.comparisons(summary):
+        yield pen.wrap(compared)
+    remarks = digest.image_remarks(summary)
+    lines = [pen.wrap(text) + f"\n  Pin it: {legal(pin)}" * bool(pin) for text, pin in remarks]
+    yield from _few(lines, 2 * pen.most.remarks)
     notes, skips = defaultdict(list), defaultdict(list)
     retries = []
     for cell in summary.cells:
@@ -160,12 +197,12 @@ def _remarks(summary: Summary, pen: _Pen) -> Iterator[str]:
         [f"Skipped on {some(places)}: {why}" for why, places in skips.items()],
         retries,
     ):
-        yield from map(pen.wrap, lines[:_MOST_REMARKS])
-        if len(lines) > _MOST_REMARKS:
-            yield f"  ({len(lines) - _MOST_REMARKS} more in the report)"
+        yield from _few([pen.wrap(line) for line in lines], pen.most.remarks)
 
 
 def _ending(summary: Summary, results: Path, pen: _Pen) -> Iterator[str]:
+    if changes := digest.changes(summary):
+        yield pen.wrap(f"Changed since the last green run: {'; '.join(changes)}")
     yield from (pen.wrap(notice, state="not-tested") for notice in digest.notices(summary))
     if (listed := support(summary)).verified:
         yield pen.wrap(f"Verified on every tier: {some(listed.verified, 64)}{listed.caveat}")

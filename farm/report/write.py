@@ -22,10 +22,10 @@ def write_reports(summary: Summary, folder: Path) -> None:
 
     writers: dict[str, Callable[[], None]] = {
         SUMMARY: lambda: write_summary(summary, folder),
-        **file("junit.xml", lambda: junit.render(summary)),
+        **file("junit.xml", lambda: junit.render(summary, folder)),
         **file("summary.md", lambda: markdown.render(summary)),
         **file("support.json", lambda: support(summary).model_dump_json(indent=1) + "\n"),
-        **file("report.html", lambda: html.render(summary, folder)),
+        "report.html": lambda: html.write(summary, folder),
         ALLURE: lambda: allure.write(summary, folder),
     }
     failed = {}
@@ -38,5 +38,5 @@ def write_reports(summary: Summary, folder: Path) -> None:
         again = "run the tests again" if SUMMARY in failed else "run `farm report` on that folder"
         raise FarmFault(
             f"could not write {', '.join(failed)} in {folder}: {next(iter(failed.values()))}",
-            f"Free some space or mend the folder's permissions, then {again}.",
+            f"Free some space or fix the folder's permissions, then {again}.",
         )

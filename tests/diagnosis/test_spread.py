@@ -1,6 +1,6 @@
 import pytest
 
-from farm.judge.spread import follows
+from farm.judge.spread import spread
 from farm.report.results import CellRecord
 
 OUTCOMES = {"+": "passed", "-": "failed", "?": "not-tested"}
@@ -16,41 +16,52 @@ def cells(text):
             chip=word[1],
             phone=word[1:3],
             tier=word[3],
-            row=word[3:],
+            row=f"image[{word[3:]}]",
             check="images",
         )
         for word in text.split()
     ]
 
 
+def of(run):
+    return spread([cell for cell in run if cell.outcome == "failed"], run)
+
+
 @pytest.mark.parametrize(
     ("results", "pattern", "words"),
     [
-        ("-A1s6 -B1s6 ?C1s6", "build", "fails on A and B"),
-        ("-A1s6 -B1s6 +A1s7 +B1s7 +A1t6", "build", "fails on A and B"),
-        ("-A1s6 -B1s6 +C1s6", "chip", "fails on A and B, and C passed."),
-        ("-A1s6 +B1s6", "chip", "it may be that phone"),
-        ("-A1s6 +A1t6 +B1s6", "chip", "on s only"),
-        ("-A1s6 -B1s6 +A1t6 +B1t6", "tier", "fails on s, and t passed"),
-        ("-A1s6 +A2s6 +B1s6", "phone", "A1: its twin A2 passed"),
-        ("-A1s6 -A1s7 +A2s8", "phone", "twin A2"),
+        ("-A1s6 -B1s6 ?C1s6", "build", "on the build. Not tested: C."),
+        ("-A1s6 -B1s6 +A1s7 +B1s7 +A1t6", "build", "on A and B."),
+        ("-A1s6 -B1s6 +C1s6", "chip", "on A and B. C passed the same tests"),
+        ("-A1s6 +B1s6", "chip", "or on the one phone"),
+        ("-A1s6 +A1t6 +B1s6", "chip", "Tier t passed too"),
+        ("-A1s6 -B1s6 +A1t6 +B1t6", "tier", "Tier s on A and B. t passed"),
+        ("-A1s6 -A1t6 -B1s6 -B1t6", "build", "On A and B."),
+        ("-A1s6 +A2s6 +B1s6", "phone", "A2 has the same chip and passed"),
+        ("-A1s6 -A1s7 +A2s8", "phone", "on the phone A1"),
         ("-A1s6 +A2s7", "undecided", "the chip or the phone"),
         ("-A1s6 -A2s7", "undecided", "the build or the chip"),
-        ("-A1s6 ?B1s6 +C1s7", "undecided", "no chip but A"),
+        ("-A1s6 ?B1s6 +C1s7", "undecided", "No other chip can be compared"),
     ],
 )
-def test_what_a_failure_follows(results, pattern, words):
-    (spread,) = follows(cells(results))
-    assert (spread.cause, spread.follows) == ("flat-image", pattern)
-    assert words in spread.text
+def test_what_a_failure_depends_on(results, pattern, words):
+    found = of(cells(results))
+    assert found.follows == pattern
+    assert words in f"{found.where} {found.where_not}"
 
 
-def test_preflight_follows_the_build():
+def test_preflight_depends_on_the_build():
     failure = CellRecord(test="t", outcome="failed", causes=["table-dtype"])
-    assert [spread.follows for spread in follows([failure, *cells("+A1s6")])] == ["build"]
+    assert of([failure, *cells("+A1s6")]).follows == "build"
 
 
 def test_a_pass_on_a_kept_download_does_not_clear_the_build():
     fresh, kept = cells("-A1s6 +B1s6")
     kept.reused = True
-    assert follows([fresh, kept])[0].follows == "undecided"
+    assert of([fresh, kept]).follows == "undecided"
+
+
+def test_a_fault_of_one_check_names_it():
+    cold, warm = cells("-A1s6 +A1s7")
+    cold.check = "cold"
+    assert of([cold, warm]).where == "Tier s on A, in the `cold` check only."

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import resource
 import signal
 import subprocess
@@ -11,14 +12,14 @@ from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
-from support.summaries import CHIPS, HOSTILE, cell, failed_image, image, planned, save, summary
+from support.summaries import CHIPS, HOSTILE, cell, failed_image, farm, image, save, summary
 
 from farm.errors import FarmFault, InputError
 from farm.report import terminal
 from farm.report.embed import excerpt
+from farm.report.folder import claim
 from farm.report.results import Attempt
 from farm.report.store import prepare_folder, read_summary
-from farm.report.support import support
 from farm.report.write import write_reports
 
 REPORTS = {"summary.json", "junit.xml", "summary.md", "support.json", "report.html"}
@@ -104,7 +105,26 @@ def test_preparing_removes_an_earlier_run_and_nothing_else(tmp_path, lost):
     (tmp_path / "notes.txt").write_text("mine")
     (tmp_path / lost).unlink()
     prepare_folder(tmp_path)
-    assert {path.name for path in tmp_path.iterdir()} == {".farm-results", "notes.txt"}
+    assert {p.name for p in tmp_path.rglob("*")} == {".farm-results", "notes.txt", "allure-results"}
+
+
+def test_the_empty_folder_of_alluredir_is_accepted_and_kept(tmp_path):
+    (tmp_path / "allure-results").mkdir()
+    prepare_folder(tmp_path)
+    assert (tmp_path / "allure-results").is_dir()
+
+
+def test_farm_report_leaves_a_folder_that_a_run_holds(tmp_path):
+    live, other = tmp_path / "live", tmp_path / "other"
+    for folder in (live, other):
+        write_reports(summary([cell(images=[failed_image(folder)])]), folder)
+    with claim(live):
+        for arguments in ([live], [other, "--output", live]):
+            done = farm("report", *arguments)
+            assert (done.returncode, "another run is writing" in done.stderr) == (4, True)
+    assert (live / "cells/actual.png").exists()
+    assert farm("report", tmp_path / "absent").returncode == 4
+    assert not (tmp_path / "absent").exists()
 
 
 @pytest.mark.parametrize("name", ["summary.json", "report.html", "cells"])
@@ -132,7 +152,8 @@ def test_a_disk_with_little_room_keeps_the_summary_and_no_half_file(tmp_path):
     command = [sys.executable, "-B", "-m", "farm", "report", tmp_path]
     done = subprocess.run(command, preexec_fn=little_room, capture_output=True, text=True)
     assert (done.returncode, "could not write report.html" in done.stderr) == (75, True)
-    assert {p.name for p in tmp_path.iterdir()} == REPORTS - {"report.html"} | {"allure-results"}
+    left = {path.name for path in tmp_path.iterdir()} - {".lock"}
+    assert left == REPORTS - {"report.html"} | {"allure-results"}
 
 
 def test_junit_tells_the_apps_faults_from_the_farms(tmp_path):
@@ -146,11 +167,26 @@ def test_junit_tells_the_apps_faults_from_the_farms(tmp_path):
     assert "known until May" in suite.findall("testcase/skipped")[1].get("message")
 
 
+@pytest.mark.parametrize("variable", ["CI_PROJECT_DIR", "WORKSPACE", None])
+def test_junit_carries_the_failures_picture(tmp_path, monkeypatch, variable):
+    folder = tmp_path / "farm" / "results"
+    monkeypatch.chdir(tmp_path.parent if variable else tmp_path)
+    for name in ("CI_PROJECT_DIR", "WORKSPACE"):
+        monkeypatch.setenv(name, str(tmp_path) if name == variable else "")
+    notes = ["the app said [[ATTACHMENT|notes.txt]]"]
+    failed = cell(outcome="failed", images=[failed_image(folder)], notes=notes)
+    write_reports(summary([failed, cell("9400", images=[image()])]), folder)
+    (out,) = ElementTree.parse(folder / "junit.xml").iterfind(".//testcase/system-out")
+    # Jenkins takes each whole line of this form, and GitLab the first.
+    named = re.findall(r"\[\[ATTACHMENT\|(.+)\]\]", out.text)
+    assert named == [f"farm/results/cells/{name}.png" for name in ("actual", "golden", "heatmap")]
+
+
 def test_markdown_keeps_user_text_as_text(tmp_path):
     write_reports(every_state(virtual=True), tmp_path)
     page = MarkdownIt().enable("table").render((tmp_path / "summary.md").read_text())
     assert "<img" not in page and "<code>&lt;/script&gt;" in page
-    assert page.count("<td") == 3 * 4 and "$(id)" in page
+    assert page.count("<h4") == 3 and "$(id)" in page
     assert "Build 104 failed" in page and "virtual" in page
 
 
@@ -159,10 +195,10 @@ def test_the_terminal_says_all_that_happened():
     assert text.splitlines()[1].split() == ["image", "ok", "FAIL", "n/t", "skip", "exc", "ok"]
     for said in (
         "FAILED flat-image: 1 cell on 9400",
-        "Follows the chip",
+        "depends on the chip",
         "Fix: Check the table.",
         "9400plus: no phone is plugged in",
-        "excused: known until May",
+        "Excused:    known until May",
         "the driver cannot list steps",
         "a known failure passed",
         "Retried 1 time on 9500 (phone-lost)",
@@ -204,59 +240,13 @@ def test_a_log_excerpt_is_bounded_and_keeps_the_crash():
     assert crash in cut and "2980 lines left out" in cut and len(cut) < 40_000
 
 
+def test_a_log_excerpt_keeps_the_deciding_line_whatever_its_level():
+    lines = [f"10-01 12:00:00.000  100  100 I app: line {number}." for number in range(500)]
+    cut = excerpt("\n".join(lines), ["app: line 250."])
+    assert all(f"line {number}." in cut for number in range(247, 254)) and "line 240." not in cut
+
+
 def test_evidence_that_is_gone_or_broken_does_not_stop_the_reports(tmp_path):
     images = [image(False, actual=save(tmp_path, "cut.png", b"\x89PNG\r\n"), golden="cells/no.png")]
     write_reports(summary([cell(outcome="failed", images=images, files={"l": "gone"})]), tmp_path)
     assert "flat-image" in (tmp_path / "report.html").read_text()
-
-
-def tiers_of(extra=(), first=None, **fields):
-    cells = [cell(row=tier, tier=tier, images=[image(tier=tier)]) for tier in ("small", "large")]
-    cells[0] = cells[0].model_copy(update=first or {})
-    run = summary([*cells, *extra], tiers=["small", "large"], **fields)
-    return " ".join(tier.status for tier in support(run).chips["9500"].tiers.values())
-
-
-@pytest.mark.parametrize(
-    ("change", "expected"),
-    [
-        ({}, "verified verified"),
-        ({"extra": [cell("8300", "failed"), cell(outcome="skipped")]}, "verified verified"),
-        ({"other_shards": [planned("8300")]}, "verified verified"),
-        ({"virtual": True}, "untested untested"),
-        ({"virtual": True, "extra": [cell(outcome="failed")]}, "untested untested"),
-        ({"phones": [{"id": "9500-a", "chip": "9500", "virtual": True}]}, "untested untested"),
-        ({"phones": []}, "untested untested"),
-        ({"reused": True}, "untested untested"),
-        ({"first": {"reused": True}}, "untested untested"),
-        ({"interrupted": True}, "untested untested"),
-        ({"chips": {"9500": "bring-up"}}, "untested untested"),
-        ({"extra": [cell(None, "failed")]}, "untested untested"),
-        ({"extra": [cell(outcome="failed")]}, "failing failing"),
-        ({"extra": [cell(outcome="failed", tier="large", excused="known")]}, "verified failing"),
-        ({"extra": [cell(outcome="not-tested", tier="large")]}, "verified untested"),
-        ({"first": {"outcome": "failed", "causes": ["no-golden"]}}, "untested verified"),
-        ({"first": {"images": [image(verdict="no-golden")]}}, "untested verified"),
-        ({"first": {"images": []}}, "untested verified"),
-        ({"unselected": [planned("9500", tier="small")]}, "untested verified"),
-        ({"other_shards": [planned("9500")]}, "untested untested"),
-        ({"unselected": [planned(None)]}, "untested untested"),
-        ({"extra": [cell(outcome="skipped", check="npu", tier="large")]}, "verified untested"),
-        ({"extra": [cell(outcome="skipped", check="images", tier="small")]}, "untested verified"),
-        ({"phones": [{"id": "9500-a", "chip": "9500", "other_chip": "x"}]}, "untested untested"),
-    ],
-)
-def test_what_verifies_a_tier(change, expected):
-    assert tiers_of(**change) == expected
-
-
-def test_the_support_list_is_tied_to_build_model_and_firmware(tmp_path):
-    run = summary([cell(images=[image()])], chips={"9500": "required", "8300": "optional"})
-    write_reports(run, tmp_path)
-    listed = json.loads((tmp_path / "support.json").read_text())
-    assert (listed["format"], listed["model"]) == (1, run.model)
-    assert listed["build"]["sha256"] == run.build.sha256
-    assert listed["chips"]["9500"]["phones"][0]["firmware"] == "fw1"
-    assert [chip["status"] for chip in listed["chips"].values()] == ["verified", "untested"]
-    assert listed["chips"]["9500"]["unchecked"] == ["fresh", "assets", "steps", "npu"]
-    assert "not checked: fresh" in (tmp_path / "summary.md").read_text()

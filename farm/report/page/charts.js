@@ -1,61 +1,78 @@
-// A sample is [time, free MB, skin °C, NPU °C].
-function plot(points, kind, caption) {
+const CHART = { width: 360, height: 170, left: 46, right: 22, top: 10, bottom: 24 };
+const tone = (index) => `tone${index % 8}`;
+const legend = (names, toneOf = tone) => names.map((name, index) => el("span", { class: `key ${toneOf(index)}` }, name));
+
+// Each line is { name, tone, points: [[x, y, hint]] }. `ticks` are the [x, label] of the x axis.
+function chart(title, lines, ticks, { label = rounded, log = false, fromZero = false, dots = false, marked } = {}) {
+  const points = lines.flatMap((line) => line.points);
   if (!points.length) return null;
-  const xs = points.map((point) => point[0]), ys = points.map((point) => point[1]);
-  const left = lowest(xs), width = highest(xs) - left || 1, low = lowest(ys), high = highest(ys);
-  // A floor under the range keeps a trivial wobble from looking like a cliff.
-  const range = Math.max(high - low, high / 10) || 1, middle = (low + high) / 2;
-  const line = points.map(([x, y]) => `${(100 * (x - left)) / width},${50 - (90 * (y - middle)) / range}`);
-  const path = svg("path", { d: `M${line[0]}L${line.join("L")}` });
-  return el("figure", { class: `plot ${kind}` },
-    svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, path),
-    el("figcaption", {}, caption(low, high)));
+  const scaled = log ? Math.log10 : (y) => y;
+  const xs = [...points, ...ticks].map(([x]) => x), ys = points.map(([, y]) => scaled(y));
+  let low = fromZero ? 0 : lowest(ys), high = highest(ys);
+  if (log) [low, high] = [Math.floor(low), Math.max(Math.ceil(high), Math.floor(low) + 1)];
+  // A smallest range keeps a tiny change from looking large.
+  else if (high - low < high / 10) [low, high] = [(low + high) / 2 - high / 20, (low + high) / 2 + high / 20];
+  const { width, height, left, right, top, bottom } = CHART, first = lowest(xs), span = highest(xs) - first || 1;
+  const px = (x) => (left + ((x - first) / span) * (width - left - right)).toFixed(1);
+  const py = (y) => (height - bottom - ((y - low) / (high - low || 1)) * (height - top - bottom)).toFixed(1);
+  const levels = distinct([low, log ? Math.round((low + high) / 2) : (low + high) / 2, high]);
+  const dot = ([x, y, hint], attributes) => svg("circle", { cx: px(x), cy: py(scaled(y)), ...attributes }, hint && svg("title", {}, hint));
+  return el("figure", { class: "chart" }, el("figcaption", {}, title),
+    svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": title },
+      levels.map((y) => [svg("line", { x1: left, x2: width - right, y1: py(y), y2: py(y) }),
+        svg("text", { x: left - 5, y: py(y), dy: 4, "text-anchor": "end" }, label(log ? 10 ** y : y))]),
+      ticks.map(([x, text]) => svg("text", { x: px(x), y: height - 6, "text-anchor": "middle" }, String(text))),
+      lines.map((line) => svg("g", { class: line.tone },
+        svg("polyline", { points: line.points.map(([x, y]) => `${px(x)},${py(scaled(y))}`).join(" ") }),
+        (dots || line.points.length === 1) && line.points.map((point) => dot(point, { r: 3 })))),
+      marked && dot(marked, { r: 7, class: "marked" })),
+    lines.length > 1 && el("p", { class: "legend" }, legend(lines.map((line) => line.name), (index) => lines[index].tone)));
 }
 
-function healthPlots(samples) {
-  const series = (column) => samples.filter((s) => s[column] !== null).map((s) => [s[0], s[column]]);
-  const heat = (name) => (low, high) => `${name} ${low.toFixed(1)} to ${high.toFixed(1)} °C`;
-  return [
-    plot(series(1), "memory", (low, high) => `free ${low} to ${high} MB`),
-    plot(series(2), "heat", heat("skin")),
-    plot(series(3), "heat", heat("NPU")),
+// At most about six labels, and always the last.
+const fewTicks = (ticks) => ticks.filter((_, index) => (ticks.length - 1 - index) % Math.ceil(ticks.length / 6) === 0);
+
+// A sample is [time, free MB, skin °C, NPU °C, PSS MB, DMA MB]. What hardly moved gets no chart.
+function sampleCharts(samples) {
+  const start = samples[0]?.[0], length = samples.at(-1)?.[0] - start, still = [];
+  const drawn = (title, unit, smallest, columns) => {
+    const lines = Object.entries(columns).map(([name, column], index) => ({
+      name, tone: tone(index), points: samples.filter((s) => known(s[column])).map((s) => [s[0] - start, s[column]]),
+    })).filter((line) => line.points.length);
+    const range = (line) => [lowest, highest].map((pick) => pick(line.points.map(([, y]) => y)));
+    if (lines.some((line) => line.points.length > 4 && range(line)[1] - range(line)[0] >= smallest)) {
+      const label = (y) => y.toFixed(unit === "MB" ? 0 : 1);
+      return chart(`${lines.length > 1 ? title : lines[0].name}, ${unit}`, lines, [[0, "0 s"], [length, duration(length)]], { label });
+    }
+    still.push(...lines.map((line) => [line.name, `${distinct(range(line)).join(" to ")} ${unit}`]));
+  };
+  const charts = [
+    drawn("The app's memory", "MB", 50, { "The app's memory (PSS)": 4, "DMA buffers": 5 }),
+    drawn("", "MB", 50, { "Free memory": 1 }),
+    drawn("Temperature", "°C", 1, { "Skin temperature": 2, "NPU temperature": 3 }),
   ];
+  return [charts.some(Boolean) && el("div", { class: "charts" }, charts), pairs(still)];
 }
 
-function spans() {
-  return run.cells.flatMap((cell) => [
-    ...cell.attempts.map((attempt) => ({ ...attempt, cell, state: "not-tested", install_seconds: 0 })),
-    { ...cell, cell },
-  ]).filter((span) => span.phone && span.start);
-}
-
-function lane(own, start, length) {
-  const box = (span, seconds, kind) => svg("rect", {
-    class: kind, height: "100%",
-    x: `${(100 * (span.start - start)) / length}%`, width: `${Math.max(0.2, (100 * seconds) / length)}%`,
+// One line for each graph's tensor. Tensors before and after the steps stand at the two ends.
+function traceChart(trace) {
+  const FLOOR = 1e-7, steps = distinct(trace.points.map((point) => point.step).filter(known)).sort((a, b) => a - b);
+  const firstInLoop = trace.points.findIndex((point) => known(point.step));
+  const top = Math.max(1, highest(trace.points.map((point) => point.error ?? 0)));
+  const placed = trace.points.map((point, index) => {
+    const x = point.step ?? (firstInLoop < 0 ? index : index < firstInLoop ? steps[0] - 1 : steps.at(-1) + 1);
+    const name = [point.graph, point.name].filter(Boolean).join(" ");
+    const error = known(point.error) ? `error ${rounded(point.error)}` : "not a number, or not comparable";
+    const limit = known(point.limit) ? `, limit ${rounded(point.limit)}` : "";
+    return { ...point, line: name, at: [x, Math.max(point.error ?? top, FLOOR), `${name}: ${error}${limit}`] };
   });
-  return svg("svg", { class: "lane" }, own.map((span) => svg("a", { href: span.cell.href, tabindex: -1 },
-    svg("title", {}, `${span.cell.row}: ${span.cause ?? stateName(span)}, ${duration(span.seconds)}`),
-    box(span, span.seconds, span.state),
-    span.install_seconds > 0 && box(span, span.install_seconds, "install"))));
-}
-
-function drawPhones() {
-  const all = spans();
-  const start = lowest(all.map((span) => span.start));
-  const length = Math.max(highest(all.map((span) => span.start + span.seconds)) - start, 0.1);
-  const heading = el("tr", {}, el("th", {}, "Phone"),
-    el("th", {}, "Timeline ", el("span", { class: "quiet" }, `${duration(length)}; pale is install and download`)),
-    el("th", {}, "Memory"), el("th", {}, "Heat"));
-  const column = (phone) => run.chips.indexOf(phone.chip);
-  const rows = run.phones.sort((a, b) => column(a) - column(b)).map((phone) => {
-    const own = all.filter((span) => span.phone === phone.id);
-    const samples = own.flatMap((span) => span.samples ?? []).sort((a, b) => a[0] - b[0]);
-    const [memory, skin, npu] = healthPlots(samples);
-    const about = [phone.chip, phone.model, phone.virtual && "virtual"].filter(Boolean).join(" · ");
-    return el("tr", {}, el("th", {}, phone.id, el("div", { class: "quiet" }, about)),
-      el("td", {}, lane(own, start, length)),
-      [memory, skin ?? npu].map((chart) => el("td", { class: chart ? "" : "quiet" }, chart ?? "no samples")));
-  });
-  byId("phones").append(...(rows.length ? [heading, ...rows] : [el("tr", {}, el("td", {}, "No phone took part."))]));
+  if (!trace.first && placed.every((point) => point.at[1] === FLOOR)) return null;
+  const lines = [...grouped(placed, (point) => point.graph || "outside the graphs")].map(([name, points], index) => ({
+    name, tone: tone(index),
+    points: [...grouped(points, (point) => point.at[0]).values()].map((own) => own.reduce((a, b) => (b.at[1] > a.at[1] ? b : a)).at),
+  }));
+  const same = (point) => ["name", "step", "graph"].every((key) => (point[key] ?? "") === (trace.first[key] ?? ""));
+  const ticks = fewTicks(steps.map((step) => [step, `step ${step}`]));
+  return chart("Each graph's largest relative error (RMS). 1 is as large as the tensor itself", lines, ticks,
+    { log: true, dots: true, label: (y) => y.toExponential(0), marked: trace.first && placed.find(same)?.at });
 }

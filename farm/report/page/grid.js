@@ -1,68 +1,81 @@
+// The table of cells, and its filters.
 const PAGE_CELLS = 600;
-const SYMBOLS = { passed: "✓", failed: "✕", "not-tested": "!", excused: "~", skipped: "–" };
 let pages = 1;
+// The cells that pass the filters, in the order shown. The dialog steps through them.
+let listed = [];
 
 function mark(cell) {
-  const words = cell.outcome === "failed" && !cell.excused ? cell.causes[0] ?? "failed" : stateName(cell);
-  const flags = [cell.attempts.length > 0 && "retried", flaky.has(cell.test) && "flaky"].filter(Boolean);
-  return el("a", { class: `mark ${cell.state}`, href: cell.href, title: cell.message.slice(0, 300) },
-    cell.images.length > 0 && picture(cell.images[0].actual, "", [run.small]),
-    `${SYMBOLS[cell.state]}\u00a0${[words, ...flags].join(", ")}`);
+  const words = cell.state === "failed" ? cell.causes[0] ?? "failed" : spaced(cell.state);
+  const image = cell.images.find((each) => !each.passed) ?? cell.images[0], text = [words, ...cell.flags].join(", ");
+  return opener("cell", cell.number,
+    { class: `mark ${cell.state}`, title: cell.message.slice(0, 300), "aria-label": `${cell.chip}: ${text}` },
+    image && thumbnail(image.actual, ""),
+    el("span", {}, el("b", {}, run.symbols[cell.state], cell.flags.length > 0 && el("i", { class: "flag" }, "*")), el("span", { class: "words" }, ` ${text}`)));
 }
 
-function matchingRows(columns) {
-  const state = byId("state").value, words = byId("search").value.toLowerCase().split(/\s+/);
-  const matches = (cell) => {
-    cell.words ??= [cell.test, cell.row, cell.phone, ...cell.causes, cell.message].join(" ").toLowerCase();
-    return (!state || cell.state === state) && words.every((word) => cell.words.includes(word));
+function matcher(wanted) {
+  const words = (wanted.get("search") ?? "").toLowerCase().split(/\s+/).filter(Boolean);
+  const ofFault = new Set(run.faults[wanted.get("fault")]?.cells);
+  const tests = {
+    state: (cell, value) => cell.state === value || cell.flags.includes(value),
+    chip: (cell, value) => (cell.chip ?? "preflight") === value,
+    tier: (cell, value) => cell.tiers.includes(value),
+    cause: (cell, value) => cell.causes.includes(value),
+    fault: (cell) => ofFault.has(cell.number),
+    search: (cell) => {
+      cell.words ??= [cell.test, cell.row, cell.phone, ...cell.tiers, ...cell.causes, cell.message].join(" ").toLowerCase();
+      return words.every((word) => cell.words.includes(word));
+    },
   };
-  return run.rows
-    .map(([name, numbers]) => [name, columns.map((column) => run.cells[numbers[column]])])
-    .filter(([, cells]) => cells.some((cell) => cell && matches(cell)));
+  const active = FILTERS.filter((name) => wanted.get(name)).map((name) => [tests[name], wanted.get(name)]);
+  return (cell) => Boolean(cell) && active.every(([test, value]) => test(cell, value));
 }
 
-function drawGrid() {
-  const chip = byId("chip").value;
+function tally(cells) {
+  const counts = grouped(cells, (cell) => cell.state);
+  return Object.keys(run.symbols).filter((state) => counts.has(state)).map((state) => `${counts.get(state).length} ${spaced(state)}`).join(", ");
+}
+
+function drawGrid(wanted) {
+  const matches = matcher(wanted), chip = wanted.get("chip"), fault = run.faults[wanted.get("fault")];
   const columns = [...run.chips.keys()].filter((column) => !chip || run.chips[column] === chip);
-  const rows = matchingRows(columns), most = pages * Math.ceil(PAGE_CELLS / columns.length);
-  // Trouble comes first, so that it is never on a later page.
-  const troubled = ([, cells]) => cells.some((cell) => ["failed", "not-tested"].includes(cell?.outcome));
-  const shown = rows.sort((a, b) => troubled(b) - troubled(a)).slice(0, most);
-  byId("grid").replaceChildren(
-    el("tr", {}, el("th", {}, "Test"), columns.map((column) => el("th", { scope: "col" }, run.chips[column]))),
-    ...shown.map(([name, cells]) =>
-      el("tr", {}, el("th", { scope: "row" }, name.replace(/^test_/, "")), cells.map((cell) => el("td", {}, cell && mark(cell))))));
-  byId("shown").textContent = shown.length < run.rows.length ? `${shown.length} of ${run.rows.length} rows.` : "";
+  // Failures come first, so that they are never on a later page.
+  const urgent = (cells) => cells.some((cell) => ["failed", "not-tested"].includes(cell?.outcome));
+  const rows = run.rows
+    .map(([name, numbers]) => [name, columns.map((column) => run.cells[numbers[column]]).map((cell) => (matches(cell) ? cell : null))])
+    .filter(([, cells]) => cells.some(Boolean))
+    .sort((a, b) => urgent(b[1]) - urgent(a[1]));
+  const checks = run.cells.filter((cell) => !cell.chip && matches(cell));
+  const shown = rows.slice(0, pages * Math.ceil(PAGE_CELLS / columns.length));
+  listed = [...checks, ...rows.flatMap(([, cells]) => cells.filter(Boolean))];
+  put("grid",
+    el("thead", {}, el("tr", {}, el("th", {}, "Test"), columns.map((column) => el("th", { scope: "col" }, run.chips[column])))),
+    el("tbody", {}, shown.map(([name, cells]) =>
+      el("tr", {}, el("th", { scope: "row" }, name.replace(/^test_/, "")), cells.map((cell) => el("td", {}, cell && mark(cell)))))));
+  put("preflight", checks.length > 0 && el("b", {}, "Preflight"), checks.map((cell) =>
+    opener("cell", cell.number, { class: `pill ${cell.state}` }, `${run.symbols[cell.state]} ${cell.row.replace(/^test_preflight\[(.*)\]$/, "$1")}`)));
+  const filtered = FILTERS.some((name) => wanted.get(name));
+  put("shown", filtered && `${listed.length} of `, plural(run.cells.length, "cell"), fault && `, for ${fault.cause}`, listed.length > 0 && `: ${tally(listed)}`, ".");
+  styled(byId("grid-box"), "--chips", columns.length).classList.toggle("many", columns.length > 7);
+  byId("grid-box").hidden = !rows.length;
+  byId("clear").hidden = !filtered;
   byId("more").hidden = shown.length === rows.length;
+  for (const name of FILTERS) if (byId(name)) byId(name).value = wanted.get(name) ?? "";
 }
 
-function refilter() {
-  pages = 1;
-  drawGrid();
+function startGrid() {
+  const options = (id, order, valuesOf, label = (value) => value) => {
+    const counts = grouped(run.cells.flatMap((cell) => distinct(valuesOf(cell))), (value) => value);
+    const values = distinct([...order, ...counts.keys()]).filter((value) => counts.has(value));
+    fill(byId(id), {}, values.map((value) => el("option", { value }, `${label(value)} (${counts.get(value).length})`)));
+    byId(id).hidden = !values.length;
+    byId(id).onchange = () => go({ [id]: byId(id).value }, { state: null });
+  };
+  options("state", Object.keys(run.symbols), (cell) => [cell.state, ...cell.flags], spaced);
+  options("chip", run.chips, (cell) => [cell.chip ?? "preflight"]);
+  options("tier", [], (cell) => cell.tiers);
+  options("cause", [], (cell) => cell.causes);
+  // All the letters of one search share one history entry.
+  byId("search").oninput = () => go({ search: byId("search").value }, { replace: Boolean(history.state?.typing), state: { typing: true } });
+  byId("more").onclick = () => { pages += 1; drawGrid(view()); };
 }
-
-function drawTop() {
-  for (const link of document.querySelectorAll("[data-pair]")) {
-    const image = run.cells[link.dataset.pair].images.find((image) => !image.passed);
-    if (image) fill(link, {}, ["golden", "actual"].map((name) => figure(picture(image[name], name), name)));
-  }
-  for (const button of document.querySelectorAll("[data-cause]")) {
-    button.onclick = () => {
-      byId("search").value = button.dataset.cause;
-      byId("state").value = byId("chip").value = "";
-      refilter();
-      byId("search").scrollIntoView();
-    };
-  }
-  const checks = run.cells.filter((cell) => !cell.chip);
-  fill(byId("preflight"), {}, [checks.length > 0 && el("b", {}, "Preflight"), checks.map((cell) =>
-    el("a", { class: `pill ${cell.state}`, href: cell.href }, `${SYMBOLS[cell.state]} ${cell.row}`))]);
-}
-
-fill(byId("chip"), {}, run.chips.map((chip) => el("option", {}, chip)));
-for (const id of ["search", "state", "chip"]) byId(id).oninput = refilter;
-byId("more").onclick = () => { pages += 1; drawGrid(); };
-drawTop();
-drawGrid();
-drawPhones();
-openDetail();

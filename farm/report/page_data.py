@@ -1,0 +1,167 @@
+"""The data that the scripts of `report.html` draw."""
+
+from __future__ import annotations
+
+import shlex
+from collections import defaultdict
+from dataclasses import asdict
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+from farm.judge import heatmap
+from farm.judge.thresholds import FIGURES
+from farm.report import digest, embed
+from farm.report.faults import Fault
+from farm.report.results import CellRecord, ImageRecord, Sample, Summary
+from farm.report.roots import findings_of, tiers_of
+from farm.report.usage import ACTIVITIES, usage
+
+Json = dict[str, Any]
+
+_MB = 1024**2
+_MOST_SAMPLES = 30_000
+_MOST_HEAT_MAPS = 36
+_LONGEST_MESSAGE = 4000
+
+
+def page_data(summary: Summary, faults: list[Fault], folder: Path) -> Json:
+    number = {cell.test: index for index, cell in enumerate(summary.cells)}
+    chips, rows = digest.grid(summary)
+    trend = summary.trend
+    return {
+        "chips": chips,
+        "rows": [
+            [name, [number[row[chip].test] if chip in row else None for chip in chips]]
+            for name, row in rows.items()
+        ],
+        "cells": [_cell(summary, cell, folder) for cell in summary.cells],
+        "faults": [
+            {
+                "cause": fault.cause,
+                "cells": [number[cell.test] for cell in fault.cells],
+                "proof": fault.proof[0].finding.message[:_LONGEST_MESSAGE],
+                "fix": fault.fix,
+            }
+            for fault in faults
+        ],
+        "phones": [phone.model_dump() for phone in summary.phones],
+        "usage": [asdict(each) for each in usage(summary, chips)],
+        "activities": ACTIVITIES,
+        "series": [each.model_dump() for each in trend.series] if trend else [],
+        "flaky": trend.flaky if trend else [],
+        "figures": {
+            name: [each.label, each.unit, each.higher_is_better, each.meaning]
+            for name, each in FIGURES.items()
+        },
+        "heat": {"colours": heatmap.COLOURS, "full": heatmap.FULL_HEAT},
+        "strengths": digest.STRENGTHS,
+        "symbols": {state: digest.SYMBOLS[state] for state in digest.STATES},
+        "rerun_note": digest.rerun_note(summary),
+        **_evidence(summary, faults, folder),
+    }
+
+
+def _cell(summary: Summary, cell: CellRecord, folder: Path) -> Json:
+    samples = _thinned(cell.samples, max(4, _MOST_SAMPLES // len(summary.cells)))
+    return {
+        **cell.model_dump(exclude={"samples", "labels", "images"}, exclude_none=True),
+        "row": digest.row_name(cell),
+        "state": cell.state,
+        "message": cell.message[:_LONGEST_MESSAGE],
+        "findings": [
+            {**finding.model_dump(), "message": finding.message[:_LONGEST_MESSAGE]}
+            for finding in (findings_of(cell) if cell.causes else ())
+        ],
+        "tiers": tiers_of(summary, cell),
+        "since": digest.since(summary, [cell]),
+        "samples": [
+            [round(s.time, 2), s.available_mb, s.skin_c, s.npu_c, s.pss_mb, s.dma_mb]
+            for s in samples
+        ],
+        "images": [_image(summary, cell, image, folder) for image in cell.images],
+        "rerun": digest.rerun_command(summary, cell),
+    }
+
+
+def _image(summary: Summary, cell: CellRecord, image: ImageRecord, folder: Path) -> Json:
+    changes = summary.trend.pixels if summary.trend else []
+    changed = (c.since.label for c in changes if (c.test, c.sha256) == (cell.test, image.sha256))
+    return {
+        **image.model_dump(exclude={"golden_copy", "golden_sha256"}),
+        "golden": image.golden_copy or image.golden,
+        "heatmap": image.heatmap or _heat_map_name(image),
+        "changed_since": next(changed, ""),
+        "approve": _approve_command(summary, cell, image, folder),
+    }
+
+
+def _heat_map_name(image: ImageRecord) -> str | None:
+    drifted = image.verdict == "drift" and image.golden_copy and not image.heatmap
+    return f"heat map of {image.sha256} against {image.golden_sha256}" if drifted else None
+
+
+def _thinned(samples: list[Sample], most: int) -> list[Sample]:
+    """Evenly fewer samples, with the extremes of memory and heat among them."""
+    if len(samples) <= most:
+        return samples
+    kept = [
+        *samples[:: -(-len(samples) // most)],
+        min(samples, key=lambda s: (s.available_mb is None, s.available_mb)),
+        max(samples, key=lambda s: s.skin_c or 0),
+        max(samples, key=lambda s: s.npu_c or 0),
+        max(samples, key=lambda s: s.pss_mb or 0),
+        max(samples, key=lambda s: s.dma_mb or 0),
+    ]
+    return sorted(kept, key=lambda sample: sample.time)
+
+
+def _approve_command(summary: Summary, cell: CellRecord, image: ImageRecord, folder: Path) -> str:
+    """Against a pinned golden there is none: the cell's fix has the command."""
+    if image.passed or image.verdict == "broken" or image.strength == "exact" or not cell.chip:
+        return ""
+    here, path = Path.cwd(), folder.resolve()
+    results = path.relative_to(here) if here in path.parents else path
+    words = ["farm", "golden", "approve", str(results)]
+    words += [option for option in summary.options if option.startswith("--matrix=")]
+    words += ["--chip", cell.chip, "--image", image.sha256[:8]]
+    # One chip's different image must not replace the golden that the others agree with.
+    compared = image.verdict in ("drift", "different")
+    alone = compared and (image.verdict == "drift" or cell.chip != summary.reference_chip)
+    return shlex.join([*words, *["--for-chip"] * alone])
+
+
+def _evidence(summary: Summary, faults: list[Fault], folder: Path) -> Json:
+    """The faults take turns, so that each has evidence in the page before the room runs out."""
+    troubled = [cell for turn in zip_longest(*(f.cells for f in faults)) for cell in turn if cell]
+    cells = [*troubled, *summary.cells]
+    pictures = embed.Pictures(folder)
+    screenshots = {path for cell in cells if (path := cell.files.get("screenshot"))}
+    blank = set(filter(pictures.is_blank, screenshots))
+
+    def shown(some_cells: list[CellRecord]) -> list[str]:
+        paths = (path for cell in some_cells for path in _pictures_of(cell))
+        return [path for path in paths if path not in blank]
+
+    pictures.add(shown(troubled), side=768, budget=8 * _MB)
+    pictures.add(shown(cells), side=512, budget=8 * _MB)
+    pictures.add(shown(cells), side=128, budget=4 * _MB)
+    drifted = {name: i for cell in cells for i in cell.images if (name := _heat_map_name(i))}
+    for name, image in list(drifted.items())[:_MOST_HEAT_MAPS]:
+        pictures.add_heat_map(name, image.golden_copy or "", image.actual)
+    logs: dict[str, set[str]] = defaultdict(set)
+    for cell in cells:
+        for name, path in cell.files.items():
+            if name != "video" and not embed.is_picture(path):
+                logs[path].update(line for finding in cell.findings for line in finding.lines)
+    return {
+        "pictures": list(pictures.uris),
+        "places": pictures.places,
+        "blank": sorted(blank),
+        "logs": embed.excerpts(folder, logs, budget=3 * _MB),
+    }
+
+
+def _pictures_of(cell: CellRecord) -> list[str]:
+    images = (p for i in cell.images for p in (i.actual, i.golden_copy or i.golden, i.heatmap) if p)
+    return [*images, *filter(embed.is_picture, cell.files.values())]
