@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 from pathlib import Path
 
 from farm.errors import InputError
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = (
+    "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
+    "gb18030", "big5hkscs", "cp949", "cp932", "cp1252",
+)  # fmt: skip
+_NOT_ASCII = re.compile(rb"[A-Za-z]{0,8}(?:[\x80-\xff]+[!-~]?)+[a-z]{0,8}")
 # An old `adb shell` on Windows ends its lines with two carriage returns.
 _LINE_END = re.compile(r"\r\r?\n|\r")
-_SAMPLE = 1 << 16
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -42,43 +38,23 @@ def read_text(path: Path, limit: int) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(
-            f"{path}:{line}: this is not UTF-8, UTF-16 or GB18030 text", "Save the file as UTF-8."
+            f"{path}:{line}: this is not text in a known encoding", "Save the file as UTF-8."
         ) from None
 
 
 def decode(data: bytes, errors: str = "strict") -> str:
     """The text with `\\n` line ends. Logs hold stray bytes, so they take `errors="replace"`."""
-    text = data.decode(_encoding(data), errors)
+    return unix_lines(data.decode(encoding_of(data), errors))
+
+
+def unix_lines(text: str) -> str:
     return _LINE_END.sub("\n", text) if "\r" in text else text
 
 
-def _encoding(data: bytes) -> str:
-    for bom, name in _BOMS:
-        if data.startswith(bom):
-            return name
-    sample = data[:_SAMPLE]
-    even, odd = sample[::2].count(0), sample[1::2].count(0)
-    if max(even, odd) > len(sample) / 8 and min(even, odd) < max(even, odd) / 4:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    for name in ("utf-8", "gb18030", "cp1252"):
-        try:
-            text = data.decode(name)
-        except UnicodeDecodeError:
-            continue
-        if name == "utf-8" or (name == "gb18030" and _is_chinese(text)):
-            return name
-        if name == "cp1252" and _is_western(text):
-            return name
-    return "utf-8"
+def encoding_of(data: bytes) -> str:
+    import chardet  # It takes 0.1 s, and many commands read no text.
 
-
-def _is_chinese(text: str) -> bool:
-    """Nearly any bytes decode as GB18030. An accent and the letter after it give a rare sign."""
-    wide = re.findall(r"[^\0-\x7f]", text)
-    common = "".join(wide).encode("gb2312", "ignore")
-    return len(common) >= len(wide) or bool(re.search(r"[一-鿿]{2}", text) and common)
-
-
-def _is_western(text: str) -> bool:
-    """Accents stand alone or in pairs; a longer run, or UTF-8's own pairs, is something else."""
-    return not re.search(r"[^\0-\x7f]{3}|[ÂÃ][^\0-\x7f]", text)
+    # A matrix or a log is nearly all ASCII, which would drown the few words that tell.
+    sample = data if b"\0" in data[:64] else b" ".join(_NOT_ASCII.findall(data)) + b" "
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8")
+    return found["encoding"] or "utf-8"

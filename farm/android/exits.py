@@ -18,11 +18,13 @@ class Exit:
     status: int
     importance: int
     description: str
+    subreason_name: str = ""  # Empty if unknown.
+    pss: int = 0  # Bytes, when Android last sampled the process. 0 if it never did.
 
 
 def parse_exits(text: str) -> list[Exit]:
-    """Newest first, across users too."""
-    records = map(_parse_record, re.split(r"ApplicationExitInfo #[0-9]+:", text)[1:])
+    """Newest first, across users too. A record may be as an app prints it, or have no header."""
+    records = map(_parse_record, re.split(r"ApplicationExitInfo(?: #[0-9]+:|\()", text))
     return sorted(filter(None, records), key=lambda record: record.timestamp, reverse=True)
 
 
@@ -32,16 +34,19 @@ def _parse_record(text: str) -> Exit | None:
         return found[1] if found else ""
 
     pid, reason = field(f"pid={INTEGER}"), field(f"reason={INTEGER}")
-    if not pid or not reason:
+    if not reason:
         return None
-    description = field(r"description=(.*?)(?:\sstate=|\Z)").strip()
+    description = field(r"description=(.*?)(?:\sstate=|\n|\Z)").strip()
+    size = re.search(r"\bpss=([0-9]{1,12}(?:\.[0-9]+)?)([KMG]?)", text)
     return Exit(
         timestamp=field(r"timestamp=(\S+ [0-9:.]+)"),
-        pid=int(pid),
+        pid=int(pid or 0),
         process=field(r"process=(\S+)"),
         reason=int(reason),
         reason_name=field(r"reason=\S+ \(((?:[^()]|\([^()]*\))*)\)"),
         status=int(field(f"status={INTEGER}") or 0),
         importance=int(field(f"importance={INTEGER}") or 0),
         description="" if description == "null" else description,
+        subreason_name=field(r"subreason=[1-9]\S* \(([^()]*)\)"),
+        pss=int(float(size[1]) * 1024 ** " KMG".index(size[2] or " ")) if size else 0,
     )

@@ -1,95 +1,133 @@
-"""`farm explain`: the chip in a getprop dump, and the causes in a log."""
+"""`farm explain`: the phone and the causes in what users send."""
 
 from __future__ import annotations
 
 import json
-import re
-from dataclasses import asdict
+import zipfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from farm.errors import InputError
 
 if TYPE_CHECKING:
+    from farm.explain.files import Unread
     from farm.matrix.schema import Matrix
 
 
 def explain(
-    files: Annotated[list[Path], typer.Argument(help="getprop dumps, logcats or bug reports.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False,
+    files: Annotated[
+        list[Path], typer.Argument(help="Logs, reports and getprop dumps: files, folders or zips.")
+    ],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     package: Annotated[
-        str, typer.Option(help="The app's package: what befell other processes is left out.")
+        str, typer.Option(help="The app's package. Other apps' crashes and kills are ignored.")
     ] = "",
     matrix: Annotated[
         Path | None, typer.Option(help="A matrix whose chips and log patterns apply too.")
     ] = None,
+    group: Annotated[
+        bool | None,
+        typer.Option(
+            help="Group the reports by chip, firmware, build and cause. This is the default for"
+            " a folder, and for a zip of several reports unless --json is given.",
+            show_default=False,
+        ),
+    ] = None,
+    html: Annotated[Path | None, typer.Option(help="Write the groups to this HTML page.")] = None,
+    facts: Annotated[
+        bool,
+        typer.Option(
+            "--facts",
+            help="Show what the matrix's app.log_facts find, or else the shipped sets.",
+        ),
+    ] = False,
 ) -> None:
-    """Name the chip in a getprop dump, or the causes in a logcat."""
-    from farm.logfiles import read_logs
+    """Name the phone and the causes in a log or a user's report, or group many reports."""
     from farm.matrix.load import load_matrix
 
-    settings = load_matrix(matrix) if matrix else None
-    reports, refused = [], []
-    for path in files:
+    settings, package = load_matrix(matrix) if matrix else None, package.strip()
+    if html and (facts or group is False):
+        raise InputError("--html writes groups of reports", "Leave out --facts and --no-group.")
+    if facts:
+        _show_facts(files, settings, package, as_json)
+    elif group or html or (group is None and any(_is_pile(path, as_json) for path in files)):
+        _show_pile(files, settings, package, as_json, html)
+    else:
+        _show_each(files, settings, package, as_json)
+
+
+def _is_pile(path: Path, as_json: bool) -> bool:
+    from farm.explain.files import texts_in
+
+    if path.is_dir():
+        return True
+    # Scripts read a zip's JSON as a list of its files.
+    if as_json or not path.is_file() or not zipfile.is_zipfile(path):
+        return False
+    return sum(1 for _ in texts_in(path)) > 1
+
+
+def _show_each(files: list[Path], matrix: Matrix | None, package: str, as_json: bool) -> None:
+    from farm.explain.files import Unread
+    from farm.explain.pile import read_each
+    from farm.explain.render import report_json, report_text
+
+    read = list(read_each(files, matrix, package))
+    reports = [each for each in read if not isinstance(each, Unread)]
+    if reports and as_json:
+        typer.echo(json.dumps(list(map(report_json, reports)), indent=2))
+    elif reports:
+        typer.echo("\n\n".join(map(report_text, reports)))
+    _refuse([each for each in read if isinstance(each, Unread)])
+
+
+def _show_pile(
+    files: list[Path], matrix: Matrix | None, package: str, as_json: bool, html: Path | None
+) -> None:
+    from farm.explain.pile import read_pile
+    from farm.explain.render import pile_html, pile_json, pile_text
+
+    pile = read_pile(files, matrix, package)
+    typer.echo(json.dumps(pile_json(pile), indent=2) if as_json else pile_text(pile))
+    if html:
         try:
-            reports += [_report(*log, package.strip(), settings) for log in read_logs(path)]
+            html.parent.mkdir(parents=True, exist_ok=True)
+            html.write_text(pile_html(pile), "utf-8")
+        except OSError as error:
+            raise InputError(f"{html}: {error.strerror}", "Give --html another path.") from None
+    if not pile.reports:
+        names = ", ".join(map(str, files))
+        raise InputError(f"{names}: no report could be read", "Give reports saved as text.")
+
+
+def _show_facts(files: list[Path], matrix: Matrix | None, package: str, as_json: bool) -> None:
+    from farm.explain.files import Unread, texts_in
+    from farm.explain.patterns import facts_text, found_facts
+    from farm.judge.log_facts import with_all_runtimes
+
+    settings = matrix.app.log_facts if matrix else with_all_runtimes(None)
+    if matrix and not any(value for _, value in settings):
+        message = f"{matrix.path} has no app.log_facts"
+        raise InputError(message, "Add them, or leave out --matrix to try the shipped sets.")
+    found, unread = [], []
+    for text in (each for path in files for each in texts_in(path)):
+        if isinstance(text, Unread):
+            unread.append(text)
+            continue
+        try:
+            found.append(found_facts(text, settings, package))
         except InputError as error:
-            refused.append(error)
-    if reports:
-        typer.echo(json.dumps(reports, indent=2) if as_json else "\n\n".join(map(_words, reports)))
-    if refused:
-        raise InputError("\n".join(map(str, refused)))
+            unread.append(Unread(text.name, error.message, error.fix))
+    if found:
+        typer.echo(json.dumps(found, indent=2) if as_json else "\n\n".join(map(facts_text, found)))
+    _refuse(unread)
 
 
-def _report(name: str, text: str, package: str, matrix: Matrix | None) -> dict[str, Any]:
-    from farm.android.exits import parse_exits
-    from farm.android.props import identify, parse_getprop
-    from farm.judge.diagnose import Evidence
-    from farm.judge.explain import explain_log
-    from farm.judge.logrules import loaded_adapter
-    from farm.matrix import chips
+def _refuse(unread: list[Unread]) -> None:
+    from farm.explain.user_report import printable
 
-    build_prop = dict(re.findall(r"^(ro\.[\w.]+)=(.*)", text, re.MULTILINE))
-    props = build_prop | parse_getprop(re.sub(r"(?m)^>+", "", text))
-    identity = identify(props)
-    entry = chips.match_chip(matrix, identity, "") if matrix and props else None
-    # A bug report holds every app's exit records, and these are old news unless one app is named.
-    exits = parse_exits(text) if package or text.count("Historical Process Exit") == 1 else []
-    own = tuple(each for each in exits if package in ("", each.process.partition(":")[0]))
-    patterns = matrix.app.log_patterns if matrix else ()
-    evidence = Evidence(package, log=text, exits=own, patterns=patterns)
-    found = explain_log(evidence)
-    adapter, version = loaded_adapter(evidence.own_lines)
-    return {
-        "file": name,
-        "platform": identity.platform or chips.platform_of(identity) or None,
-        "soc_model": identity.soc_model or None,
-        "causes": list(dict.fromkeys(one.cause for one in found)),
-        "findings": [asdict(one) for one in found],
-        "chip": chips.describe(identity, matrix) if props else None,
-        "matrix_chip": entry.id if entry else None,
-        "model": identity.model or None,
-        "bin": identity.part_name or None,
-        "adapter": adapter or None,
-        "neuron_version": version or None,
-        "absent_package": package if package not in text else None,
-        "log_lines": sum(1 for line in evidence.lines if line.level),
-    }
-
-
-def _words(report: dict[str, Any]) -> str:
-    facts = ("chip", "matrix_chip", "soc_model", "bin", "model", "adapter", "neuron_version")
-    lines = [f"{key.replace('_', ' ')}: {report[key]}" for key in facts if report[key]]
-    for one in report["findings"]:
-        lines.append(f"{one['cause']}: {one['message']}")
-        lines += [f"  Try: {one['fix']}"] if one["fix"] else []
-    if report["log_lines"] and not report["findings"]:
-        lines.append(f"No known cause in {report['log_lines']:,} log lines.")
-    if report["log_lines"] and report["absent_package"]:
-        lines.append(f"{report['absent_package']} is never named here: check --package.")
-    lines = lines or ["No getprop line, logcat line or known error was found."]
-    text = "\n".join([report["file"], *(f"  {line}" for line in lines)])
-    # The text is a stranger's: it must not steer the terminal.
-    return re.sub(r"[\0-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", " ", text)
+    errors = [InputError(printable(f"{each.file}: {each.why}", 1500), each.fix) for each in unread]
+    if errors:
+        raise InputError("\n".join(map(str, errors)))

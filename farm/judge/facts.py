@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from farm.causes import CAUSES
@@ -72,6 +73,6 @@ class Finding:
     """The log lines that decided it, whole, so that a report can mark them."""
 
 
-def finding(cause: str, message: str) -> Finding:
+def finding(cause: str, message: str, lines: Iterable[str] = ()) -> Finding:
     """A finding with the cause's usual fix."""
-    return Finding(cause, message, CAUSES[cause].fix)
+    return Finding(cause, message, CAUSES[cause].fix, tuple(lines))

@@ -7,11 +7,12 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
+from typing import get_args
 
 from farm.judge.facts import Event, Graph, Library, Phase, Progress
 from farm.judge.logs import LogLine, parse_log
 from farm.judge.rules import read_rules
-from farm.matrix.log_facts import FactPattern, LogFacts
+from farm.matrix.log_facts import FactPattern, LogFacts, Runtime
 
 KINDS = ("library", "loading", "graph", "phase", "progress")
 COMMAND_TAG = "farm-command"
@@ -30,6 +31,10 @@ def shipped(runtime: str) -> LogFacts:
     return LogFacts.model_validate(read_rules()[runtime]["facts"])
 
 
+def with_all_runtimes(settings: LogFacts | None) -> LogFacts:
+    return (settings or LogFacts()).model_copy(update={"runtimes": get_args(Runtime)})
+
+
 class FactReader:
     """Reads one log from its start, any number of whole lines at a time."""
 
@@ -41,6 +46,7 @@ class FactReader:
             for kind in KINDS
             for pattern in getattr(each, kind)
         ]
+        self.used: set[FactPattern] = set()
         self._package = package
         self._own: set[int] = set()
         self._others: set[int] = set()
@@ -53,9 +59,20 @@ class FactReader:
         """The facts in these lines. `pids` are the app's, where the caller knows them."""
         self._own.update(pids)
         lines = parse_log(text) if self._patterns else ()
-        return [event for line in lines if self._accept(line) for event in self._own_facts(line)]
+        return [event for line in lines for event in self.facts_of(line)]
 
-    def read(self, line: LogLine, *, runtimes: bool = True) -> Iterator[tuple[FactPattern, Event]]:
+    def facts_of(self, line: LogLine, *, anyone: bool = False) -> list[Event]:
+        """The facts in one line, unless another app wrote it."""
+        if self._package and (started := _STARTED.search(line.message)):
+            pid, ours = int(started[1]), started[2] == self._package
+            (self._own if ours else self._others).add(pid)
+            (self._others if ours else self._own).discard(pid)
+        ours = anyone or line.pid is None or line.pid in self._own or line.tag == COMMAND_TAG
+        ours = ours or line.process.partition(":")[0] == self._package != ""
+        # Keyboards and cameras use the same runtimes, but only the app uses the app's words.
+        return list(self.read(line, runtimes=ours)) if ours or line.pid not in self._others else []
+
+    def read(self, line: LogLine, *, runtimes: bool = True) -> Iterator[Event]:
         """The facts in one line, whoever wrote it. For each kind, the first pattern wins."""
         done: set[str] = set()
         for kind, pattern, search, users in self._patterns:
@@ -63,23 +80,11 @@ class FactReader:
                 continue
             if match := search(line.message):
                 done.add(kind)
+                self.used.add(pattern)
                 groups = {k: v.strip() for k, v in match.groupdict().items() if v is not None}
                 fixed = {key: str(value) for key, value in pattern if value}
                 if event := self._event(kind, fixed | groups):
-                    yield pattern, event
-
-    def _accept(self, line: LogLine) -> bool:
-        """False for a line of a process that is known to be another app's."""
-        if self._package and (started := _STARTED.search(line.message)):
-            pid, ours = int(started[1]), started[2] == self._package
-            (self._own if ours else self._others).add(pid)
-            (self._others if ours else self._own).discard(pid)
-        return line.pid in self._own or line.pid not in self._others
-
-    def _own_facts(self, line: LogLine) -> Iterator[Event]:
-        # Keyboards and cameras use the same runtimes, but only the app uses the app's words.
-        ours = line.pid is None or line.pid in self._own or line.tag == COMMAND_TAG
-        return (event for _, event in self.read(line, runtimes=ours))
+                    yield event
 
     def _event(self, kind: str, values: Values) -> Event | None:
         if kind == "library":

@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+import html
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
 # logd cuts an entry at about 4 KB, so anything longer is not worth a rule's time.
 _LONGEST = 4096
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_LONGEST_ENTRY = 60
+_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
+_ODD_SPACE = re.compile("[\u00a0\u1680\u2000-\u200a\u202f\u205f\u3000]")
+_ENTITY = re.compile(r"&(?:nbsp|amp|lt|gt|quot|apos|#[0-9]{2,5}|#x[0-9a-fA-F]{2,4});")
+_ESCAPE = re.compile(r"""\\([_*#<>()\[\]"'/.!-])""")
+_TYPOGRAPHY = str.maketrans("‘’“”‐‑–−", "''\"\"----")
+_STAMPED = re.compile(r"\d[\d :.-]{17}|\[ \d")
 
 _TIME = r"(?:(?:\d{4}-)?\d\d-\d\d[ T])?(?:\d\d:\d\d:\d\d(?:[.,]\d+)?|\d+\.\d{3,9})(?: [+-]\d{4})?"
 _LEVEL = r"(?P<level>[VDIWEFA])"
@@ -25,7 +34,10 @@ _FORMATS = [
         rf"(?:{_TIME}:? +)?{_LEVEL}/{_TAG}\( *{_UID}{_PID}\){_MESSAGE}",
         # Android Studio, before and since 2022
         rf"{_TIME} +{_PID}-\d+/(?P<process>\S+) {_LEVEL}/{_TAG}{_MESSAGE}",
-        rf"{_TIME} +{_PID}-\d+ +(?P<tag>\S.{{0,40}}?) +(?:(?P<process>\S+) +)?{_LEVEL}  "
+        rf"{_TIME} +{_PID}-\d+ +(?P<tag>\S.{{0,40}}?) +(?:(?P<process>\S+) +)?{_LEVEL} +"
+        r"(?P<message>.*)",
+        # Android Studio with the time and the pid hidden
+        rf"(?:{_TIME} +)?(?:(?P<tag>[^\s:]{{1,40}}) +)??(?:(?P<process>\w+\.[\w.:]+) +)?{_LEVEL}  "
         r"(?P<message>.*)",
         # thread and process
         rf"{_LEVEL}\( *{_PID}: *\w+\) (?P<message>.*)",
@@ -50,22 +62,66 @@ class LogLine(NamedTuple):
 
 
 def parse_log(text: str) -> Iterator[LogLine]:
-    header: dict[str, str | None] = {}
-    for number, raw in enumerate(_COLOUR.sub("", text).split("\n"), 1):
+    lines = Lines(text.split("\n"))
+    return (line for index in range(len(lines.raw)) if (line := lines[index]).message or line.level)
+
+
+class Lines:
+    """Parses a line only when it is asked for: most lines of a long log never are."""
+
+    def __init__(self, raw: list[str], first: int = 1) -> None:
+        self.raw, self._first = raw, first
+        self._parsed: dict[int, LogLine] = {}
+        self._heads: dict[int, dict[str, str | None]] = {}
+        """For each line, the fields that the next one takes if it has none of its own."""
+
+    def __getitem__(self, index: int) -> LogLine:
+        if index not in self._parsed:
+            start = index
+            while start and index - start < _LONGEST_ENTRY and not self._stands_alone(start):
+                start -= 1
+            for each in range(start, index + 1):
+                self._parsed[each] = self._parsed.get(each) or self._parse(each)
+        return self._parsed[index]
+
+    def _stands_alone(self, index: int) -> bool:
+        return index - 1 in self._parsed or bool(_STAMPED.match(self.raw[index]))
+
+    def _parse(self, index: int) -> LogLine:
         # Spaces and `>` come from pasting a log into a message.
-        line = raw[:_LONGEST].lstrip("> \t\ufeff").rstrip()
+        raw = self.raw[index][:_LONGEST]
+        text = raw.lstrip("> \t\ufeff").rstrip()
+        line, number = visible(raw).lstrip("> \t").rstrip(), self._first + index
+        head = self._heads.get(index - 1, {}) if line else {}
         if line.startswith("[") and (match := _LONG.match(line)):
-            header = match.groupdict()
-        elif not line:
-            header = {}
-        elif header:
-            yield _line(number, line, header)
-        else:
-            yield _line(number, line, _fields(line))
+            self._heads[index] = {**match.groupdict(), "long": "yes"}
+            return LogLine(number, text, "")
+        fields = {} if "long" in head else _fields(line)
+        # Android Studio indents the further lines of an entry.
+        if not fields and ("long" in head or raw.startswith(" " * 20)):
+            fields = {**head, "message": line}
+        self._heads[index] = fields
+        return _line(number, text, fields or {"message": line})
+
+
+def visible(text: str) -> str:
+    """Without colours and invisible characters, and with every kind of space as a space."""
+    text = _COLOUR.sub("", text) if "\x1b" in text else text
+    return text if text.isascii() else _ODD_SPACE.sub(" ", _INVISIBLE.sub("", text))
+
+
+def plain(text: str) -> str:
+    """Also undoes what web pages, chat apps and word processors do to pasted text."""
+    if text.isascii() and "&" not in text and "\\" not in text and "\x1b" not in text:
+        return text
+    text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    text = _ESCAPE.sub(r"\1", visible(text))
+    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
 
 
 def _fields(line: str) -> dict[str, str | None]:
     squeezed = re.sub(r" {9,}", " " * 8, line) if " " * 60 in line else line
+    squeezed = squeezed.replace("\t", " ") if line[:1].isdigit() else squeezed
     for pattern in _FORMATS:
         if match := pattern.match(squeezed):
             return match.groupdict()

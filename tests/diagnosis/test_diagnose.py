@@ -5,8 +5,9 @@ import pytest
 from farm.android.exits import Exit
 from farm.errors import Unsupported
 from farm.judge.backend import judge_backend
-from farm.judge.diagnose import MB, Evidence, diagnose
+from farm.judge.diagnose import Evidence, diagnose
 from farm.judge.facts import Asset, Graph, Library
+from farm.judge.memory import MB
 from farm.matrix.app import LogPattern
 
 APP = "com.example.paint.studio"
@@ -83,11 +84,14 @@ NO_EVENTS = {"library": None, "graphs": (), "assets": None}
 
 CASES = {
     "healthy": ({}, []),
-    "rc=6 alone": ({"graphs": FAILED, "log": REJECTED}, []),
+    "rc=6 alone": ({"graphs": FAILED, "log": REJECTED}, ["compiled-network-rejected"]),
     "shim": ({"library": SHIM, "graphs": FAILED}, ["wrong-adapter"]),
     "shim, no expectation": ({"library": SHIM, "expected_adapter": None}, ["wrong-adapter"]),
-    "shim, no other adapter": ({"library": SHIM, "phone_adapters": (OLD,)}, []),
-    "devices not asked for": ({"library": Library(OLD), "graphs": FAILED}, []),
+    "shim, no other adapter": (
+        {"library": SHIM, "phone_adapters": (OLD,), "expected_adapter": None},
+        [],
+    ),
+    "not the matrix's adapter": ({"library": Library(OLD), "graphs": FAILED}, ["wrong-adapter"]),
     "undeclared": ({"library": SHIM, "declared_libraries": (OLD,)}, ["undeclared-library"]),
     "undeclared, no events": ({**NO_EVENTS, "declared_libraries": ()}, ["undeclared-library"]),
     "old target needs no declaration": (
@@ -123,7 +127,7 @@ CASES = {
     "fall and SIGKILL": ({"exits": exits(2, 9), "lowest_available": 3782 * MB}, ["out-of-memory"]),
     "fall and a crash": ({"exits": exits(5), "lowest_available": 3782 * MB}, ["native-crash"]),
     "errno 12": ({"log": ENOMEM + REJECTED}, ["out-of-memory"]),
-    "errno 13": ({"log": ENOMEM.replace("(12/", "(13/")}, ["apusys-open-failed"]),
+    "errno 13": ({"log": ENOMEM.replace("(12/", "(13/")}, ["access-denied", "apusys-open-failed"]),
     "killed": ({"log": kill(APP, 5)}, ["out-of-memory"]),
     "service killed": ({"log": kill(f"{APP}:npu", 5)}, ["out-of-memory"]),
     "child killed": ({"log": kill("libcore.so", 5, uid=10100)}, ["out-of-memory"]),
@@ -160,7 +164,7 @@ CASES = {
     ),
     "Android's freezer": ({"log": line(f"freezing 100 {APP}")}, ["frozen"]),
     "covered": ({"foreground": "com.android.dialer"}, ["backgrounded"]),
-    "covered, but a load failed": ({"foreground": "launcher", "graphs": FAILED}, []),
+    "covered, but a load failed": ({"foreground": "launcher", "graphs": FAILED}, ["unknown"]),
     "empty kernel": ({"log": line("Unsupported build! Run empty kernel!")}, ["empty-kernel"]),
     "own pattern": (
         {"log": line("bad vocab"), "patterns": (LogPattern(pattern="^bad v", cause="vocab"),)},

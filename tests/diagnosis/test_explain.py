@@ -12,12 +12,13 @@ from hypothesis import strategies as st
 from support.matrices import edited, load
 from typer.testing import CliRunner
 
-from farm import logfiles
 from farm.cli.commands import app
 from farm.errors import InputError
+from farm.explain import files
+from farm.explain.pile import read_each
 from farm.judge.diagnose import Evidence, diagnose
-from farm.judge.explain import explain_log
 from farm.judge.logs import parse_log
+from farm.judge.scan import scan_log
 
 FORMATS = {
     "threadtime": "01-02 03:04:05.678  4321  4322 E my tag  : a: b",
@@ -124,12 +125,14 @@ def test_a_matrix_adds_chips_and_patterns(tmp_path):
         (studio_export()[:-9], "damaged"),
         (b"a" * 2000, "limit"),
         (gzip.compress(b"a" * 2000), "limit"),
-        (zipped({"a.txt": "a" * 600, "b.txt": "a" * 600}), "limit"),
+        (zipped({"a.txt": "a" * 2000}), "limit"),
+        (zipped({"a.txt": "a" * 800, "b.txt": "a" * 800}), "limit"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_refusals(tmp_path, monkeypatch, data, words):
-    monkeypatch.setattr(logfiles, "MAX_BYTES", 1000)
+    monkeypatch.setattr(files, "MAX_BYTES", 1000)
+    monkeypatch.setattr(files, "MAX_ARCHIVE_BYTES", 1500)
     with pytest.raises(InputError, match=words):
         explain(tmp_path, data)
 
@@ -155,8 +158,8 @@ PIECES = [
 @settings(derandomize=True, database=None, deadline=None)
 @given(st.lists(st.sampled_from(PIECES) | st.text()).map("".join), st.sampled_from(["", "a"]))
 def test_any_text_can_be_explained(text, package):
-    evidence = Evidence(package, log=text)
-    assert all(found.fix for found in explain_log(evidence) + diagnose(evidence))
+    evidence, pasted = Evidence(package, log=text), Evidence(package, users_log=scan_log([text]))
+    assert all(found.fix for found in diagnose(pasted) + diagnose(evidence))
 
 
 def test_any_damage_gives_text_or_our_error(tmp_path):
@@ -165,10 +168,9 @@ def test_any_damage_gives_text_or_our_error(tmp_path):
         data = bytearray(chance.choice(list(SAVED.values())))
         data[chance.randrange(len(data))] = chance.randrange(256)
         (tmp_path / "log").write_bytes(data)
-        try:
-            assert all(text for _, text in logfiles.read_logs(tmp_path / "log"))
-        except InputError as error:
-            assert error.fix
+        read = list(read_each([tmp_path / "log"], None, ""))
+        assert read
+        assert all(each.fix for each in read if isinstance(each, files.Unread))
 
 
 EXIT = b"""Historical Process Exit for uid=10001

@@ -8,8 +8,8 @@ import pytest
 from typer.testing import CliRunner
 
 from farm.cli.commands import app
-from farm.judge import logrules
 from farm.judge.logs import parse_log
+from farm.judge.scan import scan_log
 
 CAPTURES = Path(__file__).parents[3] / "shared/captures"
 if not CAPTURES.is_dir():
@@ -25,7 +25,6 @@ OUR_NAMES = {
 }
 CAUSE_BY_KEY = {
     "killed": "out-of-memory",
-    "killedPids": "memory-pressure",
     "signal": "native-crash",
     "anr": "anr",
     "frozenUid": "frozen",
@@ -37,35 +36,24 @@ def explain(name, *options):
     return json.loads(CliRunner().invoke(app, arguments, catch_exceptions=False).stdout)[0]
 
 
-def parsed(lines):
-    values = dict(zip(("adapter", "neuronVersion"), logrules.loaded_adapter(lines), strict=True))
-    kills = list(logrules.kills(lines))
-    values["killedPids"] = [kill.pid for kill in kills]
-    values["killed"] = [
-        {"process": k.process, "pid": k.pid, "oom_score_adj": k.code} for k in kills
-    ]
-    for sign in logrules.native_crashes(lines):
-        values |= {"signal": sign.code, "pid": sign.pid, "process": sign.process}
-    for sign in logrules.anrs(lines):
-        values |= {"anr": sign.process, "pid": sign.pid, "frozen": sign.cause == "frozen"}
-    for sign in logrules.vendor_freezes(lines):
-        values |= {"frozenUid": sign.uid, "socketsDestroyed": sign.sockets_closed}
-    for sign in logrules.apu_errors(lines):
-        values["errno"] = sign.code
-    for sign in logrules.hidden_libraries(lines):
-        values["library"] = sign.library
-    return values
-
-
 @pytest.mark.parametrize("name", LOGS)
 def test_parsed_values(name):
-    lines = list(parse_log((CAPTURES / name).read_text("utf-8")))
-    expected = {key: value for key, value in EXPECTED[name].items() if key != "cause"}
-    for kill in expected.get("killed", ()):
-        del kill["rssKiB"]  # No rule reads it.
-    values = parsed(lines)
-    assert {key: values[key] for key in expected} == expected
-    assert all(bool(line.level) == name.startswith("logcat-") for line in lines)
+    text, expected, report = (CAPTURES / name).read_text("utf-8"), EXPECTED[name], explain(name)
+    signs = [sign for sign in scan_log([text]).signs if sign.rule.cause]
+    victims = {(sign.process, sign.pid) for sign in signs}
+    if process := expected.get("anr") or expected.get("process"):
+        assert victims == {(process, expected["pid"])}
+    if "killed" in expected:
+        assert victims == {(kill["process"], kill["pid"]) for kill in expected["killed"]}
+    assert [sign.pid for sign in signs] == expected.get(
+        "killedPids"
+    ) or "killedPids" not in expected
+    assert {sign.uid for sign in signs} == {
+        expected.get("frozenUid")
+    } or "frozenUid" not in expected
+    assert report["adapter"] == expected.get("adapter")
+    assert report["neuron_version"] == expected.get("neuronVersion")
+    assert all(bool(line.level) == name.startswith("logcat-") for line in parse_log(text))
 
 
 @pytest.mark.parametrize("name", LOGS)

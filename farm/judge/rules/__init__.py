@@ -1,12 +1,61 @@
-"""What runtimes, vendors and Android print: one data file for each, with its sources."""
+"""What runtimes, vendors and Android print: one data file for each, with its sources.
+
+Patterns are in RE2's syntax, so no text can make them slow. A space in one matches any run of
+white space, a line break too. Groups `process`, `pid`, `parent` and `uid` say whom a line is
+about. A group `name2` is another way to give `name`.
+"""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, Literal
 
+import re2  # type: ignore[import-untyped]
 import yaml
+
+Counts = Literal["always", "unless-recovered", "if-last", "if-failed"]
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """A line that points to a `cause`, `means` something else, or `clears` earlier lines."""
+
+    pattern: str
+    example: str
+    cause: str = ""
+    means: Literal["", "started", "worked", "failed", "gap"] = ""
+    clears: Sequence[str] = ()
+    says: str = ""
+    """`{group}` or `{group|default}` is filled in, and `{who}` is the process."""
+    fix: str = ""
+    about: Literal["writer", "named", "phone"] = "writer"
+    """Whom the line is about: the process that wrote it, one that it names, or every process."""
+    counts: Counts | None = None
+    """`unless-recovered`: no later line shows success. `if-last`: also, the writer reports a
+    failure or logs nothing normal afterwards. `if-failed`: it must report a failure.
+    By default, `always` for a named process and otherwise `unless-recovered`."""
+    symptom: bool = False
+    """It follows from many causes, so it is left out when one of them is known."""
+    routine: bool = False
+    """It happens to other apps all day, so it counts only for a known package."""
+    exit_record: bool = False
+    """The pattern also applies to the description in an exit record."""
+    unless: str = ""
+    """Must not be in the line, its tag included."""
+    near: str = ""
+    """Must be in the lines around, by the same writer."""
+    unless_near: str = ""
+    details: Sequence[str] = ()
+    """Patterns that give more groups from the line and the next few."""
+    unless_details: str = ""
+    earlier: Sequence[str] = ()
+    """Patterns that give more groups from the lines before."""
+    any_writer: bool = False
+    """Other processes' lines count as near too."""
 
 
 @cache
@@ -19,3 +68,25 @@ def read_rules() -> dict[str, dict[str, Any]]:
         for path in paths
         if path.name.endswith(".yaml")
     }
+
+
+@cache
+def all_rules() -> tuple[Rule, ...]:
+    return tuple(Rule(**entry) for data in read_rules().values() for entry in data["rules"])
+
+
+def expanded(pattern: str) -> str:
+    # Before `.*`, a line break would let the pattern take in all of an unrelated next line.
+    pattern = pattern.replace(" .*", r"[^\S\n].*")
+    return "(?m)" + re.sub(r" ([?*+]?)", lambda space: rf"\s{space[1] or '+'}", pattern)
+
+
+@cache
+def compiled(pattern: str) -> re.Pattern[str]:
+    """RE2's objects have the methods of Python's own."""
+    return re2.compile(expanded(pattern))  # type: ignore[no-any-return]
+
+
+def groups(match: re.Match[str] | None) -> dict[str, str]:
+    found = match.groupdict() if match else {}
+    return {name.removesuffix("2"): value for name, value in found.items() if value}

@@ -1,3 +1,22 @@
+# ExecuTorch and its MediaTek backend.
+sources:
+  - https://github.com/pytorch/executorch/blob/151e6fc6ec5b/backends/mediatek/runtime/NeuronBackend.cpp
+  - https://github.com/pytorch/executorch/pull/7547
+rules:
+  - cause: library-not-loadable
+    pattern: 'Backend (?P<what>\w+) is not registered'
+    says: 'ExecuTorch''s {what} is not linked into the app'
+    fix: Link the backend's library whole, or load it before the model.
+    example: 'Backend NeuropilotBackend is not registered.'
+  - cause: corrupt-asset
+    pattern: 'Program identifier ''.*'' != expected|File size is too small\. Expected file size|offset \d+ \+ size \d+ > file_size'
+    says: 'the .pte file is not a whole program'
+    fix: Check the file's size and hash after the download, and download it again.
+    example: "Program identifier '<!DO' != expected 'ET12'"
+  - means: failed
+    pattern: 'Init failed for backend|(?:Loading|Execution) of method \S+ failed'
+    example: 'Init failed for backend NeuropilotBackend: 0x1'
+
 facts:
   graph:
     # A .pte file holds a network that was compiled ahead of time.

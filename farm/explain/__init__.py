@@ -1,0 +1,1 @@
+"""What users send in: files, the reports in them, and piles of reports."""

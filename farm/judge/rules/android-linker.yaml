@@ -1,0 +1,68 @@
+# Android's linker and SELinux. Healthy apps try libraries that are not there, and are denied
+# properties and files all day, so most of these lines count only beside a failure.
+sources:
+  - https://developer.android.com/guide/topics/manifest/uses-native-library-element
+  - https://github.com/ReactVision/viro/issues/491
+  - https://github.com/nnstreamer/nnstreamer/issues/2755
+  - https://github.com/tensorflow/tensorflow/issues/48001
+  - https://github.com/superLin006/sherpa-onnx-2025-1217/blob/1c3579d8bee7/MTK_SenseVoice_NPU_Integration_Guide.md
+rules:
+  - cause: undeclared-library
+    counts: if-last
+    pattern: 'library "(?:[^"]*/)?(?P<library>[^"/]*(?:neuron|apu|mtk)[^"/]*)"(?s:.*?) is not accessible for the namespace'
+    says: 'the linker would not let the app open {library}'
+    example: 'library "/x/libneuronusdk_adapter.mtk.so" is not accessible for the namespace "clns-4"'
+  - cause: undeclared-library
+    counts: if-failed
+    pattern: 'library "(?:[^"]*/)?(?P<library>lib(?:OpenCL|GLES_mali|cdsprpc)[^"/]*)"(?: not found|(?s:.*?) is not accessible for the namespace)'
+    says: 'the app could not open {library}, which is hidden unless the manifest declares it'
+    example: "dlopen failed: library \"libOpenCL.so\" not found\nFailed to create engine"
+  - cause: library-not-loadable
+    pattern: 'program alignment \(\d+\) cannot be smaller than system page size'
+    says: 'a library is not aligned for this phone''s 16 KB pages'
+    fix: Link every library with `-Wl,-z,max-page-size=16384`, prebuilt ones too.
+    example: '"libpaint.so" program alignment (4096) cannot be smaller than system page size (16384)'
+  - cause: library-not-loadable
+    pattern: 'CANNOT LINK EXECUTABLE|error while loading shared libraries|\.so" (?:is (?:32|64)-bit instead of|has bad ELF magic|has unexpected e_machine|is for EM_|is too small to be an ELF|has text relocations)|empty/missing DT_HASH'
+    unless: &optional 'libneuron|libapu|Dispatch|libOpenCL|libmagtsync|libpenguin|libmiui|libmigui|liboplus|libcolorx|libSchedAssist|libperfctl|libpowerhal|libged\b|libgpud|libdolphin|libqti|libMEOW|libforcedark|libmbrain|libVivo|libvivo|libsmartpower'
+    says: 'the linker refused a library'
+    example: 'dlopen failed: "/data/app/x/libpaint.so" is 32-bit instead of 64-bit'
+  - cause: library-not-loadable
+    counts: if-last
+    pattern: 'UnsatisfiedLinkError|Failed to load dynamic library|Failed to load native TensorFlow Lite methods|couldn''t find (?:DSO to load|"lib)|dlopen failed: cannot locate symbol'
+    unless: *optional
+    says: 'a native library did not load'
+    example: 'java.lang.UnsatisfiedLinkError: dlopen failed: library "libpaint_jni.so" not found'
+  - cause: library-not-loadable
+    counts: if-last
+    pattern: 'dlopen failed: library "[^"]+" not found: needed by /data/|dlopen failed: library "lib(?:c\+\+_shared|omp|MNN\w*|onnxruntime\w*|LiteRt|executorch\w*|tensorflowlite\w*|\w+[_-]jni)\.so" not found'
+    unless: *optional
+    says: 'a native library, or one that it needs, is missing'
+    example: 'dlopen failed: library "libc++_shared.so" not found: needed by /data/app/x/libpaint.so'
+  - cause: library-not-loadable
+    counts: if-failed
+    symptom: true
+    pattern: 'dlopen failed: library "'
+    unless: *optional
+    says: 'a native library did not load'
+    example: "dlopen failed: library \"libpaint.so\" not found\nFailed to load the model"
+
+  - cause: access-denied
+    about: phone
+    counts: if-last
+    pattern: 'avc: denied .*\.(?:tflite|litertlm|task|onnx|ort|mnn|pte|dla|gguf|safetensors)"|avc: denied .*scontext=u:r:\w*neuralnetworks.*tcontext=u:object_r:(?:sdcardfs|fuse|media_rw|\w*app_data|shell_data)|avc: denied (?s:.*)untrusted_app(?s:.*)apusys_device|avc: denied .*name="apusys"'
+    unless: 'permissive=1|\{ (?:getattr|ioctl|lock) \}'
+    says: 'SELinux denied the model''s file or the NPU''s device'
+    example: 'avc: denied { read } for path="/sdcard/vae.tflite" scontext=u:r:hal_neuralnetworks_default:s0'
+  - cause: access-denied
+    about: phone
+    counts: if-failed
+    pattern: 'avc: denied \{ execute(?:_no_trans)? \}.*app_data_file|avc: denied \{ (?:find|call) \}.*(?:apuware|neuron|neuropilot|neuralnetworks).*untrusted_app'
+    unless: 'permissive=1'
+    says: 'SELinux denied the app a program or the NPU''s service'
+    example: "avc: denied { execute_no_trans } for tcontext=u:object_r:app_data_file:s0\nFailed to start the backend"
+  - cause: access-denied
+    pattern: '\.(?:tflite|litertlm|task|onnx|ort|mnn|pte|dla|gguf|safetensors|bin)\b.*(?:EACCES|EPERM|Permission denied|PERMISSION_DENIED)|(?:Permission denied|PERMISSION_DENIED).*\.(?:tflite|litertlm|task|onnx|mnn|pte|dla|gguf)\b|Cannot run program .*error=13|Load model .* failed.*system error number 13'
+    unless: '/(?:vendor|odm|system|sys|proc)/'
+    says: 'the app may not open the model''s file or run its program'
+    example: 'FileNotFoundException: /sdcard/unet.onnx: open failed: EACCES (Permission denied)'

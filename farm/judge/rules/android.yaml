@@ -1,0 +1,195 @@
+# Android itself: kills, crashes, hangs, freezes and restarts.
+sources:
+  - https://github.com/LineageOS/android_system_memory_lmkd/blob/f0efa130377e/lmkd.cpp
+  - https://source.android.com/docs/core/perf/memory-limiter
+  - https://github.com/getsentry/sentry-java/issues/5908
+  - https://github.com/termux/termux-app/issues/2366
+  - https://github.com/alibaba/MNN/issues/3571
+  - https://github.com/google-ai-edge/gallery/pull/893
+  - https://github.com/bmax121/KernelPatch/issues/227
+rules:
+  - means: started
+    about: named
+    pattern: 'Start proc (?P<pid>\d+):(?P<process>[^/\s]+)/(?P<uid>\w+)'
+    example: 'Start proc 51:com.app/u0a20 for next-top-activity'
+
+  # Memory. A process above adj 200 is in the background, where such kills happen all day.
+  - cause: out-of-memory
+    about: named
+    pattern: 'Kill(?:ing)? ''(?P<process>[^'']+)'' \((?P<pid>\d+)\)(?: \(tgid \d+\))?,(?: uid (?P<uid>\d+),)? (?:oom_score_|oom_)?adj (?:-\d+|1?\d?\d|200)\b'
+    says: '{who} was killed to free memory'
+    example: "Kill 'com.app' (51), uid 10020, oom_score_adj 0 to free 9kB rss"
+  - cause: out-of-memory
+    about: named
+    routine: true
+    pattern: 'Kill(?:ing)? ''(?P<process>[^'']+)'' \((?P<pid>\d+)\)(?: \(tgid \d+\))?,(?: uid (?P<uid>\d+),)? (?:oom_score_|oom_)?adj (?:20[1-9]|2[1-9]\d|[3-9]\d\d|1000)\b'
+    says: '{who} was killed in the background to free memory'
+    example: "Kill 'com.app' (51), uid 10020, oom_score_adj 900 to free 9kB rss"
+  - cause: out-of-memory
+    about: named
+    pattern: '[Oo]ut of memory: Kill(?:ed)? process (?P<pid>\d+) \((?P<process>[^)]+)\)'
+    says: 'the kernel killed {who} to free memory'
+    example: 'Out of memory: Killed process 51 (com.app)'
+  - cause: out-of-memory
+    about: named
+    exit_record: true
+    pattern: 'MemoryLimiter:\s*(?:Anon|Swap|Mem)\w*|Killing \d+:.*(?i:memory\s*limit)|MemoryLimiter.*\b[Kk]ill(?:ing|ed)\b'
+    details:
+      - &killed 'Killing (?P<pid>\d+):(?P<process>[^/\s]+)/(?P<uid>\w+)'
+      - '\b(?P<process>[a-z]\w*(?:\.\w+){2,}(?::\w+)?)'
+    says: 'Android''s memory limiter killed {who}'
+    fix: Keep the app under the limit that `adb shell am memory-limiter status` shows.
+    example: 'Killing 51:com.app/u0a20 (adj 0): MemoryLimiter:AnonSwap'
+  # Vendors give their own reasons. These words are the ones that they share.
+  - cause: out-of-memory
+    about: named
+    pattern: 'Killing \d+:\S+ \(adj (?:-\d+|1?\d?\d|200)\):.*(?i:\b(?:pss|rss|oom|lmk|mem)\b|memory|mem_?leak|low_?mem)'
+    details: [*killed]
+    says: 'the system killed {who} for its use of memory'
+    example: 'Killing 51:com.app/u0a20 (adj 0): abnormal memory use'
+  - cause: out-of-memory
+    pattern: 'java\.lang\.OutOfMemoryError|Throwing OutOfMemoryError|std::bad_alloc|Scudo (?:ERROR: (?:out of memory|internal map failure)|OOM: .*(?:failed|larger))|mmap.* failed.*(?:Out of memory|ENOMEM|Cannot allocate memory)'
+    says: 'an allocation failed'
+    example: 'Scudo ERROR: internal map failure (error desc=Out of memory)'
+
+  # Crashes. The name in libc's line is cut to 15 characters, and a tombstone has all of it.
+  - cause: native-crash
+    about: named
+    pattern: 'pid: (?P<pid>\d+),(?: ppid: (?P<parent>\d+),)? tid.*?>>> (?P<process>[^<>]+) <<<'
+    unless: 'system_server'
+    details: ['\bsignal \d+ \((?P<what>SIG\w+)\)', '\buid: (?P<uid>\d+)$']
+    # A dump that someone asked for, as after an ANR, carries the debugger's signal.
+    unless_details: 'signal \d+ \(<|signal 3 \(SIGQUIT'
+    says: '{who} died by {what|a signal}'
+    example: 'pid: 51, tid: 52, name: t  >>> com.app <<<'
+  - cause: native-crash
+    about: named
+    pattern: 'Fatal signal \d+ \((?P<what>\w+)\)'
+    unless: 'system_server'
+    details: ['\bpid (?P<pid>\d+) \((?P<process>[^)]*)\)']
+    says: '{who} died by {what}'
+    example: 'Fatal signal 11 (SIGSEGV), code 1, fault addr 0x0 in tid 52 (t), pid 51 (com.app)'
+  - cause: native-crash
+    about: named
+    pattern: '\bsignal:? \d+ \((?P<what>SIG(?:SEGV|ABRT|BUS|ILL|FPE|TRAP|SYS))\)|\b(?P<what2>SIGSEGV|SIGABRT|SIGBUS|SIGILL|SIGTRAP)(?:\s*\(?(?:SEGV_|SI_|BUS_|ILL_|TRAP_)|:? 0x0|: (?:Segfault|Abort))|Abort message: |^\s*#0?0 pc (?:0x)?[0-9a-f]{3}'
+    unless_near: '>>> .* <<<|Fatal signal|sysTid=|native: #|signal \d+ \(<|CallStack'
+    earlier: ['(?:Cmdline|[Pp]rocess): (?P<process>[\w.:/~=-]+)']
+    says: '{who} died by {what|a signal}'
+    example: 'signal 6 (SIGABRT), code -1 (SI_QUEUE), fault addr --------'
+  - cause: native-crash
+    pattern: '^(?:\[\d+\]\s*\+? (?:\d+ )?)?(?:[Ss]egmentation fault|Illegal instruction|Bus error|Aborted|段错误)(?:\s*\(.*\)|\s+\./.*)?\s*$|terminating (?:with|due to) uncaught exception|terminate called after throwing'
+    counts: always
+    says: 'the program died by a signal'
+    example: 'Segmentation fault'
+  - cause: java-crash
+    about: named
+    pattern: 'FATAL EXCEPTION:|Fatal Exception:'
+    details: &java
+      - '[Pp]rocess: (?P<process>[^\s,]+), PID: (?P<pid>\d+)'
+      - '\b(?P<what>(?:[a-z]\w*\.)+[A-Z][\w$]*(?:Exception|Error)\b(?::.*)?)'
+    unless_details: 'DeadSystem'
+    says: '{who} died of {what|an uncaught exception}'
+    example: 'FATAL EXCEPTION: main'
+  - cause: java-crash
+    about: named
+    pattern: 'Process: [^\s,]+, PID: \d+'
+    details: *java
+    unless_details: 'DeadSystem'
+    unless_near: 'FATAL EXCEPTION:|StrictMode'
+    says: '{who} died of {what|an uncaught exception}'
+    example: 'Process: com.app, PID: 51'
+  # The forms of the Play console and of vendors' crash dialogs, and a stack with its head cut off.
+  - cause: java-crash
+    about: named
+    pattern: '^(?:Exception |Caused by: )?(?P<what>(?:[a-z]\w*\.)+[A-Z][\w$]*(?:Exception|Error)\b.*)'
+    near: '^Exception (?:\w+\.)+\w|^type: crash|AndroidRuntime\W'
+    unless_near: 'FATAL EXCEPTION|Fatal Exception|, PID: \d|DeadSystem|at com\.android\.server'
+    unless: '\b(?:[VDIW][/ ]|System\.err)'
+    earlier: ['^[Pp]rocess: (?P<process>[\w.:]+)']
+    says: '{who} died of {what}'
+    example: 'Exception java.lang.IllegalStateException: no model'
+  # Apps also print exceptions that they caught, so a stack alone counts only outside a log.
+  - cause: java-crash
+    about: named
+    symptom: true
+    counts: unless-recovered
+    pattern: '^(?P<what>(?:[a-z]\w*\.)+[A-Z][\w$]*(?:Exception|Error)\b.*)'
+    near: '^\s*at [\w$.<>-]+\s*\('
+    unless_near: '(?:^|\s)[VDIWEFA](?:/\S|  | \S+\s*:)|FATAL EXCEPTION|, PID: \d|DeadSystem|at com\.android\.server|INSTRUMENTATION_'
+    says: 'a stack with no header ends in {what}'
+    example: "java.lang.IllegalStateException: no model\n  at com.app.Loader.open(Loader.kt:3)"
+  - cause: anr
+    about: named
+    pattern: '\bANR in (?P<process>[\w.:]+)'
+    details: ['\bPID: (?P<pid>\d+)']
+    unless_details: 'Frozen: true'
+    says: '{who} stopped responding'
+    example: 'ANR in com.app (com.app/.Main)'
+
+  # Deaths with no reason given.
+  - cause: app-died
+    about: named
+    pattern: 'Killing PhantomProcessRecord \{\w+ (?P<pid>\d+):(?P<parent>\d+):(?P<what>[^/]*)/(?P<uid>\w+)\}'
+    says: 'Android killed the app''s child process {what}, as a phantom process'
+    fix: Run the model inside the app's own process, in a foreground service.
+    example: 'Killing PhantomProcessRecord {4c 52:51:libserver.so/u0a20}: Trimming phantom processes'
+  - cause: app-died
+    about: named
+    symptom: true
+    pattern: 'Process (?P<process>\S+) \(pid (?P<pid>\d+)\) has died:? (?:fg|fore|vis|prcp)\s*(?:\+\s*\d+\s*)?(?:TOP|FGS|BTOP|BFGS)\b'
+    unless: '(?:vis|prcp)\W+\d*\s*B(?:FGS|TOP)|fg\W+\d*\s*B(?:FGS|TOP)|sandboxed_process'
+    says: '{who} died in the foreground, and nothing says why'
+    fix: Ask for `adb shell dumpsys activity exit-info PACKAGE`. A kill for memory often looks so.
+    example: 'Process com.app (pid 51) has died: fg  TOP'
+  - cause: app-died
+    symptom: true
+    counts: always
+    pattern: '\[Process completed \(signal 9\)|(?i:(?:backend|server|process) exited with (?:exit )?code:? 137)\b'
+    says: 'a child process was killed, and nothing says why'
+    fix: Android kills child processes for memory, for CPU use in the background, and above 32.
+    example: 'Backend process exited with code: 137'
+
+  # Android's own freezer works all day, so only a main process that stayed frozen counts.
+  - cause: frozen
+    about: named
+    routine: true
+    pattern: '\b(?:freezing|froze) (?P<pid>\d+) (?P<process>[\w.]+)(?:\s|$)'
+    says: 'Android froze {who} in the background'
+    example: 'freezing 51 com.app'
+  - clears: [frozen]
+    about: named
+    pattern: '\bunfroze (?P<pid>\d+) (?P<process>[\w.]+)'
+    example: 'sync unfroze 51 com.app'
+  - cause: frozen
+    about: named
+    pattern: '\bANR in (?P<process>[\w.:]+)'
+    details: ['\bPID: (?P<pid>\d+)']
+    near: 'Frozen: true'
+    says: '{who} did not respond while frozen'
+    example: "ANR in com.app\nFrozen: true"
+
+  - cause: phone-rebooted
+    about: phone
+    counts: always
+    pattern: 'FATAL EXCEPTION IN SYSTEM PROCESS|WATCHDOG KILLING SYSTEM PROCESS|>>> system_server <<<|Fatal signal .*\(system_server\)|DeadSystem(?:Runtime)?Exception|Exit zygote because system.server|system_server_(?:crash|watchdog|native_crash)\b.*(?:bytes|\(text)'
+    says: 'system_server died, so Android restarted'
+    example: '*** FATAL EXCEPTION IN SYSTEM PROCESS: main'
+  - cause: phone-rebooted
+    about: phone
+    counts: always
+    pattern: 'Kernel panic - not syncing|Internal error: Oops|Unable to handle kernel (?:NULL|paging)|(?i:(?:boot[._\s]?reason|重启原因)\W[\w\s\[\]:=-]*?(?:kernel.panic|watchdog|\bwdt\b|\bhwt\b))'
+    unless: 'history|reason\.last|last_?boot'
+    says: 'the kernel stopped, and the phone rebooted'
+    example: 'Kernel panic - not syncing: System is deadlocked on memory'
+  - cause: out-of-memory
+    about: phone
+    counts: always
+    pattern: 'Kernel panic - not syncing: (?:System is deadlocked on memory|Out of memory)'
+    says: 'the kernel had no memory left'
+    example: 'Kernel panic - not syncing: System is deadlocked on memory'
+
+  - means: gap
+    about: phone
+    pattern: '\buid=\d+.* expire \d+ lines?|read: unexpected EOF!'
+    says: 'logd dropped lines'
+    example: 'uid=10020(com.app) expire 40 lines'

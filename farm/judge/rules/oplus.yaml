@@ -1,0 +1,27 @@
+# ColorOS, on OPPO, OnePlus and realme. It freezes a whole uid soon after the app leaves the screen.
+sources:
+  - https://github.com/jossephus/chuchu/issues/100
+rules:
+  - cause: frozen
+    about: named
+    routine: true
+    pattern: '\bfreeze uid\s*[:=]\s*(?P<uid>\d+)(?: (?:pkg:\s*)?(?P<process>\w+\.[\w.]+))?'
+    says: 'the phone froze {who}'
+    example: 'freeze uid: 10020 com.app pids: [51] scene: LcdOn'
+  - clears: [frozen]
+    about: named
+    pattern: '\bunfreeze uid\s*[:=]\s*(?P<uid>\d+)'
+    example: 'unfreeze uid: 10020 com.app'
+  # A thaw does not bring the sockets back.
+  - cause: frozen
+    about: named
+    pattern: 'destroyAllSocketForUid:\s*(?P<uid>\d+)'
+    near: '\bfreeze uid'
+    earlier: ['\bfreeze uid\s*[:=]\s*\d+ (?:pkg:\s*)?(?P<process>\w+\.[\w.]+)']
+    any_writer: true
+    says: 'the phone froze {who} and closed its sockets'
+    example: "freeze uid: 10020\ndestroyAllSocketForUid:10020"
+  - means: gap
+    pattern: 'LOGS OVER PROC QUOTA'
+    says: 'ColorOS dropped lines above its quota'
+    example: '==LOGS OVER PROC QUOTA(300), rows(12) DROPPED=='
