@@ -179,8 +179,8 @@ def _rank(one: Finding) -> int:
 
 def _ordered(evidence: Evidence, found: list[Finding]) -> list[Finding]:
     if any(one.cause == "frozen" for one in found):
-        # An app cannot answer while it is frozen.
-        found = [one for one in found if one.cause != "anr"]
+        # An app cannot answer while it is frozen, and an exit record does not say if it was.
+        found = [one for one in found if one.cause != "anr" or one.lines]
     if any(one.cause in ("out-of-memory", *_DEATHS[:3]) for one in found):
         found = [one for one in found if one.cause != "app-died" or "phantom" in one.message]
     found = sorted(found, key=_rank)

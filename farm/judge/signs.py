@@ -6,6 +6,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 
+from farm.causes import cause_of
 from farm.judge.owner import Owner
 from farm.judge.scan import Scan, Sign
 
@@ -72,7 +73,7 @@ class Signs:
             return self._owner.is_victim(sign)
         wrote = True if sign.rule.about == "phone" else self._owner.wrote(sign.line)
         doubtful = sign.rule.symptom or sign.rule.counts in ("if-last", "if-failed")
-        return not doubtful if wrote is None else wrote
+        return not (doubtful or cause_of(sign.rule.cause).crash) if wrote is None else wrote
 
     def _is_cleared(self, sign: Sign) -> bool:
         if sign.rule.about == "named" and not sign.rule.routine:
