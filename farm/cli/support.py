@@ -131,7 +131,7 @@ def _check(location: str, listed: SupportList, render: Render | None) -> None:
 def _fetch(location: str) -> str:
     from farm.clock import Deadline
     from farm.model import web
-    from farm.text import decode_text, read_text
+    from farm.text import decode, read_text
 
     if not web.is_url(location):
         return read_text(Path(location), _LARGEST_LIST)
@@ -145,7 +145,7 @@ def _fetch(location: str) -> str:
                     raise InputError(message, "Give the address of the support list itself.")
     except web.SourceError as error:
         raise FarmFault(error.message, "Check the address and this computer's network.") from None
-    return decode_text(data)
+    return decode(data, "replace")
 
 
 def _table(listed: SupportList) -> Iterator[str]:

@@ -6,16 +6,22 @@ text here, and the settings that receive it decide what it is.
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 from collections.abc import Container, Iterator
 from typing import Any, Self
 
 import yaml
+from yaml.composer import Composer
 
 MAX_DEPTH = 32
 MAX_VALUES = 100_000
 
+_TOO_DEEP = (
+    f"nested more than {MAX_DEPTH} deep",
+    "Flatten it, and use no alias inside its own anchor.",
+)
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 # Braces in `${VAR}` and `{steps}` would open a YAML mapping, so the parser sees stand-ins.
 _BRACED = re.compile(r"(?<=\$)\{([^{}\n]*)\}|\{([a-z_]+|(?:options|inputs)\.[\w-]+)\}")
@@ -74,7 +80,7 @@ def parse(text: str, keys: Container[str] = ()) -> Any:
     tidy = "\n".join(_tidy_lines(text.split("\n"), keys))
     masked = _BRACED.sub(lambda match: f"\ufdd0{match[0][1:-1]}\ufdd1", tidy)
     try:
-        tree = _Builder(yaml.parse(masked, _Loader)).document()
+        tree = _document(masked)
     except yaml.MarkedYAMLError as error:
         raise _syntax_mistake(error, tidy.split("\n")) from None
     except yaml.reader.ReaderError as error:
@@ -112,7 +118,7 @@ def expand(value: Any) -> Any:
 
 
 def _tidy_lines(lines: list[str], keys: Container[str]) -> Iterator[str]:
-    """Mend what editors and Chinese keyboards do to indents and colons, but not in block text."""
+    """Fix what editors and Chinese keyboards do to indents and colons, but not in block text."""
     spaced = any(line.startswith(" ") and line.strip()[:1] not in "#" for line in lines)
     block: int | None = None
     for number, line in enumerate(lines, 1):
@@ -145,6 +151,8 @@ def _syntax_mistake(error: yaml.MarkedYAMLError, lines: list[str]) -> Mistake:
     line = min(mark.line + 1 if mark else 1, len(lines))
     if re.search("[：，【】“”]", lines[line - 1]):
         fix = "Outside text, use ASCII punctuation: a colon and a space, commas, [ ] and quotes."
+    elif alias := re.search("undefined alias '(.*)'", error.problem or ""):
+        fix = f"Define &{alias[1]} first, or quote text that starts with *."
     elif "escape" in (error.problem or "") or "hexdecimal" in (error.problem or ""):
         fix = "Put text that holds a backslash in single quotes."
     else:
@@ -156,83 +164,63 @@ def _syntax_mistake(error: yaml.MarkedYAMLError, lines: list[str]) -> Mistake:
     return Mistake(f"not valid YAML: {problem}", fix, line=line)
 
 
-class _Builder:
-    """Builds from events, so that the limits hold before anything is nested or expanded."""
+class _Composer(_Loader, Composer):  # type: ignore[misc, valid-type]
+    """PyYAML's composer in Python over the fast parser. The one in C crashes on deep nesting."""
 
-    def __init__(self, events: Iterator[Any]) -> None:
-        self._events = events
-        self._anchors: dict[str, tuple[Any, int, int]] = {}
-        self._values = 0
-        self._deepest = 0
-
-    def document(self) -> Any:
-        tree: Any = Scalar("", 1, plain=True)
-        for event in self._events:
-            if isinstance(event, yaml.NodeEvent):
-                found = self._node(event, 0)
-                if not is_null(tree) and not is_null(found):
-                    line = _line(event)
-                    raise Mistake("a second YAML document", "Remove the --- above.", line=line)
-                tree = found if is_null(tree) else tree
-        return tree
-
-    def _node(self, event: Any, depth: int) -> Any:
-        if isinstance(event, yaml.AliasEvent):
-            return self._alias(event, depth)
-        before, deepest, self._deepest = self._values, self._deepest, depth
-        node: Any
-        if isinstance(event, yaml.ScalarEvent):
-            self._count(1 + len(event.value) // 100, depth, event)
-            plain = not event.style and not (event.tag or "").endswith(":str")
-            node = Scalar(event.value.translate(_UNMASK), _line(event), plain)
-        else:
-            self._count(1, depth, event)
-            items = list(self._children(depth + 1))
-            node = items if isinstance(event, yaml.SequenceStartEvent) else _mapping(items, event)
-        if event.tag and not event.tag.startswith("tag:yaml.org,2002:"):
-            fix = "Quote text that starts with !. Tags such as !include are not supported."
-            raise Mistake(f"the YAML tag {event.tag}", fix, line=_line(event))
-        if event.anchor:
-            self._anchors[event.anchor] = node, self._values - before, self._deepest - depth
-        self._deepest = max(self._deepest, deepest)
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event = self.peek_event()
+        if not isinstance(event, yaml.AliasEvent):
+            self.anchors.pop(event.anchor, None)  # YAML lets an anchor be defined again.
+        node: Any = Composer.compose_node(self, parent, index)
+        if (getattr(event, "tag", None) or "").endswith(":str"):
+            node.style = '"'
         return node
 
-    def _children(self, depth: int) -> Iterator[Any]:
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            yield self._node(event, depth)
 
-    def _alias(self, event: Any, depth: int) -> Any:
-        if event.anchor not in self._anchors:
-            raise Mistake(
-                f"no anchor &{event.anchor} is complete before this line",
-                "Define the anchor first, or quote text that starts with *.",
-                line=_line(event),
-            )
-        node, values, height = self._anchors[event.anchor]
-        self._count(values, depth + height, event)
-        return node
-
-    def _count(self, values: int, depth: int, event: Any) -> None:
-        self._values += values
-        self._deepest = max(self._deepest, depth)
-        if depth > MAX_DEPTH:
-            raise Mistake(f"nested more than {MAX_DEPTH} deep", "Flatten it.", line=_line(event))
-        if self._values > MAX_VALUES:
-            message = f"more than {MAX_VALUES:,} values, with aliases expanded"
-            raise Mistake(message, "Use fewer aliases, or split the matrix.", line=_line(event))
+def _document(text: str) -> Any:
+    composer, trees = _Composer(text), []
+    composer.anchors, budget = {}, itertools.count(-MAX_VALUES)
+    while Composer.check_node(composer):
+        try:
+            node = Composer.get_node(composer)
+        except RecursionError:
+            raise Mistake(*_TOO_DEEP, line=_line(composer.peek_event())) from None
+        if not is_null(tree := _tree(node, 0, budget)):
+            trees.append(tree)
+        if len(trees) > 1:
+            raise Mistake("a second YAML document", "Remove the --- above.", line=_line(node))
+    return trees[0] if trees else Scalar("", 1, plain=True)
 
 
-def _line(event: Any) -> int:
-    return int(event.start_mark.line) + 1
+def _tree(node: Any, depth: int, budget: Iterator[int]) -> Any:
+    """Aliases are expanded here, so the limits count what they expand to."""
+    size = len(node.value) // 100 if isinstance(node, yaml.ScalarNode) else 0
+    if next(itertools.islice(budget, size, None)) >= 0:
+        message = f"more than {MAX_VALUES:,} values, with aliases expanded"
+        raise Mistake(message, "Use fewer aliases, or split the matrix.", line=_line(node))
+    if depth > MAX_DEPTH:
+        raise Mistake(*_TOO_DEEP, line=_line(node))
+    if not node.tag.startswith("tag:yaml.org,2002:"):
+        fix = "Quote text that starts with !. Tags such as !include are not supported."
+        raise Mistake(f"the YAML tag {node.tag}", fix, line=_line(node))
+    if isinstance(node, yaml.ScalarNode):
+        return Scalar(node.value.translate(_UNMASK), _line(node), not node.style)
+    if isinstance(node, yaml.SequenceNode):
+        return [_tree(item, depth + 1, budget) for item in node.value]
+    return _mapping([[_tree(one, depth + 1, budget) for one in pair] for pair in node.value], node)
 
 
-def _mapping(items: list[Any], event: Any) -> dict[Scalar, Any]:
+def _line(node: Any) -> int:
+    return int(node.start_mark.line) + 1
+
+
+def _mapping(pairs: list[list[Any]], node: Any) -> dict[Scalar, Any]:
     own: dict[Scalar, Any] = {}
     merged: list[Any] = []
-    for key, value in zip(items[::2], items[1::2], strict=True):
+    for key, value in pairs:
         if not isinstance(key, Scalar):
             fix = "Quote text that starts with { or [."
-            raise Mistake("a key that is not text", fix, line=_line(event))
+            raise Mistake("a key that is not text", fix, line=_line(node))
         if key == "<<" and key.plain:
             merged += value if isinstance(value, list) else [value]
             if not all(isinstance(source, dict) for source in merged):

@@ -58,13 +58,14 @@ def compare(text: str, source: str, listed: SupportList, render: Render | None) 
     """Raises InputError where the text cannot be understood: that must not look like agreement."""
     tiers = tuple(next(iter(listed.chips.values())).tiers)
     names = {*listed.chips, *catalogue().chips, *map(chip_id, tiers)}
-    names |= {chip.platform for chip in (*listed.chips.values(), *catalogue().chips.values())}
-    facts = _facts(text, names - {""})
+    names |= {chip.platform for chip in listed.chips.values() if chip.platform}
+    names |= {chip.platform for chip in catalogue().chips.values()}
+    facts = _facts(text, names)
     mentioned = {name for fact in facts for name in fact.names}
     others = {chip: outside_chip(chip, tiers) for chip in catalogue().chips if chip in mentioned}
     listed = listed.model_copy(update={"chips": others | listed.chips})
     if render:
-        claims, understood = _by_template(facts, listed, tiers, render, names - {""})
+        claims, understood = _by_template(facts, listed, tiers, render, names)
     else:
         claims = list(_by_words(facts, tiers))
         understood = any(set(fact.keys) & set(_STATUSES) for fact in facts)
@@ -95,7 +96,7 @@ def compare(text: str, source: str, listed: SupportList, render: Render | None) 
 def _lists(listed: SupportList, chip: str, render: Render | None, names: set[str]) -> bool:
     """Whether a list made today would name the chip. Some formats hold only one status."""
     own = {chip, listed.chips[chip].platform}
-    return not render or any(fact.names & own for fact in _facts(render(listed), names - {""}))
+    return not render or any(fact.names & own for fact in _facts(render(listed), names))
 
 
 def _by_words(facts: set[_Fact], tiers: tuple[str, ...]) -> Iterator[_Claim]:

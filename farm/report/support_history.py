@@ -123,12 +123,13 @@ class Results:
             if not self._terms.differ(run["model"], self._terms.model)
         ]
         # A whole run of the same profile that lacks the test shows that the test is gone.
-        gone = any(
-            _order(proof) > _order(failure) and proof["profile"] == failure["profile"]
+        later = later or [
+            proof
             for proof in proofs
-        )
+            if _order(proof) > _order(failure) and proof["profile"] == failure["profile"]
+        ]
         if not later:
-            return "ended" if gone else "stands"
+            return "stands"
         changed = failure["approved"] or any(
             run["sha256"] != failure["sha256"]
             or failure["firmware"] not in run["firmware"].split(", ")

@@ -7,7 +7,6 @@ import traceback
 from pathlib import Path
 
 import jinja2
-from markupsafe import Markup
 
 from farm.errors import InputError
 from farm.report.support_list import SupportList
@@ -58,6 +57,6 @@ class Template:
 
 
 def _inside_json(value: object) -> object:
-    if isinstance(value, str) and not isinstance(value, Markup):  # `tojson` gives Markup.
+    if isinstance(value, str) and not hasattr(value, "__html__"):  # `tojson` marks its result so.
         return json.dumps(value, ensure_ascii=False)[1:-1]
     return json.dumps(value) if value is None or isinstance(value, bool) else value

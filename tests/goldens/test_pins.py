@@ -1,0 +1,156 @@
+"""Each chip against itself."""
+
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support.golden_project import BGR, CAT, CAT_DRIFTED, DOG
+from support.pictures import drifted, encode
+
+from farm.report.history import History
+from farm.report.support import support
+
+CHIPS = ("9400", "9500", "8400")
+SLIGHT_FAULT = drifted(CAT, np.random.default_rng(5))
+
+
+@pytest.fixture
+def pinned(project):
+    project.configure(chips=CHIPS, top={"pin_goldens": True})
+    project.run(("9400", CAT), ("9500", CAT), ("8400", CAT_DRIFTED))
+    assert "1 new, 3 pin" in project.golden("approve")
+    return project
+
+
+def pins(project):
+    made = [golden.provenance for golden in project.goldens()]
+    return sorted((one.chip, one.firmware) for one in made if one.pin)
+
+
+def status(project, chip="8400"):
+    return support(project.summary).chips[chip].status
+
+
+def test_a_build_that_passes_loosely_fails_once_pinned(approved):
+    assert approved.run(("8400", SLIGHT_FAULT)) == [None]
+    assert (approved.record.strength, approved.record.why_loose) == ("loose", "")
+    approved.run(("9400", CAT), ("8400", CAT_DRIFTED))
+    approved.golden("approve", "--pin")
+    assert (approved.results / "contact-sheet.html").read_text().count("as its pin") == 2
+
+    assert approved.run(("8400", CAT_DRIFTED), ("8400", SLIGHT_FAULT)) == [None, "drifted-image"]
+    assert approved.record.strength == "exact"
+    assert (approved.results / approved.record.golden).read_bytes() == encode(CAT_DRIFTED)
+
+
+def test_identical_bytes_are_stored_once_and_outlive_the_shared_golden(pinned):
+    def images():
+        return sorted(data for path, data in pinned.files().items() if path.suffix == ".png")
+
+    assert images() == sorted([encode(CAT), encode(CAT_DRIFTED)])
+    (shared,) = [golden for golden in pinned.goldens() if not golden.provenance.pin]
+    pinned.run(("9400", SLIGHT_FAULT), model="m2")
+    pinned.golden("approve")
+    assert not shared.path.exists()
+    assert images() == sorted(map(encode, [CAT, CAT_DRIFTED, SLIGHT_FAULT]))
+    assert pinned.run(("9500", CAT)) == [None] and pinned.record.strength == "exact"
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"firmware": "fw2"}, "firmware changed from fw1 to fw2"),
+        ({"version": "9.0"}, "adapter's version changed from 8.2.26 to 9.0"),
+        ({"model": "m2"}, "model changed"),
+    ],
+)
+def test_a_system_update_is_judged_loosely_until_the_printed_command_pins_again(
+    pinned, change, said
+):
+    assert pinned.run(("8400", DOG), **change) != [None]
+    assert pinned.run(("8400", SLIGHT_FAULT), **change) == [None]
+    assert pinned.record.strength == "loose" and said in pinned.record.why_loose
+    assert status(pinned) == "untested"
+    pinned.golden(*shlex.split(pinned.record.pin_command)[2:])
+    assert pinned.run(("8400", SLIGHT_FAULT), **change) == [None]
+    assert status(pinned) == "verified"
+    assert [chip for chip, _ in pins(pinned)].count("8400") == 1
+
+
+def test_an_app_that_stops_naming_its_adapter_stays_pinned(pinned):
+    assert pinned.run(("8400", SLIGHT_FAULT), version="") == ["drifted-image"]
+
+
+def test_twins_with_different_firmware_each_keep_a_pin(pinned):
+    pinned.run(("8400", SLIGHT_FAULT), firmware="fw2", phone="twin")
+    pinned.golden("approve")
+    assert pins(pinned)[:2] == [("8400", "fw1"), ("8400", "fw2")]
+    assert pinned.run(("8400", SLIGHT_FAULT)) == ["drifted-image"]
+
+
+def test_a_meant_change_is_pinned_by_the_printed_command(pinned):
+    pinned.run(("9500", SLIGHT_FAULT), ("8400", SLIGHT_FAULT))
+    pinned.follow_the_fix(1)
+    assert pinned.run(("9500", SLIGHT_FAULT), ("8400", SLIGHT_FAULT), ("8400", CAT_DRIFTED)) == [
+        "drifted-image", None, "drifted-image",
+    ]  # fmt: skip
+
+
+def test_pinning_takes_no_other_picture_no_damage_and_nothing_from_the_cpu(pinned):
+    before = pinned.files()
+    pinned.run(("9400", DOG), ("9500", BGR), ("8400", SLIGHT_FAULT))
+    assert not re.search("approve", pinned.findings[1].fix)
+    path = pinned.results / "summary.json"
+    path.write_text(path.read_text().replace('"check": null', '"check": "npu"'))
+    said = pinned.golden("approve", "--pin", code=1)
+    assert "3 refuse" in said and "NPU check failed" in said
+    assert pinned.files() == before
+
+
+def test_a_new_shared_picture_ends_the_pins_of_absent_chips(pinned):
+    pinned.run(("9400", DOG))
+    pinned.golden("approve")
+    assert pins(pinned) == [("9400", "fw1")]
+    assert pinned.run(("8400", CAT_DRIFTED), ("8400", DOG)) == ["different-image", None]
+    assert "for 9500, 8400" in pinned.golden("list")
+
+
+def test_a_chip_with_its_own_picture_survives_a_system_update(pinned):
+    pinned.run(("8400", DOG))
+    pinned.follow_the_fix()
+    dog = drifted(DOG, np.random.default_rng(0))
+    assert pinned.run(("8400", DOG), ("8400", dog)) == [None, "drifted-image"]
+    assert pinned.run(("8400", dog), firmware="fw2") == [None]
+    pinned.golden("approve")
+    assert pinned.run(("8400", dog), firmware="fw2") == [None] and status(pinned) == "verified"
+
+
+def test_a_matrix_without_the_key_pins_nothing_and_verifies_loosely(approved):
+    approved.run(("9400", CAT), ("8400", CAT_DRIFTED))
+    approved.golden("approve")
+    assert (pins(approved), status(approved)) == ([], "verified")
+
+
+def test_pins_leave_with_their_chip_and_a_lost_one_is_named(pinned):
+    pinned.configure(chips=["9400", "8400"])
+    assert "1 removed" in pinned.golden("prune")
+    next(Path("golden").rglob("pin-*.png")).unlink()
+    assert pinned.run(("9400", CAT), ("8400", CAT_DRIFTED)) == [None, "bad-golden"]
+
+
+def test_without_pins_history_names_the_build_that_had_other_pixels(approved):
+    history = History(approved.matrix.state)
+
+    def changed(image, code, **setup):
+        approved.run(("9400", CAT), ("8400", image), code=code, **setup)
+        found = history.annotate(approved.summary).trend.pixels
+        history.record(approved.summary)
+        return [(one.chip, one.since.version_code) for one in found]
+
+    assert changed(CAT_DRIFTED, 101) == []
+    assert changed(encode(CAT_DRIFTED, compress_level=0), 102) == []
+    assert changed(SLIGHT_FAULT, 103) == [("8400", 102)]
+    assert changed(CAT, 104, firmware="fw2") == []
+    assert changed(CAT, 105, model="m2") == []
