@@ -6,11 +6,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from farm.causes import CAUSES, Outcome
+from farm.causes import Outcome
 from farm.errors import EXIT_FAILED, EXIT_NOT_TESTED
-
-GOLDEN_CAUSES = tuple(name for name, cause in CAUSES.items() if cause.golden)
-"""These fail a cell for want of a usable golden, and say nothing against the chip."""
 
 
 class BuildRecord(BaseModel):

@@ -1,9 +1,13 @@
+import itertools
+
 import pytest
 from support.summaries import cell, farm, image, planned, save, summary
 
 from farm.errors import FarmFault, InputError
+from farm.report.combine import combine
 from farm.report.history import History
 from farm.report.merge import merge
+from farm.report.results import PlannedCell
 from farm.report.store import read_summary, write_summary
 from farm.report.support import support
 from farm.report.write import write_reports
@@ -30,7 +34,7 @@ def test_shards_become_one_run_with_their_own_evidence(shard, tmp_path):
     done = farm("report", *folders, folders[0], cwd=tmp_path)
     out = tmp_path / "farm-results"
     run = read_summary(out)
-    assert (done.returncode, "Follows the chip" in done.stdout) == (1, True)
+    assert (done.returncode, "passed the same tests" in done.stdout) == (1, True)
     assert [one.chip for one in run.cells] == [None, *CHIPS]
     logs = [(out / one.files["logcat"]).read_text() for one in run.cells[1:]]
     assert logs == [f"log of {chip}" for chip in CHIPS]
@@ -111,3 +115,72 @@ def test_a_merged_run_replaces_its_shards_in_history(shard, tmp_path):
     history.record(read_summary(folders[1]))
     assert "last passed in build 103" in done.stdout
     assert history.overview().runs == 2
+
+
+def chosen_with_k(*ran, rows=("a", "b")):
+    """A shard that ran these (chip, row) pairs, and for which every other cell is unselected."""
+    rest = [planned(chip, row) for chip in CHIPS for row in rows if (chip, row) not in ran]
+    cells = [cell(chip, row=row, images=[image()]) for chip, row in ran]
+    return summary(cells, run_id=str(ran), chips=CHIPS, unselected=rest)
+
+
+@pytest.mark.parametrize(
+    ("shards", "missing"),
+    [
+        ([[("9500", "a"), ("9500", "b")]], ["9400 a", "9400 b"]),
+        ([[("9500", "a")], [("9500", "b")], [("9400", "a")]], ["9400 b"]),
+        ([[("9500", "a")], [("9400", "a")]], []),
+    ],
+)
+def test_a_required_chip_is_missed_however_the_shards_were_chosen(shards, missing):
+    run = combine([chosen_with_k(*ran) for ran in shards])
+    assert [f"{c.chip} {c.row}" for c in run.cells if c.state == "not-tested"] == missing
+    assert run.exit_code == (75 if missing else 0)
+
+
+def test_a_chip_that_no_shard_even_collected_is_missed_until_it_arrives():
+    first = combine([summary([cell("9500")], chips=CHIPS)])
+    assert first.exit_code == 75
+    assert combine([first, summary([cell("9400")], chips=CHIPS)]).exit_code == 0
+
+
+def test_an_absent_optional_chip_does_not_explain_every_empty_folder():
+    whole = [chosen_with_k((chip, "a"), (chip, "b")) for chip in ("9500", "9400")]
+    assert combine(whole, ["8300"]).exit_code == 0
+    assert combine(whole, ["8300", "own-tests"]).exit_code == 75
+    assert combine([chosen_with_k(("9500", "a"), ("9400", "a"))], ["b"]).exit_code == 75
+
+
+def test_tests_that_no_shard_collected_keep_every_chip_from_being_verified():
+    unseen = [PlannedCell(test="(npu)", chip=chip, row="(npu)") for chip in CHIPS]
+    runs = [summary([cell(chip, images=[image()])], unselected=unseen) for chip in CHIPS]
+    assert support(combine(runs)).verified == []
+
+
+def test_no_failure_is_lost_in_any_order_whether_excused_or_not():
+    versions = [
+        cell(outcome="failed", cause="flat-image", excused="known", images=[image(False)]),
+        cell(outcome="failed", cause="native-crash", files={"logcat": "cells/log.txt"}),
+        cell(outcome="not-tested"),
+        cell(),
+    ]
+    runs = [summary([one], at=n) for n, one in enumerate(versions)]
+    before = [run.model_dump() for run in runs]
+    for a, b, c, d in itertools.permutations(runs):
+        (only,) = combine([combine([a, b]), c, d]).cells
+        assert (only.state, set(only.causes)) == ("failed", {"flat-image", "native-crash"})
+        assert {finding.cause for finding in only.findings} == set(only.causes)
+        assert set(only.paths) == {"cells/actual.png", "cells/log.txt"}
+    assert [run.model_dump() for run in runs] == before
+
+
+def test_a_skip_does_not_hide_a_cell_that_was_not_tested():
+    runs = [summary([cell(outcome=one), cell(row="b")]) for one in ("skipped", "not-tested")]
+    assert combine(runs).exit_code == 75
+
+
+def test_a_second_merge_does_not_drop_a_shards_failure_from_history(tmp_path):
+    a, b, c = (summary([cell(chip, "failed")], run_id=chip) for chip in CHIPS)
+    history = History(tmp_path)
+    assert [history.record(combine(pair)) for pair in ([a, b], [a, c])] == ["", ""]
+    assert {failure.chip for failure in history.overview().failures} == set(CHIPS)

@@ -7,9 +7,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support.summaries import HOSTILE, T0, build, cell, farm, node, planned, summary
+from support.summaries import HOSTILE, T0, build, cell, farm, image, node, planned, summary
 
 from farm.report import digest
+from farm.report.faults import faults
 from farm.report.history import Durations, History
 from farm.report.results import Attempt, RuntimeRecord, StepRecord, TimingRecord
 
@@ -95,7 +96,7 @@ def test_annotating_says_since_when_and_what_changed_and_records_nothing(history
         ("adapter", "b.so"),
         ("firmware", "fw2"),
     ]
-    assert digest.groups(told)[0].since.startswith("New in this build; last passed in build 101")
+    assert faults(told)[0].since.startswith("New in this build; last passed in build 101")
     assert history.overview().runs == 2
     history.record(told)
     assert history.annotate(now) == told
@@ -201,3 +202,47 @@ def test_a_pass_on_a_kept_download_is_not_the_last_good_build_of_a_fresh_failure
     for code, one in enumerate([cell(), cell(reused=True), cell(outcome="failed")], 101):
         history.record(summary([one], code, at=code))
     assert start_of(history) == (103, 101, True)
+
+
+def test_the_last_pass_is_found_behind_another_failure(history, tmp_path):
+    record(history, "passed", "failed:flat-image", "failed:missing-step-table")
+    (failure,) = history.overview().failures
+    assert (failure.last_good, failure.other_causes) == (build(101), ["flat-image"])
+
+
+def test_a_step_of_a_bisection_is_not_the_last_green_run(history):
+    history.record(summary([cell(), cell("9400")], 101))
+    history.record(summary([cell(outcome="failed"), cell("9400")], 110, at=1))
+    history.record(summary([cell()], 105, at=2, unselected=[planned("9400")]))
+    assert history.overview().green == build(101)
+
+
+def test_a_corrected_test_or_an_approved_image_is_not_flaky(history):
+    def run(at, outcome, golden):
+        picture = image(outcome == "passed", verdict="drift", golden_sha256=golden)
+        drifted = cell("9400", outcome, cause="drifted-image", images=[picture])
+        history.record(summary([cell(outcome=outcome, cause="test-error"), drifted], at=at))
+        return [one.test for one in history.overview().flaky]
+
+    run(1, "failed", "old")
+    assert run(2, "passed", "new") == []
+    assert run(3, "failed", "new") == [node("9400")]
+
+
+def test_the_same_lock_is_the_same_model_whatever_is_optional(history):
+    history.record(summary([cell()], 101, model="a", lock="one"))
+    now = summary([cell(outcome="failed")], 101, at=1, model="b", lock="one")
+    assert history.annotate(now).trend.changes == []
+
+
+def test_times_and_memory_over_builds(history):
+    def run(code, seconds, steps=8):
+        timing = TimingRecord(tier="small", steps=steps, kind="warm", host=[seconds])
+        return summary([cell(tier="small", timing=timing, peak_pss_mb=code)], code, at=seconds)
+
+    for earlier in (run(101, 10), run(102, 5, steps=4), run(103, 11), run(103, 12), run(200, 13)):
+        history.record(earlier)
+    (series,) = history.annotate(run(104, 14)).trend.series
+    assert [(p.build.version_code, p.seconds, p.peak_pss_mb) for p in series.points] == [
+        (101, 10, 101), (102, None, 102), (103, 12, 103), (104, 14, 104),
+    ]  # fmt: skip

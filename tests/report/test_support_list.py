@@ -1,0 +1,252 @@
+"""`farm support`: from runs and users' reports to a published list, and back."""
+
+import json
+import re
+import sqlite3
+import threading
+import time
+from contextlib import closing
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+import yaml
+from support.summaries import T0, cell, image, planned, summary
+from typer.testing import CliRunner
+
+from farm.cli.commands import app
+from farm.errors import FarmError
+from farm.matrix.load import load_matrix
+from farm.model.lock import read_lock
+from farm.report.history import History
+
+TIERS = ["small", "large"]
+DOCS = (Path(__file__).parents[2] / "docs/support.md").read_text()
+DOCUMENTED_TEMPLATE = re.search(r"```jinja\n(.*?)```", DOCS, re.DOTALL)[1]
+DOCUMENTED_SETTINGS = yaml.safe_load(re.search(r"```yaml\n(.*?)```", DOCS, re.DOTALL)[1])
+EACH = "{% for id, chip in chips.items() %}"
+FORMATS = {
+    "ours": None,
+    "app.json.j2": DOCUMENTED_TEMPLATE,
+    "platforms.json": "{ " + EACH
+    + '"{{ chip.platform | upper }}": {{ chip.status == "verified" }}{{ "," if not loop.last }}'
+    + "{% endfor %} }",
+    "allowed.yaml": "date: {{ date }}\nallowed:\n" + EACH
+    + "{% if chip.status == 'verified' %}\n  - {{ chip.name }}\n{% endif %}{% endfor %}",
+    "list.csv": "chip,tier,state,build\n" + EACH + "{% for name, t in chip.tiers.items() %}"
+    + "{{ id }},{{ name }},{{ {'verified': '可用', 'failing': '不可用', 'untested': '未知'}[t.status] }}"
+    + ",{{ t.build.version_code if t.build }}\n{% endfor %}{% endfor %}",
+}  # fmt: skip
+
+
+class Farm:
+    def __init__(self):
+        Path("conftest.py").write_text('FARM_MATRIX = "device_matrix.yaml"\n')
+        self.configure()
+
+    def configure(self, weights="a", **top):
+        asset = {"path": "unet.bin", "bytes": 1, "sha256": weights * 64}
+        Path("lock.json").write_text(json.dumps({"format": 1, "assets": [asset]}))
+        tiers = {name: {"size": 128} for name in TIERS}
+        settings = {
+            "app": {"driver": "own:Driver", "apk": "app.apk"},
+            "model": {"tiers": tiers, "steps": [8], "prompts": ["a cat"], "lock": "lock.json"},
+            "chips": {"9500": {}, "9400": {}, "8400": {}},
+        }
+        Path("device_matrix.yaml").write_text(yaml.safe_dump(settings | top, sort_keys=False))
+        self.matrix = load_matrix(Path("device_matrix.yaml"))
+
+    def run(self, code, days_ago, chips=("9500",), failed=(), extra=(), **fields):
+        cells = [
+            cell(chip, "failed" if (chip, tier) in failed else "passed", tier, tier=tier)
+            for chip in chips
+            for tier in TIERS
+        ]
+        for one in cells:
+            one.test = f"suites/test_images.py::test_image[chip_{one.chip}-{one.tier}]"
+            one.images = [image(one.outcome == "passed", one.tier)]
+        fields = {"model": read_lock(self.matrix).model_hash, "tiers": TIERS} | fields
+        run = summary([*cells, *extra], code, time.time() - T0 - days_ago * 86400, **fields)
+        assert History(self.matrix.state).record(run) == ""
+        return run
+
+    def support(self, *args, code=0):
+        result = CliRunner().invoke(app, ["support", *args])
+        if isinstance(result.exception, FarmError):
+            assert result.exception.exit_code == code, result.exception
+            return str(result.exception)
+        assert result.exit_code == code, (result.output, result.exception)
+        return result.stdout
+
+    def tiers(self, chip="9500"):
+        return json.loads(self.support("--json"))["chips"][chip]["tiers"]
+
+    def statuses(self, chip="9500"):
+        return " ".join(tier["status"] for tier in self.tiers(chip).values())
+
+
+@pytest.fixture
+def farm(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Farm()
+
+
+@pytest.fixture
+def published(tmp_path):
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def write_reports(folder):
+    """Thirty files: 27 different reports, two repeats and one that is no text."""
+    folder.mkdir()
+    crash = (
+        "ro.board.platform={0}\n10-01 12:00:{1:02}.000  200  201 F libc    : Fatal signal 11"
+        " (SIGSEGV), code 1 (SEGV_MAPERR), fault addr 0x0 in tid 201 (paint), pid 200"
+        " (com.example.app)\n"
+    )
+    for n in range(10):
+        text = (
+            f"芯片：MT6993\n版本号：{100 + n}\n已加载：libneuronusdk_adapter.mtk.so\n"
+            "Neuron 版本：8.2.26\n设备数：0\n"
+        )
+        (folder / f"自检{n}.txt").write_bytes(text.encode("gb18030" if n % 2 else "utf-8"))
+    for n in range(8):
+        (folder / f"crash{n}.log").write_text(crash.format("mt6899", n))
+    for n in range(5):
+        (folder / f"other{n}.log").write_text(crash.format("mt6878", n))
+    for n in range(4):
+        (folder / f"mail{n}.txt").write_text(f'It is slow, {n} minutes! "</script>{{{{ 1 }}}}')
+    for n in range(2):
+        (folder / f"again{n}.log").write_text(crash.format("mt6899", 0))
+    (folder / "photo.png").write_bytes(b"\x89PNG\r\n\x1a\n" + bytes(range(256)))
+    assert len(list(folder.iterdir())) == 30
+
+
+def test_thirty_reports_and_three_runs_become_a_published_list(farm, published):
+    write_reports(Path("user-reports"))
+    Path("support.json.j2").write_text(DOCUMENTED_TEMPLATE)
+    farm.configure(**DOCUMENTED_SETTINGS)
+    farm.run(101, 9, ["9500", "9400"])
+    farm.run(102, 5, ["9400"], firmware="fw2")
+    farm.support("--output", "old.json")
+    farm.run(103, 1, ["9500"], failed=[("9500", "large")])
+
+    chips = json.loads(farm.support("--json", "--output", "new.json"))["chips"]
+    assert {chip: entry["status"] for chip, entry in chips.items()} == {
+        "9500": "failing", "9400": "verified", "8400": "untested", "8300": "failing",
+    }  # fmt: skip
+    proof = chips["9400"]["tiers"]["small"]
+    assert (proof["build"]["version_code"], proof["firmware"], proof["age_days"]) == (102, "fw2", 5)
+    assert chips["9500"]["reported"]["causes"] == {"wrong-adapter": 10}
+    assert chips["9500"]["tiers"]["small"]["status"] == "verified"
+    assert "8 native-crash" in farm.support() and "</script>" not in json.dumps(chips)
+
+    assert "0 differences" in farm.support("--check", f"{published}/new.json")
+    said = farm.support("--check", f"{published}/old.json", code=1)
+    assert "WRONG   9500, large: published as verified, but failing (flat-image" in said
+    assert "404" in farm.support("--check", f"{published}/absent.json?token=x", code=75)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_wrong_entry_is_found_in_any_format(farm, name):
+    options = ["--template", name] if FORMATS[name] else []
+    Path(name).write_text(FORMATS[name] or "")
+    farm.run(101, 9, ["9500", "9400"])
+    farm.support("--output", "list", *options)
+    farm.run(102, 5, ["9500", "9400"])
+    assert "0 differences" in farm.support("--check", "list", *options)
+    farm.run(103, 4, ["8400"])
+    assert "differs 8400" in farm.support("--check", "list", *options)
+    farm.run(104, 3, failed=[("9500", "small")])
+    said = farm.support("--check", "list", *options, code=1)
+    assert "WRONG   9500" in said and "9400" not in said
+    farm.support("--output", "list", *options)
+    assert "0 differences" in farm.support("--check", "list", *options)
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ('{"MT6993": "verified"}', 1),
+        ('{"verified": ["Dimensity 9500"], "failing": []}', 1),
+        ('{"list": [{"soc": "天玑9500", "verified": true}]}', 1),
+        ("[verified]\n9400\n9500\n[failing]\n8400\n", 1),
+        ('[{"chip": 9500, "tier": "large", "state": "Verified"}]', 0),
+        ('{"verified": []}', 0),
+        ('{"9400": "verified", "9500": "ok"}', 4),
+        ("<html>Please sign in</html>", 4),
+        ("", 4),
+    ],
+)
+def test_a_list_kept_by_hand_is_understood_or_refused(farm, text, code):
+    farm.run(101, 1, failed=[("9500", "small")])
+    Path("list").write_text(text)
+    farm.support("--check", "list", code=code)
+
+
+def test_a_new_model_an_old_result_or_a_need_for_pins_makes_a_tier_untested(farm):
+    farm.run(101, 10, failed=[("9500", "large")])
+    assert farm.statuses() == "verified failing"
+    for change, said in [({"weights": "b"}, "model"), ({"support": {"max_age": "7d"}}, "7 days")]:
+        farm.configure(**change)
+        assert farm.statuses() == "untested untested"
+        assert [(t["was"], said in t["reason"]) for t in farm.tiers().values()] == [
+            ("verified", True), ("failing", True),
+        ]  # fmt: skip
+    farm.configure(pin_goldens=True)
+    assert farm.statuses() == "untested failing"
+
+
+def test_a_failure_stands_until_its_own_test_passes_on_another_build(farm):
+    def cold(outcome):
+        return {"extra": [cell(outcome=outcome, row="cold", tier="large")], "profile": "nightly"}
+
+    farm.run(101, 9, **cold("failed"))
+    farm.run(102, 8)
+    farm.run(100, 7, **cold("passed"))
+    farm.run(103, 6, virtual=True, **cold("passed"))
+    assert farm.statuses() == "verified failing"
+    farm.run(101, 5, **cold("passed"))
+    assert "both failed" in farm.tiers()["large"]["reason"]
+    farm.run(104, 4, **cold("passed"))
+    farm.run(99, 3, failed=[("9500", "small")])
+    assert farm.statuses() == "verified verified"
+
+
+def test_a_rerun_of_one_cell_does_not_bring_an_older_proof_back(farm):
+    farm.run(101, 3)
+    farm.run(102, 2, failed=[("9500", "small")])
+    farm.run(103, 1, unselected=[planned("9500", "other")])
+    assert farm.statuses() == "untested verified"
+
+
+def test_a_run_of_the_first_release_shows_its_failures_and_can_be_recorded_again(farm):
+    run = farm.run(101, 1, failed=[("9500", "large")])
+    history = History(farm.matrix.state)
+    with closing(sqlite3.connect(history.path)) as db:
+        for table in ("details", "images", "figures", "proofs", "failures"):
+            db.execute(f"DROP TABLE {table}")
+    assert farm.statuses() == "untested failing"
+    history.record(run)
+    assert (farm.statuses(), history.overview().runs) == ("verified failing", 1)
+
+
+def test_mistakes_are_named_and_leave_the_last_list_alone(farm):
+    assert "no history" in farm.support(code=4)
+    farm.run(101, 1)
+    Path("list").write_text("old")
+    for text, said in [
+        ("\n{{ chps }}", "t.json:2"),
+        ("{% if %}", "t.json:1"),
+        ("[1,]", "not give"),
+    ]:
+        Path("t.json").write_text(text)
+        assert said in farm.support("--template=t.json", "--output=list", code=4)
+    assert Path("list").read_text() == "old"
+    farm.configure(support={"failing": [{"chip": "95000", "reason": "x"}]})
+    assert re.search(r"yaml:\d+: no chip is called", farm.support(code=4))
