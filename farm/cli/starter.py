@@ -34,7 +34,10 @@ ui:  # `farm ui dump` lists what is on the screen, and `farm ui try` plays these
     - wait: Save
     - tap: Save
   # steps:  # Reads the slider's stops, to find a missing step table.
-  #   - stops: {regex: 'Steps: (\\d+)'}""",
+  #   - stops: {regex: 'Steps: (\\d+)'}
+  # progress: {regex: '\\d+/\\d+'}  # The label that counts bytes or steps.
+  # cancel: [tap: Cancel, wait: Generate]
+  # Where the app has them: assets, self_check, sources, clear_cache (docs/ui.md).""",
     "instrument": """\
 instrument:
   test_apk: app-release-androidTest.apk  # TODO: built from android/FarmInstrumentation.java""",
@@ -46,11 +49,16 @@ http:  # TODO: the app's server, or just `preset: local-dream`
     path: /generate
     body: {prompt: "{prompt}", seed: "{seed}", steps: "{steps}"}
     result: image  # The reply's key with the image.
-    encoding: base64  # Or rgb, or url.""",
+    encoding: base64  # Or rgb, or url.
+    # The body can also hold "{options.negative}", or "{inputs.image}" as base64.
+  # cancel: {path: /cancel, method: POST}
+  # Where the app has them: assets, self_check, sources, clear_cache (docs/drivers.md).""",
     "command": """\
   # files: [libruntime.so]  # Libraries to push beside it. Never the model.
   args:  # TODO: the program's arguments, one to an item
-    [--prompt, "{prompt}", --seed, "{seed}", --steps, "{steps}", --output, "{output}"]""",
+    [--prompt, "{prompt}", --seed, "{seed}", --steps, "{steps}", --output, "{output}"]
+  # A list inside, such as [--init-img, "{inputs.image}"], is for requests that have that input.
+  # progress: '(\\d+)/(\\d+)'  # Finds the step in its output.""",
 }
 _OWN_DRIVER = "settings: {}  # TODO: put the module beside this file. It gets these settings."
 _MODEL = """\
@@ -60,9 +68,16 @@ model:
   steps: 8  # TODO: the step counts that it offers, such as 6-12
   prompts:
     - {text: a red house by a lake, seed: 42}
+    # - {text: a red house, options: {lora: sepia}, inputs: {image: source.png}}
   # To check the download file by file, name its source and run `farm assets lock`:
   # sources: [https://example.com/model]
   # lock: assets.lock.json"""
+_UNCHANGED_APP = """\
+# compiled_dir: /sdcard/MyApp/cache  # The compiled graphs, deleted for a cold compile.
+# option_defaults: {negative: ""}  # For a request that leaves the option out.
+# log_facts:  # What the app's log says of the NPU. `farm explain LOG --facts` tries these.
+#   runtimes: [litert]
+#   graph: {pattern: 'restored (?P<name>\\w+) on (?P<device>\\S+)', action: restored}"""
 
 
 def driver_name(text: str) -> str:
@@ -85,6 +100,8 @@ def matrix_text(folder: Path, build: Build | None, driver: str, phones: Sequence
         "",
         "chips:  # A run needs a phone for each. Goldens come from the first.",
         *indented(chip_lines(phones)),
+        "",
+        "pin_goldens: true  # Approving also keeps each chip's own image, to catch small changes.",
     ]
     return "\n".join(lines) + "\n"
 
@@ -102,7 +119,11 @@ def _app(folder: Path, build: Build | None, driver: str, phones: Sequence[Seen])
     yield from _DRIVERS.get(driver, _OWN_DRIVER).split("\n")
     yield "# leftovers: [/sdcard/Download/MyApp]  # What outlives an uninstall, to be removed."
     home = f"/sdcard/Android/data/{build.package}/files" if build and build.package else "/sdcard/…"
-    yield remark(f"assets_dir: {home}/model  # The model's folder, if the shell can read it.")
+    yield remark(f"assets_dir: {home}/model  # The model's folder, for the farm to hash.")
+    if driver != "command":
+        yield "# A private folder, such as files/model, needs a debuggable build."
+    if driver in ("ui", "http", "command"):
+        yield from _UNCHANGED_APP.split("\n")
 
 
 def _remarks(build: Build, phones: Sequence[Seen]) -> Iterator[str]:

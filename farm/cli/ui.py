@@ -16,9 +16,7 @@ from farm.errors import FarmFault, InputError
 
 if TYPE_CHECKING:
     from farm.android.phone import Phone
-    from farm.app.drivers.ui import UiDriver
     from farm.lab import Lab
-    from farm.matrix.cells import ImageRequest
     from farm.matrix.schema import Matrix
 
 app = typer.Typer(help="Write and check the ui driver's steps.", no_args_is_help=True)
@@ -33,6 +31,11 @@ class Steps(StrEnum):
     generate = "generate"
     steps = "steps"
     notice = "notice"
+    assets = "assets"
+    self_check = "self_check"
+    sources = "sources"
+    clear_cache = "clear_cache"
+    cancel = "cancel"
 
 
 @app.command()
@@ -43,7 +46,7 @@ def dump(matrix: MatrixOption = None, serial: SerialOption = None, chip: ChipOpt
     from farm.app.drivers.ui.select import inventory, selector_for, spell
 
     settings, nodes = matrix_if_any(matrix), None
-    with _leased(settings, serial, chip) as phone, closing(Automator(phone)) as screen:
+    with _leased(settings, serial, chip) as (_lab, phone), closing(Automator(phone)) as screen:
         # On a virtual phone the app has only just been started.
         for _ in clock.Deadline(_LAUNCH_SECONDS if settings and settings.virtual else 0).polls(1):
             last, nodes = nodes, [node for node in screen.nodes() if node.package != SYSTEM_BARS]
@@ -77,81 +80,32 @@ def try_steps(
     steps: Annotated[int | None, typer.Option(min=1, help="By default, the tier's.")] = None,
     prompt: Annotated[str | None, typer.Option(help="By default, the first.")] = None,
     output: Annotated[Path | None, typer.Option(help="Save the image in this new file.")] = None,
+    option: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="An option; repeat for more.")
+    ] = None,
+    inputs: Annotated[
+        list[str] | None,
+        typer.Option("--input", metavar="NAME=FILE", help="An input file; repeat for more."),
+    ] = None,
 ) -> None:
     """Play one list of steps on the app as it is: nothing is wiped or installed."""
+    from farm.cli.ui_trial import Trial, build_request
     from farm.matrix.load import find_matrix
 
     settings = find_matrix(matrix)
-    request = _request(settings, tier, steps, prompt)
-    if name in (Steps.steps, Steps.notice) and not getattr(settings.app.ui, name, None):
+    request = build_request(settings, tier, steps, prompt, option or [], inputs or [])
+    if name != Steps.download and not getattr(settings.app.ui, name, None):
         raise InputError(f"{settings.path} has no app.ui.{name}", "Add those steps (docs/ui.md).")
     if output and (output.exists() or not output.parent.is_dir()):
         raise InputError(f"cannot save as {output}", "Name a new file in a folder that exists.")
-    with _leased(settings, serial, chip) as phone, _driving(phone, settings) as driver:
-        if name == Steps.download or (settings.virtual and name != Steps.notice):
-            driver.download()  # A virtual phone starts empty each time.
-        if name == Steps.generate:
-            image = driver.generate(request)
-            if output:
-                output.write_bytes(image)
-            print(f"Got an image of {len(image):,} bytes{f', now in {output}' if output else ''}.")
-        elif name == Steps.steps:
-            print(f"The slider offers {', '.join(map(str, driver.list_steps(request.tier)))}.")
-        elif name == Steps.notice:
-            print(f"The notice is: {driver.read_notice() or 'none'}")
-        else:
-            print("The download is done.")
-
-
-def _request(
-    matrix: Matrix, tier: str | None, steps: int | None, prompt: str | None
-) -> ImageRequest:
-    from dataclasses import replace
-
-    from farm.matrix.cells import main_request
-    from farm.matrix.section import suggest
-
-    tiers = matrix.model.tiers
-    if tier is not None and tier not in tiers:
-        raise InputError(f"the matrix has no tier {tier!r}", suggest(tier, tiers))
-    main = main_request(matrix, tiers[tier or next(iter(tiers))])
-    return replace(
-        main, steps=steps or main.steps, prompt=main.prompt if prompt is None else prompt
-    )
+    with _leased(settings, serial, chip) as (lab, phone):
+        print(Trial(phone, lab.matrix, request, output).play(name))
 
 
 @contextmanager
-def _driving(phone: Phone, matrix: Matrix) -> Iterator[UiDriver]:
-    from farm.android import packages, screen, settings
-    from farm.apk import read_build
-    from farm.app.drivers.base import DriverContext
-    from farm.app.drivers.ui import UiDriver
-    from farm.judge.facts import Event, Progress
-
-    build, began, quiet = read_build(matrix.app.apk), clock.now(), clock.Deadline(0)
-
-    def say(text: str) -> None:
-        print(f"{clock.now() - began:6.1f} s  {text}", flush=True)
-
-    def emit(event: Event) -> None:
-        nonlocal quiet
-        if isinstance(event, Progress) and quiet.expired:
-            quiet = clock.Deadline(5)
-            say(f"  progress: {event.done:,} of {event.total:,}")
-
-    if packages.info(phone, build.package) is None:
-        raise InputError(f"{phone.serial} does not have {build.package}", "Install the app first.")
-    context = DriverContext(phone, matrix, build.package, build.activity or "", emit)
-    with closing(UiDriver(context, say)) as driver:
-        try:
-            screen.keep_awake(phone)
-            yield driver
-        finally:
-            settings.restore(phone)
-
-
-@contextmanager
-def _leased(matrix: Matrix | None, serial: str | None, chip: str | None) -> Iterator[Phone]:
+def _leased(
+    matrix: Matrix | None, serial: str | None, chip: str | None
+) -> Iterator[tuple[Lab, Phone]]:
     import getpass
 
     from farm.lab import Lab
@@ -161,37 +115,37 @@ def _leased(matrix: Matrix | None, serial: str | None, chip: str | None) -> Iter
     chip = _chip(matrix, chip, serial)
     deadlines = matrix.deadlines if matrix else Deadlines()
     with Lab(matrix, chips=[chip] if chip else None) as lab:
-        phone = _choose(lab, matrix, serial, chip)
+        phone = _choose(lab, serial, chip, deadlines.lease)
         holder, deadline = f"{getpass.getuser()} (farm ui)", clock.Deadline(deadlines.lease)
         lease = leases.acquire(phone, holder, "person", deadline, lambda s: typer.echo(s, err=True))
         assert lease is not None
         with lease:
             if matrix and matrix.virtual:
                 _open_on_virtual(phone, matrix)
-            yield phone
+            yield lab, phone
 
 
 def _chip(matrix: Matrix | None, chip: str | None, serial: str | None) -> str | None:
-    from farm.matrix.chips import chip_id
-    from farm.matrix.section import suggest
+    from farm.run.solo import chip_of
 
     if chip is None:
         return matrix.reference_chip if matrix and matrix.virtual and not serial else None
     if matrix is None:
         raise InputError("--chip needs a matrix", "Pass --matrix, or choose with --serial.")
-    if chip_id(chip) not in matrix.chips:
-        raise InputError(f"the matrix has no chip {chip!r}", suggest(chip, matrix.chips))
-    return chip_id(chip)
+    return chip_of(matrix, chip)
 
 
-def _choose(lab: Lab, matrix: Matrix | None, serial: str | None, chip: str | None) -> Phone:
+def _choose(lab: Lab, serial: str | None, chip: str | None, wait: float) -> Phone:
     from farm.android.server import AdbServer
-    from farm.pool.discovery import Sighting, Unit, discover
+    from farm.pool.discovery import Sighting, Unit
 
-    roster = discover(matrix, lab.servers)
+    roster = lab.discover()
     if chip and not any(unit.chip.id == chip for unit in roster.units):
         raise FarmFault(roster.why_missing(chip), cause="no-phone")
     ready = [unit for unit in roster.units if chip in (None, unit.chip.id)]
+    if chip and not serial and (booking := lab.book(ready[0], clock.Deadline(wait))):
+        ready = [booking.unit]
+    ready = [unit for unit in ready if not unit.slot]  # A slot is a phone that STF has not lent.
     seen: list[Unit | Sighting] = [
         *ready,
         *([] if chip else [other for other in roster.others if other.identity]),

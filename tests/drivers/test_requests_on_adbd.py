@@ -34,7 +34,7 @@ def rig(tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("manner", "outcomes"),
-    [("healthy", ["passed"] * 3), ("deaf", ["input-ignored", "option-ignored", "cancel-ignored"])],
+    [("healthy", ["passed"] * 3), ("deaf", ["option-ignored", "option-ignored", "cancel-ignored"])],
 )
 def test_each_passes_and_fails_when_the_app_ignores_its_input(rig, tmp_path, manner, outcomes):
     shutil.copy(ROOT / "demo/app-104.apk", tmp_path / "app.apk")

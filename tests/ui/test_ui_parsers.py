@@ -129,4 +129,6 @@ def test_the_manuals_example_is_the_demos_matrix():
     manual = (ROOT / "docs/ui.md").read_text(encoding="utf-8")
     example = re.search(r"```yaml\napp:\n(.*?)```", manual, re.DOTALL)[1]
     assert "generate:" in example
-    assert example in (ROOT / "demo/ui_matrix.yaml").read_text(encoding="utf-8")
+    demo = (ROOT / "demo/ui_matrix.yaml").read_text(encoding="utf-8")
+    assert example in demo
+    assert re.search(r"```yaml\n(    assets:.*?)```", manual, re.DOTALL)[1] in demo

@@ -22,6 +22,8 @@ T = TypeVar("T")
 
 # A new file that has not changed for this long is all that the app is going to write.
 _WRITE_SECONDS = 5
+# An app may leave its progress screen a moment before it shows or saves the image.
+_LATE_IMAGE_SECONDS = 1
 _WAITS = ("wait", "gone")
 
 
@@ -46,9 +48,9 @@ class Generation:
     ) -> bytes:
         """`saving` is the time that the file may take, once the steps have seen the work end."""
         self._cancel_steps, waited = cancel_steps, _waits_for_the_image(steps)
-        for planned in steps:
+        for index, planned in enumerate(steps):
             if planned.step.verb in _WAITS:
-                self._cancellable(planned.step.wait, self._player.play, [planned])
+                self._cancellable(_result(steps[index:]), self._player.play, [planned])
             else:
                 self._player.play([planned])
         self._player.announce(f"take the new image from {self._album.folder}")
@@ -78,7 +80,7 @@ class Generation:
         steps, self._cancel_steps = self._cancel_steps, ()
         screen, taps, delivered = self._screen, self._player.taps, False
         shown = find(result, screen.nodes)
-        if shown and shown.enabled and not screen.working:
+        if shown and shown.enabled and not find(steps[0].step.tap, screen.nodes):
             raise _Finished
         # What shows that the app has stopped cannot also show that it has finished.
         if (shown and shown.enabled) or any(planned.step.wait == result for planned in steps):
@@ -96,6 +98,8 @@ class Generation:
 
         with screen.watching(watch):
             self._player.play(steps)
+            for _ in screen.looks(Deadline(_LATE_IMAGE_SECONDS)):
+                pass
 
     def _take(self, deadline: Deadline) -> bytes:
         album = self._album
@@ -113,6 +117,12 @@ class Generation:
             "Check app.ui.images, and that the steps save the image.",
             cause="generate-failed",
         )
+
+
+def _result(steps: Sequence[Planned]) -> Target:
+    """The next thing that the steps wait for or tap."""
+    targets = (planned.step.wait or planned.step.tap for planned in steps)
+    return next(filter(None, targets), ())
 
 
 def _waits_for_the_image(steps: Sequence[Planned]) -> bool:
