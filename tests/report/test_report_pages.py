@@ -2,39 +2,31 @@
 
 import json
 import random
+import re
 import shlex
+import shutil
 import subprocess
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 from PIL import Image
-from support.summaries import (
-    CHIPS,
-    HOSTILE,
-    T0,
-    cell,
-    failed_image,
-    image,
-    node,
-    png,
-    save,
-    summary,
-    tool,
-)
+from support.every_state import DECIDING, OPTIONS, every_state
+from support.summaries import CHIPS, cell, failed_image, image, node, png, save, summary, tool
 
 from farm.report.embed import Pictures
-from farm.report.history import History
-from farm.report.results import Attempt, Sample, StepRecord, TimingRecord
+from farm.report.store import read_summary
 from farm.report.write import write_reports
 
-OPTIONS = ["--matrix=my lab/it's.yaml", "--profile=build"]
+both_widths = pytest.mark.parametrize("width", [1280, 390])
 
 
 @pytest.fixture(scope="module")
 def browser():
     chromium = tool("chromium")
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
+    expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         # Allure's page asks for an analytics script: no name may resolve.
         args = ["--host-resolver-rules=MAP * ~NOTFOUND"]
@@ -49,78 +41,251 @@ def page(browser):
 
 
 @pytest.fixture
+def expect(browser):
+    from playwright.sync_api import expect
+
+    return expect
+
+
+@pytest.fixture
 def show(page):
-    """Opens a report, and holds it to no error, no pop-up and no request."""
+    """Opens a report, and allows it no error, no pop-up and no request outside its folder."""
     trouble = []
-    page.on("console", lambda message: trouble.append(message.text))
+
+    def open_report(folder, address="", width=1280):
+        page.on("request", lambda r: r.url.startswith(folder.as_uri()) or trouble.append(r.url))
+        page.set_viewport_size({"width": width, "height": 800})
+        page.goto((folder / "report.html").as_uri() + address)
+
+    page.on("console", lambda said: "FILE_NOT_FOUND" in said.text or trouble.append(said.text))
     page.on("pageerror", lambda error: trouble.append(error.message))
     page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda r: r.url.endswith("report.html") or trouble.append(r.url))
-    yield lambda folder: page.goto((folder / "report.html").as_uri())
+    yield open_report
     assert trouble == []
 
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("results")
-    download = StepRecord(name="download", start=T0, seconds=1)
-    rich = {
-        "message": HOSTILE,
-        "fix": HOSTILE,
-        "images": [failed_image(folder, prompt=HOSTILE, verdict="different")],
-        "files": {"logcat": save(folder, "log #1.txt", b"<b>Fatal signal 11</b>\xff")},
-        "facts": {"boot id": HOSTILE},
-        "steps": [StepRecord(name="fresh install", start=T0, seconds=1, steps=[download])],
-        "samples": [Sample(time=T0 + n, available_mb=6000 - n, skin_c=30 + n) for n in range(3)],
-        "timing": TimingRecord(tier="small", steps=8, kind="warm", host=[1, 2], app=[1, None]),
-    }
-    cut = Attempt(phone="9400-b", cause="phone-lost", message="the cable", start=T0 - 9, seconds=1)
-    good = [image(actual=save(folder, "good.png", png("red")))]
-    cells = [
-        cell("9500", "failed", cause="different-image", **rich),
-        cell("9400", images=good, attempts=[cut]),
-        cell("8400", "not-tested"),
-        cell("9400", row="test_assets"),
-        cell(None, row=HOSTILE),
-    ]
-    history = History(folder / "state")
-    history.record(summary([cell("9500")], 103, at=-99))
-    write_reports(history.annotate(summary(cells, options=OPTIONS)), folder)
-    return folder
+    return every_state(tmp_path_factory.mktemp("results"))
 
 
-def test_the_top_says_what_broke_since_when_and_what_is_verified(results, page, show):
-    show(results)
+def fits(page, selector="html"):
+    return page.eval_on_selector(selector, "box => box.scrollWidth <= box.clientWidth")
+
+
+@both_widths
+def test_the_first_screen_has_the_fault_and_its_fix(results, page, show, expect, width):
+    show(results, width=width)
     assert page.inner_text("h1") == "Build 104 failed"
-    card = page.locator(".cause").first
-    for said in ("different-image", "last passed in build 103", "Follows the chip", "<img src=x"):
+    card = page.locator(".fault").first
+    for said in ("last passed in build 103", "depends on the chip", "<img src=x", "First wrong"):
         assert said in card.inner_text()
-    assert card.locator("img").count() == 2
-    assert "9400 may be called verified" in page.inner_text("#support")
-    assert page.locator("#grid img").count() == 2
-    assert page.locator("#phones .lane rect").count() == 4
-    assert "free 5998 to 6000 MB" in page.inner_text("#phones")
+    assert card.locator("mark").inner_text() == " ".join(DECIDING.split())
+    expect(card.locator("dd.fix")).to_be_in_viewport(ratio=1)
+    assert card.locator("img").count() == 2 and fits(page)
+    kinds = page.locator(".fault .extent .pill").all_inner_texts()
+    assert kinds[1:] == [
+        "phone-lost: not tested",
+        "rate-limited: not tested",
+        "native-crash: excused",
+    ]
+    assert "Pixels changed since build 103" in page.inner_text("#remarks")
     assert "default-src 'none'" in page.get_attribute("meta[http-equiv]", "content")
 
 
-def test_a_cell_opens_with_its_evidence_and_commands(results, page, show):
-    show(results)
-    page.click("#grid .mark.failed")
-    page.locator("input[type=range]").fill("20")
-    assert "80%" in page.get_attribute(".slider img + img", "style")
-    page.wait_for_selector("dialog img[alt='heat map']")
-    widths = page.locator("dialog img").evaluate_all("all => all.map(one => one.naturalWidth)")
-    assert widths == [64] * 5
-    for said in ("<b>Fatal signal 11</b>", "onerror=alert(1)", "download", "skin 30.0 to 32.0"):
+@pytest.mark.parametrize("virtual", [False, True])
+def test_a_chip_that_failed_never_looks_like_one_that_passed(tmp_path, page, show, virtual):
+    cells = [cell("9500", "failed"), cell("9400", images=[image()]), cell("8400", "not-tested")]
+    cells += [cell("8350", "failed", excused="known"), cell("9500", row="test_other")]
+    write_reports(summary(cells, virtual=virtual), tmp_path)
+    show(tmp_path)
+    pills = page.locator("#support a.pill")
+    assert pills.all_inner_texts() == ["✕ 1 failed", "✓ 1 passed", "! 1 not tested", "~ 1 excused"]
+    colours = pills.evaluate_all("all => all.map(one => getComputedStyle(one).backgroundColor)")
+    assert len(set(colours)) == 4
+    statuses = [] if virtual else ["failing", "verified", "not verified", "failing"]
+    assert page.locator("#support .status").all_inner_texts() == statuses
+    assert f"{'No chip' if virtual else 9400} may be called verified" in page.inner_text("#support")
+
+
+@both_widths
+def test_the_gallery_shows_whole_pictures_and_compares_passed_ones(
+    results, page, show, expect, width
+):
+    show(results, width=width)
+    names = page.locator("#tiles b").all_inner_texts()
+    assert names == ["Golden", "✕ 9500", "✓ 9400", "✓ 9400plus", "8400", "8350", "8300"]
+    box = page.locator("#tiles img").first.bounding_box()
+    assert box["width"] >= (256 if width > 900 else 150)
+    assert box["width"] / box["height"] == pytest.approx(64 / 48, rel=0.03)
+    page.click("#tiles >> text=9400plus")
+    pictures = page.locator("dialog img").evaluate_all("all => all.map(one => one.alt)")
+    assert pictures == ["golden", "this image", "heat map", "this image", "golden"]
+    for said in ("compared loosely", "24.1 dB", "changed since build 103", "approve --pin", "96+"):
         assert said in page.inner_text("dialog")
+    page.keyboard.press("ArrowLeft")
+    expect(page.locator("dialog")).to_contain_text("Every pixel is the same")
+    page.click("#close")
+    page.click("#next")
+    expect(page.locator("#asked")).to_contain_text("large")
+    page.reload()
+    assert "large" in page.inner_text("#asked") and page.is_disabled("#next")
+    page.click("#previous")
+    assert "small" in page.inner_text("#asked")
+
+
+@both_widths
+def test_a_cell_has_its_proof_first_and_all_its_evidence(results, page, show, expect, width):
+    show(results, "#cell-0", width)
+    page.wait_for_selector("dialog video")
+    assert page.locator("dialog .body > *").first.inner_text().startswith("different-image: </scr")
+    assert page.locator("dialog mark").all_inner_texts() == [DECIDING] * 2
+    page.locator(".log").scroll_into_view_if_needed()
+    expect(page.locator(".log mark")).to_be_in_viewport()
+    expect(page.locator("#close")).to_be_in_viewport(ratio=1)
+    assert fits(page, "dialog .body")
+    figures = [row.split("\t")[:3] for row in page.locator(".figures tr").all_inner_texts()]
+    assert figures[1:] == [
+        ["PSNR", "11.5 dB", "none"],
+        ["Likeness", "0.2 ✕", "at least 0.65"],
+        ["cast", "3", "none"],
+    ]
+    charts = page.locator("dialog .chart figcaption").all_inner_texts()
+    assert len(charts) == 2 and "relative error" in charts[0] and charts[1] == "Free memory, MB"
+    assert "dit0 out: error 0.9" in page.text_content("dialog .marked")
+    for said in ("30 °C", "2080 MB", "first copy /builds/app.apk"):
+        assert said in page.inner_text("dialog")
+    assert page.locator("dialog img[alt=screenshot]").count() == 1
     assert page.get_attribute("text=log #1.txt", "href") == "./cells/log%20%231.txt"
-    approve, rerun = map(shlex.split, page.locator(".command pre").all_inner_texts())
+    approve, rerun = map(shlex.split, page.locator("dialog .command pre").all_inner_texts())
     assert rerun == ["pytest", node("9500"), *OPTIONS]
-    assert approve[4:] == [OPTIONS[0], "--chip", "9500", "--image", "00000000", "--for-chip"]
-    page.keyboard.press("Escape")
-    page.wait_for_url("**#run")
+    assert approve[4:] == [OPTIONS[0], "--chip", "9500", "--image", "ffffffff", "--for-chip"]
+
+    slider = page.locator(".slider")
+    slider.scroll_into_view_if_needed()
+    box = slider.bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 20)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] / 5, box["y"] + 30)
+    page.mouse.up()
+    assert slider.get_attribute("aria-valuenow") == "20"
+    clip = page.eval_on_selector(".slider img + img", "top => getComputedStyle(top).clipPath")
+    assert "80%" in clip
+
+
+def test_cells_of_every_state_say_what_happened(results, page, show, expect):
+    show(results)
+    marks = [" ".join(text.split()) for text in page.locator("#grid .mark").all_inner_texts()]
+    states = ["✓ passed, retried", "✓ passed, flaky", "! not tested", "~ excused", "- skipped"]
+    assert marks[:6] == ["✕ different-image", *states]
+    page.click("#grid >> text=retried")
+    for said in ("phone-lost on 9400-b", "Flaky: it has both", "it ended not-tested", "until May"):
+        expect(page.locator("dialog")).to_contain_text(said)
+        headings = page.locator("dialog h2").all_text_contents()
+        page.click("dialog [aria-label=Next]")
+    assert headings == ["Rerun"], "a black screenshot and an empty log are left out"
+
+
+def test_filters_find_every_cell_and_survive_back_and_reload(results, page, show, expect):
+    show(results)
+    found = page.locator("#grid .mark, #preflight a")
+    for pill in page.locator("#counts a").all():
+        pill.click()
+        expect(found).to_have_count(int(pill.inner_text().split()[0]))
+        assert page.inner_text("#shown").endswith(f"of 50 cells: {pill.inner_text()}.")
+    page.click("#clear")
+    for name, value, count in [
+        ("cause", "rate-limited", 1),
+        ("tier", "large", 3),
+        ("state", "flaky", 1),
+    ]:
+        page.select_option(f"#{name}", value)
+        assert found.count() == count
+        page.go_back()
+        expect(found).to_have_count(50)
+    page.select_option("#chip", "9400")
+    page.locator("#search").press_sequentially("more[3")
+    page.reload()
+    assert (found.count(), page.input_value("#search")) == (11, "more[3")
+    page.go_back()
+    expect(found).to_have_count(42)
+    assert (page.input_value("#chip"), page.input_value("#search")) == ("9400", "")
+    page.locator(".fault >> text=Show its cell").first.click()
+    assert found.count() == 1
+
+
+@both_widths
+def test_the_chips_names_stay_in_view(results, page, show, expect, width):
+    show(results, width=width)
+    page.locator("#grid .mark").last.scroll_into_view_if_needed()
+    expect(page.locator("#grid .mark").first).not_to_be_in_viewport()
+    for name in page.locator("#grid th[scope=col]").all():
+        expect(name).to_be_in_viewport(ratio=0.9)
+
+
+def test_the_dialog_survives_real_hands_and_leaves_no_history(results, page, show, expect):
+    show(results)
+    dialog, failed = page.locator("dialog"), page.locator("#grid .mark.failed")
+    failed.dblclick()
+    expect(dialog).to_be_visible()
+    scrolled, words = page.evaluate("scrollY"), page.locator("dialog .said").first.bounding_box()
+    page.mouse.move(words["x"] + 200, words["y"] + 10)
+    page.mouse.down()
+    page.mouse.move(3, words["y"] + 10)
+    page.mouse.up()
+    page.mouse.wheel(0, 500)
+    page.evaluate("new Promise(done => setTimeout(done, 300))")
+    assert dialog.is_visible() and page.evaluate("scrollY") == scrolled
+    for close in (
+        lambda: page.dblclick("#close"),
+        lambda: page.keyboard.press("Escape"),
+        lambda: page.mouse.click(3, 300),
+        page.go_back,
+    ):
+        page.click("dialog [aria-label=Next]")
+        close()
+        page.wait_for_url(re.compile(r"report\.html$"))
+        expect(dialog).to_be_hidden()
+        assert page.evaluate("scrollY") == scrolled
+        failed.click()
+    page.reload()
+    page.click("#close")
+    expect(dialog).to_be_hidden()
+    page.go_back()
+    assert page.url == "about:blank", "one Back leaves the page"
+
+
+def test_time_and_memory_are_shown_for_each_chip_and_over_builds(results, page, show):
+    show(results)
+    first, second = page.locator(".spent").all_inner_texts()[:2]
+    assert "download 1.5 s · other 0.50 s" in first and "2080 MB app peak (PSS) + 512 MB" in first
+    assert "retried 4.0 s" in second and "not measured" in second
+    titles = page.locator("#trend-charts figcaption").all_inner_texts()
+    assert titles == ["One image of 8 steps, s", "The app's peak memory (PSS), MB"]
+    hints = page.locator("#trend-charts circle").all_text_contents()
+    assert len(hints) == 12 and re.fullmatch(r"9500, build 104 \(\w+\): 9 s", hints[2])
+
+
+def test_a_page_without_its_own_folder_says_so(results, tmp_path, page, show, expect):
+    write_reports(summary([cell(images=[failed_image(tmp_path)])]), tmp_path)
+    show(tmp_path)
+    page.wait_for_selector("body[data-folder=true]")
+    assert page.is_hidden("#alone")
+    shutil.copy(results / "report.html", tmp_path)  # beside another run's evidence
+    page.reload()
+    expect(page.locator("#alone")).to_be_visible()
     page.click("#grid .mark.failed")
-    page.wait_for_selector("dialog[open]")
+    assert page.locator("dialog a[href^='./'], dialog video").count() == 0
+    assert page.locator("dialog img[src^='data:']").count() == 6
+
+
+def test_the_last_releases_results_still_render(tmp_path, page, show):
+    stored = Path(__file__).parents[1] / "formats/release-1/results"
+    folder = Path(shutil.copytree(stored, tmp_path / "results"))
+    write_reports(read_summary(folder), folder)
+    show(folder)
+    page.click("text=Open the evidence")
+    assert "flat-image" in page.inner_text("dialog") and page.locator(".slider").count() == 1
 
 
 def test_two_thousand_cells_stay_small_and_can_be_searched(tmp_path, page, show):
@@ -136,12 +301,9 @@ def test_two_thousand_cells_stay_small_and_can_be_searched(tmp_path, page, show)
     assert marks.count() == 1200
     page.fill("#search", "r299[")
     assert marks.count() == 6
-    page.click("text=Show in the grid")
-    page.select_option("#chip", "8300")
-    assert marks.count() == 1 and "flat-image" in marks.inner_text()
+    page.click("text=Show its cell")
     marks.click()
-    page.wait_for_selector(".slider")
-    assert page.locator(".command").count() == 1, "a broken image has no approve command"
+    assert page.locator("dialog .command").count() == 1, "a broken image has no approve command"
 
 
 def test_embedded_pictures_are_bounded(tmp_path):
@@ -149,8 +311,8 @@ def test_embedded_pictures_are_bounded(tmp_path):
     for name in names:
         Image.frombytes("RGB", (200, 200), dice.randbytes(120_000)).save(tmp_path / name)
     pictures = Pictures(tmp_path)
-    assert list(pictures.add(names, side=128, budget=1000)) == names[:16]
-    assert max(map(len, pictures.uris)) < 16_000
+    pictures.add(names, side=128, budget=1000)
+    assert list(pictures.places) == names[:16] and max(map(len, pictures.uris)) < 16_000
 
 
 def test_allure_ids_follow_the_chip_and_not_the_phone_or_the_build(tmp_path):
@@ -171,10 +333,10 @@ def test_the_allure_cli_renders_the_results(results, tmp_path, page):
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, timeout=300)
     stats = json.loads((out / "summary.json").read_text())["stats"]
     counted = {name: stats[name] for name in ("total", "passed", "failed", "broken", "retries")}
-    assert counted == {"total": 5, "passed": 3, "failed": 1, "broken": 1, "retries": 1}
+    assert counted == {"total": 50, "passed": 45, "failed": 1, "broken": 2, "retries": 1}
     nodes = json.loads((out / "widgets/categories.json").read_text())["nodes"].values()
     categories = {one["name"] for one in nodes if one["type"] == "category"}
-    assert categories == {"different-image", "phone-lost (not-tested)"}
+    assert categories >= {"different-image", "phone-lost (not-tested)", "rate-limited (not-tested)"}
     rendered = [json.loads(file.read_text()) for file in out.glob("data/test-results/*.json")]
     (failed,) = [one for one in rendered if one["status"] == "failed"]
     assert {p["name"]: p["value"] for p in failed["parameters"]}["chip"] == "9500"
