@@ -94,6 +94,11 @@ class Stream:
         self._closed = True
         self._link.close()
 
+    @property
+    def unfinished(self) -> str:
+        """What has arrived since the last newline, such as a bar that is redrawn in place."""
+        return "".join(rest.decode(errors="replace") for rest in self._partial.values())
+
     def readline(self, timeout: float) -> str | None:
         """A line without its ending, or None if none came in time.
 

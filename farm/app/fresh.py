@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from farm.android import backup, files, network, packages
+from farm.android import backup, files, network, packages, run_as
 from farm.android.phone import Phone
 from farm.android.prompts import PromptPolicy
 from farm.apk import Build
@@ -27,7 +27,9 @@ def wipe(phone: Phone, config: WorkerConfig) -> None:
     for path in config.matrix.app.leftovers:
         files.remove(phone, path)
     folder = config.matrix.app.assets_dir
-    if folder and fetches_its_model(config) and (kept := files.list_files(phone, folder)):
+    # A private folder went with the app.
+    outlives = folder and not run_as.is_private(folder) and fetches_its_model(config)
+    if folder and outlives and (kept := files.list_files(phone, folder)):
         raise FarmFault(
             f"{config.unit.id} still holds {kept[0].path} after the uninstall",
             f"add {folder} to app.leftovers, so that the farm may remove it",
@@ -48,7 +50,7 @@ def install(
     timeout = config.matrix.deadlines.install
 
     def policy(of: Build) -> PromptPolicy:
-        names = (of.package, *getattr(of, "labels", ()))
+        names = (of.package, *of.labels)
         return consent.prompt_policy(phone, config.unit.id, config.matrix.installs, names)
 
     with backup.no_restore(phone):

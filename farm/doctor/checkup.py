@@ -10,6 +10,8 @@ from farm.android.phone import Phone
 from farm.android.props import Identity
 from farm.android.server import AdbServer
 from farm.apk import Build, read_build
+from farm.app.drivers import registry
+from farm.app.drivers.gaps import Gap, check_gaps
 from farm.doctor.fit import judge_fit
 from farm.doctor.system import SystemReport, read_system
 from farm.errors import FarmError, FarmFault, InputError
@@ -58,6 +60,8 @@ class Checkup:
     phones: list[PhoneReport]
     problems: list[Finding]
     notes: list[Finding]
+    unchecked: list[Gap]
+    """The checks that cannot run with this matrix."""
 
 
 def check_up(matrix: Matrix | None, lab: Lab) -> Checkup:
@@ -98,7 +102,17 @@ class _Examiner:
         if not self.problems and not any(phone.chip or not chosen for phone in fit):
             fix = "" if phones else "Plug one in, with USB debugging on."
             self.problems.append(Finding("no-phone", "No phone is ready for a run.", fix))
-        return Checkup(phones, self.problems, self.notes)
+        return Checkup(phones, self.problems, self.notes, self._unchecked())
+
+    def _unchecked(self) -> list[Gap]:
+        if self.matrix is None:
+            return []
+        try:
+            own = registry.driver_class(self.matrix) if ":" in self.matrix.app.driver else None
+        except InputError as error:
+            self.problems.append(_finding(error))
+            return []
+        return check_gaps(self.matrix, self.build, own)
 
     def _read_project(self) -> None:
         if self.matrix is None:

@@ -112,7 +112,7 @@ class _Rehearsal:
         ]
         try:
             for name, action, needs in trials:
-                if stop.is_set() and self._steps:
+                if stop.is_set():
                     break
                 self._try(name, action, needs)
         finally:
@@ -123,7 +123,8 @@ class _Rehearsal:
 
     def _try(self, name: str, action: Callable[[], str], needs: str) -> None:
         self._transcript.begin(name)
-        if needs and self._steps[needs].result in ("failed", "not tried"):
+        earlier = self._steps.get(needs)
+        if needs and (earlier is None or earlier.result in ("failed", "not tried")):
             step = Step(name, "not tried", f"it needs the step '{needs}'")
         elif self._deadline.expired:
             step = Step(name, "failed", "the time was up", "Fix the slow step above.")

@@ -19,6 +19,11 @@ _WIDTH = 100
 
 def render(checkup: Checkup, *, has_matrix: bool) -> str:
     blocks = ["\n".join(_phone(phone, has_matrix)) for phone in checkup.phones]
+    if checkup.unchecked:
+        lines = ["With this matrix, these checks cannot run:"]
+        for gap in checkup.unchecked:
+            lines += [_row(f"{gap.check} ", gap.why), f"  {'fix':11}{gap.fix}"]
+        blocks.append("\n".join(lines))
     verdict = "A run could not test everything." if checkup.problems else "Ready for a run."
     if not has_matrix:
         verdict += " There is no matrix here, so only the phones themselves were checked."

@@ -146,6 +146,7 @@ class Device:
         self.prompt: Prompt | None = Prompt() if spec.get("prompts") else None
         self.missing: set[str] = set()  # commands that this phone lacks
         self.page_size = 4096
+        self.all_debuggable = False
         self.programs: dict[str, tuple[str, threading.Event]] = {}  # pid: command, its signal
         self._shipped = dict(self.props)
         self.settings = {"global/stay_on_while_plugged_in": "0"}

@@ -101,6 +101,10 @@ class Faults:
     def set_property(self, name: str, value: str) -> None:
         self._device.props[name] = value
 
+    def debuggable(self) -> None:
+        """Let `run-as` in, as if every build were debuggable."""
+        self._device.all_debuggable = True
+
     def page_size(self, size: int) -> None:
         self._device.page_size = size
 

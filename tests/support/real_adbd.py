@@ -27,7 +27,7 @@ from farm.errors import PhoneLost
 
 HERE = Path(__file__).parent
 ADBD_PORT = 5555
-STAND_INS = "am bmgr dumpsys getprop input log logcat pm settings wm".split()  # noqa: SIM905
+STAND_INS = "am bmgr dumpsys getprop input log logcat pm run-as settings wm".split()  # noqa: SIM905
 MEMINFO = "MemTotal:       11718748 kB\nMemFree: 900000 kB\nMemAvailable:    7340032 kB\n"
 ADAPTERS = ["libneuronusdk_adapter.mtk.so", "libneuronusdk_adapter.9.mtk.so"]
 PROPS = {

@@ -32,7 +32,7 @@ case "$name $*" in
   "pm install-abandon 7") rm -rf $state/session; echo Success ;;
   "pm uninstall"*)
     [[ $2 = "$app" && -d $state/app ]] || { echo "Failure [DELETE_FAILED_INTERNAL_ERROR]"; exit 1; }
-    rm -rf $state/app "/sdcard/Android/data/$app"; echo Success ;;
+    rm -rf $state/app "/data/user/0/$app" "/sdcard/Android/data/$app"; echo Success ;;
   "pm clear"*) [[ $2 = "$app" && -d $state/app ]] || { echo Failed >&2; exit 1; }; echo Success ;;
   "pm grant"*) ;;
 
@@ -59,6 +59,12 @@ case "$name $*" in
     echo 1 > $state/secure.backup_auto_restore; echo "Auto restore is now enabled for user 0" ;;
   "bmgr autorestore false")
     echo 0 > $state/secure.backup_auto_restore; echo "Auto restore is now disabled for user 0" ;;
+
+  # There is only one user here, so this gives the app's folder but hides nothing.
+  run-as*)
+    [[ $1 = "$app" && -d $state/app ]] || { echo "run-as: unknown package: $1" >&2; exit 1; }
+    [[ -f $state/debuggable ]] || { echo "run-as: package not debuggable: $1" >&2; exit 1; }
+    mkdir -p "/data/user/0/$app" && cd "/data/user/0/$app" && shift && exec "$@" ;;
 
   logcat*) follow_log "$@" ;;
   log*)

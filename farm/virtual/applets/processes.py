@@ -67,7 +67,7 @@ def run_as(call: Call, args: list[str]) -> None:
     device, home = call.device, f"{PRIVATE}/{name}"
     if name not in device.packages:
         raise Refusal(f"run-as: unknown package: {name}")
-    if not device.packages[name].apk.debuggable:
+    if not (device.packages[name].apk.debuggable or device.all_debuggable):
         raise Refusal(f"run-as: package not debuggable: {name}")
     device.root.mkdir(home, parents=True)
     call.env["HOME"] = home

@@ -1,0 +1,166 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.pool_matrix import matrix_for
+from support.real_adbd import RealAdbd
+
+from farm.android import files, settings
+from farm.android.server import AdbServer
+from farm.android.transcript import NotRecorded
+from farm.doctor import rehearsal, saved
+from farm.doctor.privacy import Scrubber
+from farm.doctor.rehearse_all import rehearse_all
+from farm.errors import InputError
+from farm.lab import Lab
+from farm.virtual.launch import VirtualFarm
+
+TESTS = Path(__file__).parents[1]
+SAVED = sorted(filter(saved.is_rehearsal, TESTS.rglob("*")))
+
+
+def results(steps):
+    return {step.name: step.result for step in steps if step.result != "worked"}
+
+
+def assert_replays(phone):
+    replayed = saved.replay(phone)
+    expected = [(step["name"], step["result"], step["detail"]) for step in phone["steps"]]
+    seen = [(s.name, s.result, s.detail if s.result == "worked" else "") for s in replayed]
+    assert seen == expected, [step for step in replayed if step.result != "worked"]
+
+
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.name)
+def test_a_saved_rehearsal_ends_as_its_file_says(path):
+    for phone in saved.load(path):
+        assert_replays(phone)
+
+
+def test_a_replay_follows_the_replies_and_not_the_saved_results():
+    (phone, *_) = saved.load(TESTS / "formats/release-2/rehearsal.json")
+    heat = next(step for step in phone["steps"] if step["name"] == "heat")
+    heat["exchanges"][0]["reply"]["stdout"] = "a format that nobody knows"
+    assert results(saved.replay(phone))["heat"] == "limited"
+    phone["steps"][0]["exchanges"][1:] = []
+    phone["steps"][1:] = []
+    with pytest.raises(NotRecorded, match="stat"):
+        saved.replay(phone)
+
+
+def state_of(phone):
+    keys = [("global", "stay_on_while_plugged_in"), ("system", "screen_off_timeout")]
+    return (
+        [
+            file.path
+            for top in ("/sdcard", "/data/local/tmp")
+            for file in files.list_files(phone, top)
+        ],
+        [settings.get(phone, *key) for key in keys],
+        phone.props(),
+        phone.run(["dumpsys", "package", rehearsal.PACKAGE]).stdout,
+    )
+
+
+def test_the_command_on_a_good_phone_a_limited_one_and_one_that_refuses(tmp_path):
+    with VirtualFarm(["9400", "8300", "9500"], apps="") as farm:
+        _, limited, refusing = farm.serials
+        farm.inject(limited, "lack", commands=["screenrecord", "firewall"])
+        farm.inject(limited, "refuse-grants")
+        farm.inject(limited, "set-property", name="log.tag", value="I")
+        farm.inject(refusing, "refuse-install", text="coloros")
+        farm.inject(refusing, "foreground", package="com.tencent.mm")
+        phones = [AdbServer.parse(farm.address).phone(serial) for serial in farm.serials]
+        before = list(map(state_of, phones))
+        done = subprocess.run(
+            [sys.executable, "-m", "farm", "doctor", "--rehearse", "--save", "saved.json"],
+            cwd=tmp_path,
+            env=os.environ | {"ADB_SERVER_SOCKET": f"tcp:{farm.address}"},
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        assert list(map(state_of, phones)) == before
+    assert done.returncode == 75 and "A run would stop on PLG110-" in done.stdout, done
+    for fix in ("'Disable system optimization'", "Google Play system update", "Security settings"):
+        assert fix in done.stdout
+    text = (tmp_path / "saved.json").read_text()
+    for private in ("VIRTUAL9", "VIRTUAL8", "127.0.0.1", "tencent", "launcher3"):
+        assert private not in text
+    xiaomi, oppo, vivo = saved.load(tmp_path / "saved.json")
+    assert not results(saved.replay(vivo))
+    limits = ("grant", "log level", "log", "cut-off", "video")
+    assert results(saved.replay(xiaomi)) == dict.fromkeys(limits, "limited")
+    assert results(saved.replay(oppo))["install"] == "failed"
+
+
+def test_on_real_adbd(tmp_path):
+    with RealAdbd(tmp_path, rehearsal.PACKAGE) as rig:
+        before = state_of(rig.phone())
+        matrix = matrix_for(tmp_path, [rig.address], {"9500": {}})
+        with Lab(matrix) as lab:
+            (done,) = rehearse_all(matrix, lab, "9500")
+        assert state_of(rig.phone()) == before
+    # adbd and toybox are real here, but there is no Android to run an app or to draw a screen.
+    assert results(done.steps) == {
+        "launch": "failed",
+        "screenshot": "failed",
+        "cut-off": "limited",
+        **dict.fromkeys(["screen dump", "tap", "app memory", "video"], "not tried"),
+    }
+    saved.save(tmp_path / "saved.json", [done.record])
+    assert_replays(*saved.load(tmp_path / "saved.json"))
+
+
+PRIVATE = [
+    "AB12CD34EF",
+    "861234567890123",
+    "li.wei",
+    "10.2.3.4",
+    "a4:50:46",
+    "tencent",
+    "微信",
+    "HomeNet",
+]
+SCREEN = (
+    '<hierarchy><node package="com.oplus.appdetail" text="继续安装" bounds="[0,0][9,9]"/>'
+    '<node package="com.oplus.appdetail" text="微信" content-desc="li.wei"/>'
+    '<node package="com.tencent.mm" resource-id="com.tencent.mm:id/a" text="861234567890123"/>'
+    "</hierarchy>"
+)
+
+
+@pytest.mark.parametrize(
+    ("request_", "key", "text", "kept"),
+    [
+        ("run getprop", "stdout", "[ro.soc.model]: [MT6991]\n[net.name]: [li.wei]\n", "MT6991"),
+        ("run logcat -d", "stdout", "01-02 03:04:05.678  1  1 I Wifi: HomeNet 微信\n", "05.678"),
+        ("run ps -A", "stdout", "PID PPID NAME\n7 1 com.tencent.mm:push\n", "PPID"),
+        ("run dumpsys connectivity", "stdout", "Active default network: 1\nHomeNet\n", "network: 1"),
+        ("run dumpsys package x", "stdout", "appId=7\n com.tencent.mm:\n li.wei@qq.com", "appId=7"),
+        ("run dumpsys battery", "stdout", "level: 5\nSN: x9\nab12cd34ef a4:50:46:01:02:03", "level"),
+        ("run dumpsys activity activities", "stdout",
+         "label=微信\n ResumedActivity: ActivityRecord{1 u0 com.tencent.mm/.ui.Main t2}", "u0 other"),
+        ("run pm grant", "stderr", "java.lang.SecurityException from 10.2.3.4:5", "SecurityExc"),
+        ("run new-command", "stdout", "ok 861234567890123 https://x.cn/li.wei", "ok"),
+        ("http tcp:9018 /jsonrpc/0", "body", json.dumps({"result": SCREEN}), "继续安装"),
+    ],
+)  # fmt: skip
+def test_nothing_private_is_saved(request_, key, text, kept):
+    props = {"ro.serialno": "AB12CD34EF", "ril.imei": "861234567890123"}
+    scrubber = Scrubber(props | {"ro.product.manufacturer": "OPPO"}, [], [])
+    clean = scrubber.exchange({"request": request_.split(), "reply": {key: text}})["reply"][key]
+    assert kept in clean and not [word for word in PRIVATE if word.lower() in clean.lower()]
+
+
+def test_other_files_are_neither_overwritten_nor_replayed(tmp_path):
+    path = tmp_path / "notes.json"
+    path.write_text("[1]")
+    for use in (saved.check_target, saved.load):
+        with pytest.raises(InputError, match="not a saved rehearsal"):
+            use(path)
+    path.write_text(json.dumps({"kind": saved.KIND, "format": 2, "phones": []}))
+    with pytest.raises(InputError, match="format 2"):
+        saved.load(path)
