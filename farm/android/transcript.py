@@ -13,7 +13,6 @@ from http.client import HTTPException, HTTPResponse
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol, cast
 
-from farm import clock
 from farm.android.link import Overdue
 from farm.android.phone import DeniedFile, MissingFile, Phone, Stream
 from farm.clock import Deadline
@@ -21,7 +20,7 @@ from farm.errors import FarmFault, PhoneLost
 
 Reply = dict[str, Any]
 Exchange = dict[str, Any]
-"""`request`, a list of words; its `reply`; and `overlaps`, how many before it began after it."""
+"""`request`, a list of words; its `reply`; and `overlaps`, how many were made while it waited."""
 
 NONCE = re.compile(r"\b[0-9a-f]{32}\b")
 STALL_SECONDS = 3
@@ -54,34 +53,29 @@ class Writer:
     def __init__(self) -> None:
         self.sections: dict[str, list[Exchange]] = {}
         self._current: list[Exchange] = []
-        self._starts: list[float] = []
-        self._lock = threading.Lock()
 
     def begin(self, section: str) -> None:
-        with self._lock:
-            self._current, self._starts = self.sections.setdefault(section, []), []
+        self._current = self.sections.setdefault(section, [])
 
     def exchange(self, request: list[str], ask: Callable[[], Reply]) -> Reply:
-        began = clock.now()
+        before = len(self._current)
         try:
             reply = ask()
         except (FarmFault, OSError) as error:
             kind = next(name for name, kind in ERRORS.items() if isinstance(error, kind))
             cause, message = getattr(error, "cause", None), getattr(error, "message", str(error))
-            self._add(request, {"error": kind, "cause": cause, "message": message}, began)
+            self._add(request, {"error": kind, "cause": cause, "message": message}, before)
             raise
-        self._add(request, reply, began)
+        self._add(request, reply, before)
         return reply
 
     def adapt(self, text: str) -> str | None:
         return text
 
-    def _add(self, request: list[str], reply: Reply, began: float) -> None:
-        with self._lock:
-            overlaps = sum(start > began for start in self._starts)
-            self._starts.append(began)
-            extra = {"overlaps": overlaps} if overlaps else {}
-            self._current.append({"request": request, "reply": reply, **extra})
+    def _add(self, request: list[str], reply: Reply, before: int) -> None:
+        # Only an install waits for what other requests do.
+        extra = {"overlaps": len(self._current) - before} if "install-commit" in request else {}
+        self._current.append({"request": request, "reply": reply, **extra})
 
 
 class Player:

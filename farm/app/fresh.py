@@ -50,7 +50,7 @@ def install(
     timeout = config.matrix.deadlines.install
 
     def policy(of: Build) -> PromptPolicy:
-        names = (of.package, *of.labels)
+        names = (of.package, *getattr(of, "labels", ()))
         return consent.prompt_policy(phone, config.unit.id, config.matrix.installs, names)
 
     with backup.no_restore(phone):

@@ -77,7 +77,7 @@ class Scrubber:
         for key in reply.keys() & {"stdout", "body", "data"}:
             reply[key] = self.without_secrets(clean(reply[key]))
         for key in reply.keys() & {"stderr", "message"}:
-            reply[key] = self.text(reply[key])
+            reply[key] = (self.without_secrets if clean is str else self.text)(reply[key])
         if "lines" in reply:
             reply["lines"] = [self.without_secrets(clean(line)) for line in list(reply["lines"])]
         return exchange | {"reply": reply}

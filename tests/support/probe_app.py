@@ -41,6 +41,20 @@ class Probe(App):
             connection.sendall(process.props["ro.serialno"].encode())
             return connection.recv(1)
 
+    def chatter(self, process, lines):
+        for number in range(int(lines)):
+            process.log("I", "probe", f"line {number}")
+        process.sleep(1)
+        process.log("I", "probe", "the end")
+
+    def hold(self, process, size):
+        process.allocate(int(size))
+        process.sleep(600)
+
+    def open(self, process, _):
+        process.start_activity()
+        return process.device.front
+
     def segfault(self, process, _):
         process.crash(11)
 
