@@ -17,7 +17,7 @@ from farm.matrix.placeholders import (
     placeholders,
 )
 from farm.matrix.section import suggest
-from farm.matrix.ui import Step, check_steps
+from farm.matrix.ui import Step, step_texts
 from farm.matrix.values import BadValue, Keyword, Regex, Section, Text
 
 _LOCAL_DREAM_BODY = {
@@ -145,7 +145,7 @@ class HttpSettings(Section):
                 _check_request(key, request)
         for request in self.generate_with:
             allow_only(IMAGE_PLACEHOLDERS, request.template, "generate_with")
-        check_steps("start", self.start)
+        check_placeholders("start", step_texts(self.start))
         if self.cancel and self.cancel_by_disconnect:
             raise BadValue("there is a `cancel` route too", "Keep one.", key="cancel_by_disconnect")
         return self

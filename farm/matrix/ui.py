@@ -202,11 +202,17 @@ class Step(Section):
         }
 
 
-def every_step(steps: Sequence[Step]) -> Iterator[Step]:
+def _every_step(steps: Sequence[Step]) -> Iterator[Step]:
     """With those of both branches of each `if`."""
     for step in steps:
         yield step
-        yield from every_step([*step.then, *(step.otherwise or ())])
+        yield from _every_step([*step.then, *(step.otherwise or ())])
+
+
+def step_texts(steps: Sequence[Step]) -> list[str]:
+    """All that may hold placeholders. What an `if` asks for counts as one."""
+    conditions = [f"{{{step.condition}}}" for step in _every_step(steps) if step.condition]
+    return [*conditions, *(text for step in _every_step(steps) for text in step.texts)]
 
 
 def always_needed(steps: Sequence[Step]) -> set[str]:
@@ -220,9 +226,8 @@ def always_needed(steps: Sequence[Step]) -> set[str]:
 
 def check_steps(key: str, steps: Sequence[Step]) -> None:
     """Whether these steps can do the job of the list that is named `key`."""
-    steps = list(every_step(steps))
-    conditions = [f"{{{step.condition}}}" for step in steps if step.condition]
-    check_placeholders(key, [conditions, *(step.texts for step in steps)])
+    check_placeholders(key, step_texts(steps))
+    steps = list(_every_step(steps))
     verbs = [step.verb for step in steps]
     for verb in dict.fromkeys(_ANSWERS.values()):
         if verbs.count(verb) != (_ANSWERS.get(key) == verb):

@@ -71,22 +71,38 @@ static const char *argument(char **argv, const char *flag, int position) {
 
 static int told(const char *what) { return getenv("PAINTER") && !strcmp(getenv("PAINTER"), what); }
 
+static volatile sig_atomic_t interrupted;
+static void note(int number) { interrupted = number; }
+
+/* Its arguments after the image's path, with the content of one that is a file. */
+static void echo_more(int argc, char **argv, FILE *out) {
+    for (int i = 15; i < argc; i++) {
+        FILE *in = fopen(argv[i], "rb");
+        fprintf(out, "|%s", in ? "" : argv[i]);
+        for (int c; in && (c = fgetc(in)) != EOF;) fputc(c, out);
+    }
+}
+
 int main(int argc, char **argv) {
     if (argc < 9) return puts("usage: see docs/drivers.md") < 0; /* MNN exits 0 too */
     const char *prompt = argument(argv, "--prompt", 8);
     int steps = atoi(argument(argv, "--steps", 5));
     state = strtoull(argument(argv, "--seed", 6), 0, 10);
     for (const char *c = prompt; *c; c++) state = state * 131 + *c;
+    if (told("deaf")) signal(SIGINT, note);
     setvbuf(stdout, 0, _IONBF, 0);
 #ifdef LINKED
     printf("INFO: Loading MediaTek NeuronAdapter .so from: %s\n", adapter());
     puts("INFO: Neuron api version: 9.2.0");
 #endif
     puts("INFO: Replacing 9 out of 9 node(s) with delegate (DispatchDelegate)");
-    for (int step = 1; step <= steps; step++)
+    int shown = told("slow") || told("deaf") ? 1 : steps;
+    for (int step = 1; step <= shown; step++)
         printf(argv[1][0] == '-' ? "\r  |==>| %2$d/%3$d - 9it/s\033[K" : "Progress: %1$d%%\n",
                100 * step / steps, step, steps);
     puts("\ndecoding");
+    if (told("slow")) sleep(100);
+    while (told("deaf") && !interrupted) usleep(10000);
     if (told("crash")) raise(SIGSEGV);
     if (told("fail")) return fputs("cannot read the tokenizer\n", stderr), 3;
     if (told("hang")) signal(SIGHUP, SIG_IGN), fork(), sleep(100);
@@ -95,5 +111,6 @@ int main(int argc, char **argv) {
     paint(steps);
 #endif
     told("echo") ? (void)fputs(prompt, file) : write_png(file);
+    if (told("echo")) echo_more(argc, argv, file);
     return fclose(file);
 }

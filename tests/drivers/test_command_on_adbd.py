@@ -2,6 +2,7 @@
 
 import subprocess
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,10 +11,12 @@ from support.real_adbd import RealAdbd
 
 from farm.android import activity, files
 from farm.apk import program_build
+from farm.app.drivers.base import Cancelled
 from farm.app.drivers.command import FOLDER, CommandDriver
 from farm.clock import Deadline
-from farm.errors import AppFailure, FarmFault
+from farm.errors import AppFailure, FarmFault, Unsupported
 from farm.judge.facts import Library, Progress
+from farm.matrix.inputs import read_inputs
 
 SD, MNN = example("drivers.md", "build/sd-cli"), example("drivers.md", "build/diffusion_demo")
 ADAPTER = "libneuronusdk_adapter.9.mtk.so"
@@ -117,3 +120,32 @@ def test_the_download_is_a_whole_command(drive):
     driver, made, _ = drive(MNN + "    download: [cp, '{dir}/libMNN.so', /sdcard/Download/got]\n")
     driver.download()
     assert made.phone.read("/sdcard/Download/got").startswith(b"\x7fELF")
+
+
+def test_options_and_inputs_are_arguments_and_the_inputs_are_removed(drive):
+    driver, made, _ = drive(SD.replace("env: {LD_LIBRARY_PATH: /vendor/lib64}", ""), "echo")
+    plain = asking(made, "a cat")
+    full = replace(plain, options={"negative": AWKWARD}, inputs=read_inputs({"image": b"pixels"}))
+    assert driver.generate(full).decode() == f"a cat|--negative-prompt|{AWKWARD}|--init-img|pixels"
+    assert files.listdir(made.phone, FOLDER) == ["sd-cli"]
+    assert driver.generate(plain) == b"a cat"
+    with pytest.raises(Unsupported, match=r"options\.lora"):
+        driver.generate(replace(plain, options={"lora": "x"}))
+
+
+@pytest.mark.parametrize("told", ["slow", "deaf"])
+def test_a_cancel_is_a_signal_that_a_program_may_ignore(drive, told):
+    _, made, _ = drive(told=told)
+    driver = CommandDriver(replace(made, emit=lambda e: type(e) is Progress and driver.cancel()))
+    if told == "deaf":
+        assert driver.generate(asking(made, "a cat")).startswith(b"\x89PNG")
+    else:
+        pytest.raises(Cancelled, driver.generate, asking(made, "a cat"))
+
+
+def test_the_compiled_graphs_are_cleared_by_their_folder(drive):
+    driver, made, _ = drive(MNN.replace("app:\n", "app:\n  compiled_dir: /sdcard/Paint/cache\n"))
+    for name in ("cache/unet.dla", "unet.mnn"):
+        made.phone.push(b"x", f"/sdcard/Paint/{name}")
+    driver.clear_cache()
+    assert files.listdir(made.phone, "/sdcard/Paint") == ["unet.mnn"]

@@ -3,6 +3,7 @@
 import json
 import shutil
 import threading
+from dataclasses import replace
 
 import pytest
 from support.driving import AWKWARD, ROOT, approve, asking, context, example, project, suites
@@ -10,6 +11,7 @@ from support.driving import AWKWARD, ROOT, approve, asking, context, example, pr
 from farm.android import packages
 from farm.android.server import AdbServer
 from farm.apk import read_build
+from farm.app.drivers.base import Cancelled
 from farm.app.drivers.registry import build_driver
 from farm.clock import Deadline
 from farm.demo.host import ModelHost
@@ -165,3 +167,22 @@ def test_start_steps_are_played_when_the_server_does_not_answer(phone, drive):
     start = ", ready: /loaded, start: [tap: Download model, wait: {id: prompt}]"
     driver, made, _ = drive(dialect("path: /plain", start))
     assert driver.generate(asking(made, "a red house by day")) == b"\x89PNG{}"
+
+
+def test_a_cancel_by_disconnecting(drive):
+    _, made, _ = drive(dialect(f"path: /polite, {BODY}", ", cancel_by_disconnect: true"))
+    driver = build_driver(replace(made, emit=lambda _: driver.cancel()), None)
+    with pytest.raises(Cancelled):
+        driver.generate(asking(made, "a cat"))
+    answer = driver.call_http("post", "/plain", json={"猫": 1})
+    assert (answer.status, json.loads(answer.body[4:])) == (200, {"猫": 1})
+    assert answer.headers["content-length"] == str(len(answer.body))
+    assert driver.call_http("GET", "/nowhere").json() == {"error": {"message": "no such route"}}
+
+
+def test_a_self_check_that_answers_with_text(drive):
+    pattern = r"图 (?P<graph>\w+) (?:(?P<passed>通过)|(?P<failed>失败))"
+    more = f", self_check: {{path: /report, pattern: '{pattern}'}}"
+    driver, made, _ = drive(dialect("path: /plain", more))
+    assert driver.self_check(asking(made, "").tier) == {"vae": True, "dit0": False}
+    assert driver.why_not("set_sources") == "the matrix has no app.http.sources or app.ui.sources"

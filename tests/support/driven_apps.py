@@ -97,6 +97,11 @@ class Dialects(BaseHTTPRequestHandler):
             case "/slow":
                 self.chunks(step)
                 process.sleep(60)
+            case "/polite":
+                self.chunks(step)
+                self.rfile.read(1)  # until the client goes
+            case "/report":
+                self.whole("图 vae 通过\n图 dit0 失败".encode())
             case _:
                 self.whole({"error": {"message": "no such route"}}, 404)
 

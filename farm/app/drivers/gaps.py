@@ -10,7 +10,7 @@ from farm.apk import Build
 from farm.errors import Unsupported
 from farm.matrix.placeholders import TIER_PLACEHOLDERS, placeholders
 from farm.matrix.schema import Matrix
-from farm.matrix.ui import every_step
+from farm.matrix.ui import step_texts
 
 # For each optional method: its key under app.ui and app.http, and what the app must have for it.
 _KEYS = {
@@ -96,10 +96,14 @@ class _Setup:
             yield Gap("assets", why, "add model.sources and model.lock, and run `farm assets lock`")
         if gap := self._folder_gap("assets", "list_assets", "assets_dir", "the model's folder"):
             yield gap
-        for check in ("cold", "interruption"):
-            if gap := self._folder_gap(check, "clear_cache", "compiled_dir", "the cache's folder"):
-                part = "a killed load needs a cold start: " * (check == "interruption")
-                yield Gap(check, part + gap.why, gap.fix)
+        if self._built_in:
+            gap = self._folder_gap("cold", "clear_cache", "compiled_dir", "the cache's folder")
+        else:
+            why = self._lacks("clear_cache")
+            gap = Gap("cold", why, self._fix("clear_cache")) if why else None
+        if gap:
+            yield gap
+            yield Gap("interruption", f"a killed load needs a cold start: {gap.why}", gap.fix)
 
     def method_gaps(self) -> Iterator[Gap]:
         for check, method in _NEEDS.items():
@@ -198,4 +202,4 @@ class _Setup:
         if app.driver == "http" and (route := getattr(app.http, key)):
             return placeholders(route.template)
         steps = getattr(app.ui, key, ()) if self._built_in else ()
-        return placeholders([step.texts for step in every_step(steps)])
+        return placeholders(step_texts(steps))

@@ -33,7 +33,7 @@ from farm.matrix.load import locate
 from farm.matrix.model import Tier
 from farm.matrix.schema import Matrix
 from farm.matrix.section import suggest
-from farm.matrix.ui import UiSettings
+from farm.matrix.ui import UiSettings, step_texts
 from farm.model.lock import read_lock
 
 
@@ -104,9 +104,8 @@ class UiDriver:
 
     def set_sources(self, urls: Sequence[str]) -> None:
         gaps.require(self._matrix, "set_sources")
-        used = [f"{{{name}}}" for name in used_values(self._ui.sources, {})]
-        values = source_values("app.ui.sources", used, urls) | {"urls": ",".join(urls)}
-        self._play("sources", values, self._deadlines.launch)
+        values = source_values("app.ui.sources", step_texts(self._ui.sources), urls)
+        self._play("sources", values | {"urls": ",".join(urls)}, self._deadlines.launch)
 
     def clear_cache(self) -> None:
         if self._matrix.app.compiled_dir and not self._ui.clear_cache:
