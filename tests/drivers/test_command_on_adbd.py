@@ -140,7 +140,8 @@ def test_a_cancel_is_a_signal_that_a_program_may_ignore(drive, told):
     if told == "deaf":
         assert driver.generate(asking(made, "a cat")).startswith(b"\x89PNG")
     else:
-        pytest.raises(Cancelled, driver.generate, asking(made, "a cat"))
+        with pytest.raises(Cancelled):
+            driver.generate(asking(made, "a cat"))
 
 
 def test_the_compiled_graphs_are_cleared_by_their_folder(drive):
