@@ -57,7 +57,7 @@ class PromptWatch:
         self.prompt = ""
         self._screenshot: bytes | None = None
         self._words: list[str] = []
-        self._named = self._confirmed = self._has_result = False
+        self._ticked = self._confirmed = self._has_result = False
         self._pause = Deadline(0)
         self._stuck: Deadline | None = None
 
@@ -137,17 +137,18 @@ class PromptWatch:
         if any(part in text for part in dialog.busy for text in words):
             return False
         box, button = _find(nodes, dialog.tick), _find(nodes, dialog.confirm)
-        self._named |= names_app(words, self._policy.names)
-        if dialog.names_app and not self._named:
-            self._stuck = self._stuck or (Deadline(STUCK_SECONDS) if button else None)
-            if self._stuck and self._stuck.expired:
+        if dialog.names_app and not names_app(words, self._policy.names):
+            if button and not self._confirmed:
+                self._stuck = self._stuck or Deadline(STUCK_SECONDS)
+            if self._stuck and self._stuck.expired and not self._confirmed:
                 raise InstallRefused(
                     f"the prompt does not name the app ({some(self._policy.names)})",
                     "If it is this app's, add it to `installs.dialogs` with `names_app: false`.",
                 )
             return False
-        if box and not box.chosen and not (button and button.enabled):
+        if box and not box.chosen and not (self._ticked and button and button.enabled):
             self._tap(box)
+            self._ticked, self._pause = True, Deadline(RETAP_SECONDS / 4)
         elif button and button.enabled:
             self._tap(button)
             self._confirmed, self._has_result = True, bool(dialog.close)
@@ -202,7 +203,10 @@ class PromptWatch:
                 message += f". Nobody confirmed the prompt {self.prompt}{said}"
                 to_add = "Add its button to `installs.dialogs` in the matrix."
                 fix = f"{self._policy.to_allow or to_add} These may also help: {settings}"
-            elif late and not self._confirmed:
+            elif self._confirmed:
+                message += f", although the farm tapped the prompt {self.prompt}"
+                fix = f"{vendor.advice(self._props, 'input')} {fix or settings}"
+            elif late:
                 message += f"; {self._showing()[0] or 'nothing'} is in front, and may be a prompt"
             fix = fix or settings
         refusal = InstallRefused(message, fix)

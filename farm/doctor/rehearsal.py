@@ -30,7 +30,8 @@ from farm.android.hierarchy import Node
 from farm.android.logcat import TAG, LogCapture
 from farm.android.phone import FARM_DIR, Phone
 from farm.android.prompts import PromptPolicy
-from farm.android.transcript import TranscribedPhone, Transcript
+from farm.android.props import identify
+from farm.android.transcript import NotRecorded, TranscribedPhone, Transcript
 from farm.android.video import Recording
 from farm.clock import Deadline
 from farm.errors import FarmError, FarmFault, PhoneLost, Unsupported
@@ -41,8 +42,8 @@ BEFORE_TAP, AFTER_TAP = "waiting for a tap", "tapped"
 FOLDERS = (f"{FARM_DIR}/rehearsal", "/sdcard/Download/dimensity-farm-rehearsal")
 CONTENT = "a file from dimensity-farm, 天玑\n".encode()
 # With one slow start of the screen's reader, these add up to less than three minutes.
-TRIAL_SECONDS, TIDY_SECONDS = 105, 15
-INSTALL_SECONDS, COMMAND_SECONDS, SCREEN_SECONDS = 60, 15, 5
+TRIAL_SECONDS, TIDY_SECONDS = 90, 15
+INSTALL_SECONDS, COMMAND_SECONDS, SCREEN_SECONDS = 45, 15, 5
 
 Result = Literal["worked", "limited", "failed", "not tried"]
 """`limited` lets a run go on with less evidence or fewer checks. `failed` would stop it."""
@@ -135,6 +136,11 @@ class _Rehearsal:
                 result: Result = "limited" if isinstance(error, Unsupported) else "failed"
                 message = error.message.removeprefix(f"{self._phone.serial}: ")
                 step = Step(name, result, message, error.fix)
+            except NotRecorded:
+                raise
+            except Exception as error:  # A reply that we did not foresee is what the record is for.
+                fix = "This is a bug in dimensity-farm. Report it with the file from --save."
+                step = Step(name, "failed", repr(error), fix)
         self._steps[name] = step
 
     def _identify(self) -> str:
@@ -176,7 +182,8 @@ class _Rehearsal:
         return f"installed, through the prompt {prompt}" if prompt else "installed, with no prompt"
 
     def _grant(self) -> str:
-        if packages.grant(self._phone, PACKAGE, ["android.permission.POST_NOTIFICATIONS"]):
+        name = "POST_NOTIFICATIONS" if identify(self._props).sdk >= 33 else "READ_EXTERNAL_STORAGE"
+        if packages.grant(self._phone, PACKAGE, [f"android.permission.{name}"]):
             message = "adb may not grant permissions, so an app that asks for one will wait"
             raise Unsupported(message, vendor.advice(self._props, "input"))
         return "a permission was granted"

@@ -79,7 +79,8 @@ def test_only_the_apps_own_dropped_lines_count(farm, tmp_path):
         text = log.since(0)
     assert "over its quota" in log_gaps.dropped(text, PACKAGE)[0]
     assert log_gaps.dropped(text, "dev.dimensityfarm") == ()
-    nameless = "01-02 03:04:05.678   77   78 W LOG_FLOWCTRL: ==LOGS OVER PROC QUOTA(300), rows(622) DROPPED=="
+    nameless = "01-02 03:04:05.678   77   78 W LOG_FLOWCTRL: "
+    nameless += "==LOGS OVER PROC QUOTA(300), rows(622) DROPPED=="
     assert "622" in log_gaps.dropped(nameless, PACKAGE, [77])[0]
     assert log_gaps.dropped(nameless, PACKAGE, [78]) == ()
 

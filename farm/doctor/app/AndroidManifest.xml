@@ -2,6 +2,7 @@
     package="dev.dimensityfarm.rehearsal" android:versionCode="1" android:versionName="1">
   <uses-sdk android:minSdkVersion="26" android:targetSdkVersion="35" />
   <uses-permission android:name="android.permission.POST_NOTIFICATIONS" />
+  <uses-permission android:name="android.permission.READ_EXTERNAL_STORAGE" android:maxSdkVersion="32" />
   <application android:label="Farm Rehearsal" android:allowBackup="false" android:debuggable="true">
     <activity android:name=".Main" android:exported="true">
       <intent-filter>
