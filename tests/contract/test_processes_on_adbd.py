@@ -23,9 +23,9 @@ def test_a_programs_memory_includes_its_child(rig):
     phone = rig.phone()
     meminfo = '[[ $1 = meminfo && -d /proc/$3 ]] && { echo "TOTAL PSS: 1000"; exit; }'
     (rig.root / "data/system/override-dumpsys").write_text(meminfo)
-    with phone.stream(["time", "sleep", "600"]):
-        for _ in Deadline(60).polls(0.1):
-            if (used := app_memory.read(phone, "time")) and used.pss > used.largest:
+    with phone.stream(["timeout", "600", "sleep", "600"]):
+        for _ in Deadline(20).polls(0.1):
+            if (used := app_memory.read(phone, "timeout")) and used.pss > used.largest:
                 break
     assert used == app_memory.AppMemory(2000 * 1024, 1000 * 1024, dma=0)
 
