@@ -22,7 +22,7 @@ _TOO_DEEP = (
     f"nested more than {MAX_DEPTH} deep",
     "Flatten it, and use no alias inside its own anchor.",
 )
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 # Braces in `${VAR}` and `{steps}` would open a YAML mapping, so the parser sees stand-ins.
 _BRACED = re.compile(r"(?<=\$)\{([^{}\n]*)\}|\{([a-z_]+|(?:options|inputs)\.[\w-]+)\}")
 _UNMASK = str.maketrans("\ufdd0\ufdd1", "{}")
@@ -164,7 +164,7 @@ def _syntax_mistake(error: yaml.MarkedYAMLError, lines: list[str]) -> Mistake:
     return Mistake(f"not valid YAML: {problem}", fix, line=line)
 
 
-class _Composer(_Loader, Composer):  # type: ignore[misc, valid-type]
+class _Composer(_Loader, Composer):  # type: ignore[misc]
     """PyYAML's composer in Python over the fast parser. The one in C crashes on deep nesting."""
 
     def compose_node(self, parent: Any, index: Any) -> Any:
@@ -178,7 +178,8 @@ class _Composer(_Loader, Composer):  # type: ignore[misc, valid-type]
 
 
 def _document(text: str) -> Any:
-    composer, trees = _Composer(text), []
+    composer: Any = _Composer(text)  # type: ignore[call-arg]
+    trees = []
     composer.anchors, budget = {}, itertools.count(-MAX_VALUES)
     while Composer.check_node(composer):
         try:

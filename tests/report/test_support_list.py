@@ -35,7 +35,8 @@ FORMATS = {
     "allowed.yaml": "date: {{ date }}\nallowed:\n" + EACH
     + "{% if chip.status == 'verified' %}\n  - {{ chip.name }}\n{% endif %}{% endfor %}",
     "list.csv": "chip,tier,state,build\n" + EACH + "{% for name, t in chip.tiers.items() %}"
-    + "{{ id }},{{ name }},{{ {'verified': '可用', 'failing': '不可用', 'untested': '未知'}[t.status] }}"
+    + "{{ id }},{{ name }},"
+    + "{{ {'verified': '可用', 'failing': '不可用', 'untested': '未知'}[t.status] }}"
     + ",{{ t.build.version_code if t.build }}\n{% endfor %}{% endfor %}",
 }  # fmt: skip
 
