@@ -83,7 +83,7 @@ def _images(folder: Path) -> dict[str, Path]:
 def _load(path: Path) -> Pixels:
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise BadImage(f"the file is over {MAX_BYTES >> 20} MiB", cause="too-large")
+            raise BadImage(f"the file is over {MAX_BYTES >> 20} MB", cause="too-large")
         return decode(path.read_bytes())
     except OSError as error:
         raise BadImage(f"cannot read {path}: {error.strerror}") from error

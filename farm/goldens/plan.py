@@ -112,6 +112,11 @@ class RequestPlan:
         loose = assess(data, self._tier, self._chooser.unpinned(readable, setup))
         if reason := _why_not_pinned(candidate, loose):
             return Decision("refuse", candidate, reason, loose.golden)
+        overruled = loose.matched or self._options.new_look or self._options.force
+        if candidate.record.verdict == "broken" and not overruled:
+            # The run may have had a pin that this checkout lacks.
+            reason = f"the run found it broken ({candidate.record.cause})"
+            return Decision("refuse", candidate, reason, loose.golden)
         if loose.exact:
             return Decision("keep", candidate, "the chip has a golden of its own", loose.golden)
         pins = [golden for golden in self._goldens if is_pin_of(golden, setup)]

@@ -18,10 +18,8 @@ from yaml.composer import Composer
 MAX_DEPTH = 32
 MAX_VALUES = 100_000
 
-_TOO_DEEP = (
-    f"nested more than {MAX_DEPTH} deep",
-    "Flatten it, and use no alias inside its own anchor.",
-)
+_TOO_MANY = f"more than {MAX_VALUES:,} values", "Use fewer aliases, or split the matrix."
+_TOO_DEEP = f"nested more than {MAX_DEPTH} deep", "Flatten it. Use no alias inside its own anchor."
 _Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 # Braces in `${VAR}` and `{steps}` would open a YAML mapping, so the parser sees stand-ins.
 _BRACED = re.compile(r"(?<=\$)\{([^{}\n]*)\}|\{([a-z_]+|(?:options|inputs)\.[\w-]+)\}")
@@ -167,12 +165,22 @@ def _syntax_mistake(error: yaml.MarkedYAMLError, lines: list[str]) -> Mistake:
 class _Composer(_Loader, Composer):  # type: ignore[misc]
     """PyYAML's composer in Python over the fast parser. The one in C crashes on deep nesting."""
 
+    written = 0
+
     def compose_node(self, parent: Any, index: Any) -> Any:
-        event = self.peek_event()
+        event, self.written = self.peek_event(), self.written + 1
+        tag = getattr(event, "tag", None) or ""
+        if self.written > MAX_VALUES:
+            raise Mistake(*_TOO_MANY, line=_line(event))
+        if tag and not tag.startswith("tag:yaml.org,2002:"):
+            fix = "Quote text that starts with !. Tags such as !include are not supported."
+            raise Mistake(f"the YAML tag {tag}", fix, line=_line(event))
         if not isinstance(event, yaml.AliasEvent):
             self.anchors.pop(event.anchor, None)  # YAML lets an anchor be defined again.
         node: Any = Composer.compose_node(self, parent, index)
-        if (getattr(event, "tag", None) or "").endswith(":str"):
+        if event.anchor:
+            self.anchors[event.anchor] = node
+        if tag.endswith(":str"):
             node.style = '"'
         return node
 
@@ -197,13 +205,9 @@ def _tree(node: Any, depth: int, budget: Iterator[int]) -> Any:
     """Aliases are expanded here, so the limits count what they expand to."""
     size = len(node.value) // 100 if isinstance(node, yaml.ScalarNode) else 0
     if next(itertools.islice(budget, size, None)) >= 0:
-        message = f"more than {MAX_VALUES:,} values, with aliases expanded"
-        raise Mistake(message, "Use fewer aliases, or split the matrix.", line=_line(node))
+        raise Mistake(*_TOO_MANY, line=_line(node))
     if depth > MAX_DEPTH:
         raise Mistake(*_TOO_DEEP, line=_line(node))
-    if not node.tag.startswith("tag:yaml.org,2002:"):
-        fix = "Quote text that starts with !. Tags such as !include are not supported."
-        raise Mistake(f"the YAML tag {node.tag}", fix, line=_line(node))
     if isinstance(node, yaml.ScalarNode):
         return Scalar(node.value.translate(_UNMASK), _line(node), not node.style)
     if isinstance(node, yaml.SequenceNode):

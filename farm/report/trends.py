@@ -21,7 +21,7 @@ NEWEST_FIRST = "ORDER BY r.version_code DESC, r.started DESC, r.id DESC"
 _JUDGED = "c.outcome IN ('passed', 'failed')"
 _NOT_THE_APP = tuple(name for name, cause in CAUSES.items() if cause.fault == "project")
 APPROVED = """f.golden != '' AND f.golden NOT IN (SELECT golden FROM images WHERE test = f.test
-    AND run = (SELECT MAX(run) FROM images WHERE test = f.test))"""
+    AND run = (SELECT MAX(run) FROM images WHERE test = f.test AND firmware = f.firmware))"""
 """The failure `f` was against a golden that a person has since replaced."""
 
 

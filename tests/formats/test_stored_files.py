@@ -9,16 +9,24 @@ from pathlib import Path
 import pytest
 
 from farm.goldens.store import Store
+from farm.goldens.versions import Versions
 from farm.matrix.load import load_matrix
 from farm.model.lock import read_lock
 from farm.pool.quarantine import Quarantine
 from farm.report.history import History
 from farm.report.store import read_summary
+from farm.report.support_history import Terms
+from farm.report.support_list import build_list
 
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("release-*")), ids=lambda path: path.name)
-def stored(request, tmp_path):
-    return shutil.copytree(request.param, tmp_path / "project")
+@pytest.fixture
+def stored(tmp_path):
+    return shutil.copytree(Path(__file__).parent / "release-1", tmp_path / "project")
+
+
+@pytest.fixture
+def pinned(tmp_path):
+    return shutil.copytree(Path(__file__).parent / "release-2/pins", tmp_path / "project")
 
 
 @pytest.fixture
@@ -85,3 +93,41 @@ def test_history_tells_the_same_and_takes_a_new_run(stored, matrix):
 def test_a_quarantine_still_holds(matrix):
     entry = Quarantine(matrix.state, matrix.health).status("PLG110-a5f479")
     assert "the cable dropped" in entry.reason
+
+
+def test_editing_optional_leaves_the_first_releases_golden_current(matrix):
+    (golden,) = Store(matrix.goldens).all()
+    model = matrix.model.model_copy(update={"optional": ("config.json", "*.npy")})
+    versions = Versions(matrix.model_copy(update={"model": model}))
+    assert versions.current != golden.provenance.model
+    assert not versions.differ(golden.provenance.model, versions.current)
+
+
+def test_pins_variants_and_a_stopped_approval_open(pinned):
+    def goldens():
+        found = Store(matrix.goldens).all()
+        assert not any(golden.problem for golden in found)
+        return sorted(
+            (g.provenance.for_chip or "", g.provenance.options.get("lora", "")) for g in found
+        )
+
+    matrix = load_matrix(pinned / "device_matrix.yaml")
+    expected = [("", ""), ("", "ink"), ("8400", ""), ("9400", ""), ("9400", "ink")]
+    assert goldens() == expected
+    Store(matrix.goldens).finish()
+    assert goldens() == expected and len(list(matrix.goldens.glob("*/*/*.json"))) == 5
+    lock = matrix.model.lock
+    lock.write_text(lock.read_text().replace("b" * 64, "c" * 64))
+    required = matrix.model.model_copy(update={"optional": ()})
+    versions = Versions(matrix.model_copy(update={"model": required}))
+    assert not versions.differ(Store(matrix.goldens).all()[0].provenance.model, versions.current)
+
+
+def test_a_summary_and_history_with_pins_give_the_same_support_list(pinned):
+    matrix = load_matrix(pinned / "device_matrix.yaml")
+    assert_holds(pinned / "summary.json", read_summary(pinned).model_dump_json())
+    versions = Versions(matrix)
+    terms = Terms(86400, 30 * 86400, versions.current, versions.differ, pin_goldens=True)
+    listed = build_list(matrix, History(matrix.state).path, terms)
+    assert_holds(pinned / "support-list.json", listed.model_dump_json())
+    assert listed.chips["8400"].status == "verified"

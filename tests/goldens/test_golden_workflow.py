@@ -69,7 +69,7 @@ def test_what_is_broken_alone_fails_with_no_golden_and_is_never_approved(
     assert not project.files()
 
 
-def test_an_image_checked_for_soundness_alone_is_no_candidate(project):
+def test_an_image_checked_for_damage_alone_is_no_candidate(project):
     assert project.run(("9400", CAT), use_golden=False) == [None]
     assert "judged no image against a golden" in project.golden("approve", code=4)
 

@@ -109,6 +109,13 @@ def test_pinning_takes_no_other_picture_no_damage_and_nothing_from_the_cpu(pinne
     assert pinned.files() == before
 
 
+def test_what_the_run_found_broken_is_not_pinned_in_a_checkout_without_its_pin(approved):
+    approved.run(("8400", SLIGHT_FAULT))
+    path = approved.results / "summary.json"
+    path.write_text(path.read_text().replace('"verdict": "drift"', '"verdict": "broken"'))
+    assert "the run found it broken" in approved.golden("approve", "--pin", code=1)
+
+
 def test_a_new_shared_picture_ends_the_pins_of_absent_chips(pinned):
     pinned.run(("9400", DOG))
     pinned.golden("approve")
