@@ -192,7 +192,7 @@ class _Judge:
         if not pair.non_finite and _is_count(wanted) and _is_count(actual):
             limit = 0
         failed = bool(pair.non_finite) or pair.error > limit
-        if not failed and pair.error < _NOTICEABLE:
+        if not failed and (pair.error < _NOTICEABLE or self.limits.is_usual(number, pair.error)):
             return None
         if _is_constant(actual, pair):
             return "constant", f"All its values are {pair.actual[0]:.4g}"

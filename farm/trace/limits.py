@@ -46,6 +46,10 @@ class Limits:
         apart = self._settled(number) and own < min(1e-3, self._worst / 30)
         return own if apart else self._worst
 
+    def is_usual(self, number: int, error: float) -> bool:
+        """The same tensor had about this error one step earlier."""
+        return error <= 1.25 * self._latest.get(self._series[number], 0)
+
     def sudden(self, number: int) -> float:
         """More error than this did not come from earlier tensors."""
         growth, rise = (_LAST_GROWTH, _LAST_RISE) if number in self._last else (_GROWTH, _RISE)

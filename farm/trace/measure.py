@@ -45,13 +45,13 @@ def measure(reference: Tensor, actual: Tensor) -> Measure:
         bad = max(bad, got.nans + got.infinities * (not is_mask))
         return Measure(_ratio(off, power, count), bad, wanted.sample, got.sample)
     off = power = 0.0
-    bad = 0
+    bad, scratch = 0, np.empty(min(reference.size, PIECE), np.float32)
     samples = np.empty((2, min(reference.size, SAMPLE)), np.float32)
     pieces = zip(reference.pieces(), actual.pieces(), _picks(reference.size, SAMPLE), strict=True)
     for wanted_piece, piece, (places, slots) in pieces:
         if len(places):
             samples[0, slots], samples[1, slots] = wanted_piece[places], piece[places]
-        sums = _sums(wanted_piece, piece)
+        sums = _sums(wanted_piece, piece, scratch[: len(piece)])
         off, power, bad = off + sums[0], power + sums[1], bad + sums[2]
     return Measure(_ratio(off, power, reference.size), bad, samples[0], samples[1])
 
@@ -96,10 +96,12 @@ def _picks(size: int, count: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         yield places[start:end], slots[start:end]
 
 
-def _sums(reference: Floats, actual: Floats) -> tuple[float, float, int]:
+def _sums(
+    reference: Floats, actual: Floats, scratch: Floats | None = None
+) -> tuple[float, float, int]:
     """The squares of the difference, the squares of the reference, and the non-finite count."""
-    off = actual - reference
-    sums = float(off @ off), float(reference @ reference)
+    off = np.subtract(actual, reference, out=scratch)
+    sums = float(off.dot(off)), float(reference.dot(reference))
     if math.isfinite(sum(sums)):
         return *sums, 0
     # An attention mask holds the most negative number of its dtype, or infinity.

@@ -68,12 +68,13 @@ def rescaled(reference: Tensor, actual: Tensor, pair: Measure) -> Iterator[Mista
 
 def other_steps(pair: Measure, others: Iterable[tuple[Tensor, Floats]]) -> Iterator[Mistake]:
     """`others` are the reference's tensors of the same size near this one, with their samples."""
-    before = relative_error(pair.reference, pair.actual)
-    for other, sample in others:
-        if len(sample) == len(pair.actual):
-            source = f"`{other.name}`" if other.step is None else f"step {other.step}"
-            words = f"It holds the reference's values for {source}"
-            yield Mistake("layout", words, before, relative_error(sample, pair.actual))
+    if not (near := [each for each in others if len(each[1]) == len(pair.actual)]):
+        return
+    off = np.stack([sample for _, sample in near]) - pair.actual
+    other, sample = near[int(np.einsum("ij,ij->i", off, off).argmin())]
+    source = f"`{other.name}`" if other.step is None else f"step {other.step}"
+    before, after = (relative_error(each, pair.actual) for each in (pair.reference, sample))
+    yield Mistake("layout", f"It holds the reference's values for {source}", before, after)
 
 
 def misread(reference: Tensor, actual: Tensor, pair: Measure) -> Iterator[Mistake]:

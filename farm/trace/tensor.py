@@ -22,7 +22,7 @@ Reader = Callable[[Positions], Array]
 """Gives the stored numbers at some positions, counted in row-major order."""
 
 BFLOAT16 = "bfloat16"
-PIECE = 1 << 16
+PIECE = 1 << 17
 """Numbers in one piece: few enough to stay in the processor's cache."""
 WHOLE_BYTES = 64 << 20
 """The largest tensor that is ever held in memory at once."""
@@ -74,11 +74,13 @@ class Tensor:
             return
         count = self.size if self.sampled is None else self.sampled
         buffer = np.empty(min(PIECE, count), self.stored)
+        halves = self.stored == np.float16 and self.scale is None
+        widened = np.empty(len(buffer) * halves, np.int32)
         with self.open() as file:
             for at in range(0, count, PIECE):
                 piece = buffer[: count - at]
                 _fill(file, piece)
-                yield self.real(piece)
+                yield _widen(piece, widened[: len(piece)]) if halves else self.real(piece)
 
     @contextmanager
     def reader(self) -> Iterator[Reader]:
@@ -113,15 +115,6 @@ def storage(dtype: str) -> np.dtype[Any]:
 def as_floats(numbers: Array, dtype: str) -> Floats:
     if dtype == BFLOAT16:
         return (numbers.astype(np.uint32) << 16).view(np.float32)
-    if numbers.dtype == np.float16 and numbers.size >= PIECE:
-        # Much faster than numpy's conversion. It turns NaN and infinity into 65536 or more.
-        bits = numbers.view(np.int16).astype(np.int32)
-        bits <<= 13
-        bits &= np.int32(-0x70002000)
-        values = bits.view(np.float32)
-        values *= np.float32(2.0**112)
-        if values @ values < 65536.0**2:
-            return values
     return numbers.astype(np.float32, copy=False)
 
 
@@ -134,6 +127,17 @@ def sample_positions(size: int, count: int) -> Positions:
     while math.gcd(stride, size) > 1:
         stride += 1
     return np.arange(min(size, count), dtype=np.int64) * stride % max(size, 1)
+
+
+def _widen(halves: Array, bits: NDArray[np.int32]) -> Floats:
+    """float16 to float32, in `bits`. This is five times as fast as numpy's own conversion."""
+    np.copyto(bits, halves.view(np.int16))
+    bits <<= 13
+    bits &= np.int32(-0x70002000)
+    values = bits.view(np.float32)
+    values *= np.float32(2.0**112)
+    # NaN and infinity have become 65536 or more.
+    return values if values.dot(values) < 65536.0**2 else halves.astype(np.float32)
 
 
 def _fill(file: Any, numbers: Array) -> None:
