@@ -27,6 +27,8 @@ def main(root):
         elif precision != "fp32":
             key = network, precision
             alarms[key] += bool(result.first)
+            if "-v" in sys.argv and result.first:
+                print(actual.relative_to(root), result.first.message)
             for point in result.points:
                 errors[key] = max(errors[key], point.error)
                 used[key] = max(used[key], point.error / point.limit if point.limit else 0)

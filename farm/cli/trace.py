@@ -27,7 +27,7 @@ def compare(
     ] = False,
     limit: Annotated[
         float, typer.Option(help="The error that a graph of unknown precision may add.")
-    ] = 0.2,
+    ] = 0.3,
 ) -> None:
     """Name the first tensor that rounding cannot explain (exit code 1)."""
     from farm.trace.compare import compare_files

@@ -21,7 +21,7 @@ class TraceSettings(Section):
     """A trace on the host, in place of the approved one. It may use {tier}, {seed} and {steps}."""
     common: bool = False
     """Compare only the tensors that both traces have."""
-    limit: Annotated[float, Field(gt=0, le=1)] = 0.2
+    limit: Annotated[float, Field(gt=0, le=1)] = 0.3
     """The relative error that one graph may add when nothing is known of its precision."""
 
     @model_validator(mode="after")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from farm.judge.memory import AMPLE
 from farm.probe.trials import Trial, Window
 
 Blame = Literal["none", "op", "memory", "order", "size", "runtime", "load"]
@@ -151,7 +152,9 @@ class _Narrowing:
             f"{also}. The result follows the size, with {bad.lowest_mb:,} MB still free."
             " Split the graph."
         )
-        return Conclusion("size", message, "compile-failed")
+        return Conclusion(
+            "size", message, "compile-failed" if bad.lowest_mb >= AMPLE >> 20 else "unknown"
+        )
 
 
 def _least(fails: Callable[[int], bool], most: int, start: int) -> int:

@@ -196,11 +196,10 @@ class _Judge:
             return None
         if _is_constant(actual, pair):
             return "constant", f"All its values are {pair.actual[0]:.4g}"
-        tried = [
-            *mistakes.rescaled(wanted, actual, pair),
-            *mistakes.other_steps(pair, self._neighbours(number)),
-        ]
+        tried = list(mistakes.other_steps(pair, self._neighbours(number)))
+        # Healthy drift is often a slow change of brightness, which looks like a wrong scale.
         if failed or pair.error > 2 * max(self.limits.inherited(number), _NOTICEABLE):
+            tried += mistakes.rescaled(wanted, actual, pair, strict=not failed)
             tried += mistakes.misread(wanted, actual, pair)
         factor = _CLEAR if failed else _VERY_CLEAR
         mistake: Mistake | None = mistakes.best(tried, max(limit, 0.1), factor)

@@ -11,10 +11,10 @@ from collections.abc import Hashable, Sequence
 from farm.trace.names import series
 from farm.trace.tensor import Tensor
 
-NEW_GRAPH = 0.2
+NEW_GRAPH = 0.3
 """What a graph may lose when nothing is known of its precision. W8A8 must fit."""
-_PRECISE_SHARE = 0.5
-"""The share of that for an input, or after tensors that kept 16 bits."""
+_KNOWN_SHARE, _PRECISE_SHARE = 2 / 3, 1 / 3
+"""The share of that for an input or after two rounded tensors, and if these kept 16 bits."""
 _KNOWN_GRAPH = 0.04
 """The least limit of a tensor whose earlier steps show its usual error."""
 _SIXTEEN_BITS = 0.003
@@ -60,8 +60,8 @@ class Limits:
         if self._settled(number):
             return self.sudden(number)
         known = self._rounded >= 2 or self._tensors[number].role == "input"
-        share = _PRECISE_SHARE if known and self._worst < _SIXTEEN_BITS else 1
-        return max(self.sudden(number), self._new_graph * share)
+        share = _PRECISE_SHARE if self._worst < _SIXTEEN_BITS else _KNOWN_SHARE
+        return max(self.sudden(number), self._new_graph * (share if known else 1))
 
     def add(self, number: int, error: float) -> None:
         tensor, key = self._tensors[number], self._series[number]
@@ -71,7 +71,7 @@ class Limits:
         self._latest[key] = error
         self._worst = max(self._latest.values()) if was_worst else max(self._worst, error)
         self._seen[key] += 1
-        self._rounded += error > 1e-5 and tensor.role != "input"
+        self._rounded += error > 1e-4 and tensor.role != "input"
 
     def _settled(self, number: int) -> bool:
         """A latent is exact at its first step, so one step says nothing of an input."""

@@ -45,14 +45,15 @@ def best(mistakes: Iterable[Mistake], limit: float, factor: float) -> Mistake | 
     return min(restoring, key=lambda each: (each.after + 1e-4) * weight[each.kind], default=None)
 
 
-def rescaled(reference: Tensor, actual: Tensor, pair: Measure) -> Iterator[Mistake]:
+def rescaled(reference: Tensor, actual: Tensor, pair: Measure, strict: bool) -> Iterator[Mistake]:
+    """Quantised weights add an offset too, so with `strict` one must explain nearly all."""
     if len(pair.reference) < _FEWEST or pair.non_finite:
         return
     before = relative_error(pair.reference, pair.actual)
     gain, _, plain = _fit(pair.reference, pair.actual, with_offset=False)
     words = f"Its values are {gain:.4g} times the reference's"
     full_gain, offset, after = _fit(pair.reference, pair.actual, with_offset=True)
-    if after < plain / 2 and plain > 1e-3:
+    if after < plain / (10 if strict else 2) and plain > 1e-3:
         words = f"Its values are {full_gain:.4g} times the reference's, plus {offset:.4g}"
         words += ", as from a wrong zero point"
     else:
@@ -126,7 +127,7 @@ def _scatter(source: Floats, actual: Floats) -> float:
         near = off <= np.quantile(off, 0.7)
         if not near.any():
             return math.inf
-    return float(np.median(off) / y.std()) + 1e-3
+    return float(max(np.median(off), np.quantile(off, 0.9) / 10) / y.std()) + 1e-3
 
 
 def _enough(known: Array) -> bool:
