@@ -6,19 +6,41 @@ import shutil
 import socket
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from support.driving import AWKWARD, MODEL, ROOT, asking, context, example
 
+from farm.android.phone import Output
+from farm.app.drivers.base import Cancelled
 from farm.app.drivers.instrument import InstrumentDriver
 from farm.clock import Deadline
 from farm.errors import AppFailure, Unsupported
 from farm.judge.facts import Asset, Graph, Library, Phase, Progress
+from farm.matrix.inputs import InputFile
+from farm.trace.formats import open_trace
 
 PACKAGE = "com.example.paint"
+CLASS = ROOT / "android/FarmInstrumentation.java"
+STAND_INS = Path(__file__).with_name("java")
 ANDROIDS_JSON = Path("/usr/share/java/json-android.jar")
+
+
+def javac(folder, classpath, *sources):
+    flags = ["-J-XX:TieredStopAtLevel=1", "--release", "8", "-Xlint:all,-options", "-Werror"]
+    subprocess.run(
+        ["javac", *flags, "-cp", classpath, "-d", folder, *sources], check=True, timeout=300
+    )
+
+
+def samples(folder):
+    """The manual's adapters."""
+    for name in ("PaintFarm", "FullFarm"):
+        (folder / f"{name}.java").write_text(example("instrument.md", f"class {name}"))
+        yield folder / f"{name}.java"
 
 
 @pytest.fixture(scope="module")
@@ -27,12 +49,7 @@ def classpath(tmp_path_factory):
         reason = "needs Debian's default-jdk-headless and libandroid-json-org-java"
         (pytest.fail if os.environ.get("FARM_JAVA") == "1" else pytest.skip)(reason)
     folder = tmp_path_factory.mktemp("classes")
-    (folder / "PaintFarm.java").write_text(example("instrument.md", "class PaintFarm"))
-    sources = [ROOT / "android/FarmInstrumentation.java", folder / "PaintFarm.java"]
-    sources += Path(__file__).with_name("java").rglob("*.java")
-    flags = ["-J-XX:TieredStopAtLevel=1", "--release", "8", "-Xlint:all,-options", "-Werror"]
-    command = ["javac", *flags, "-cp", ANDROIDS_JSON, "-d", folder, *sources]
-    subprocess.run(command, check=True, timeout=120)
+    javac(folder, ANDROIDS_JSON, CLASS, *samples(folder), *STAND_INS.rglob("*.java"))
     return f"{folder}:{ANDROIDS_JSON}"
 
 
@@ -40,6 +57,7 @@ class Desktop:
     """What the driver needs of a phone, and of `am`'s stream, from a JVM."""
 
     serial, timeout = "desktop", 10
+    starts = 0
 
     def __init__(self, folder, classpath):
         self.folder, self.classpath, self.flags = folder, classpath, []
@@ -49,7 +67,8 @@ class Desktop:
         with (self.folder / "log").open("w") as log:
             self.jvm = subprocess.Popen(
                 [*java, "android.app.Instrumentation", f"{PACKAGE}.{runner}", *words],
-                cwd=self.folder, stdout=subprocess.PIPE, stderr=log, text=True,
+                cwd=self.folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log,
+                text=True,
             )  # fmt: skip
 
     def stream(self, argv):
@@ -67,18 +86,25 @@ class Desktop:
         connection.sendall(uid.to_bytes(4))
         return connection
 
-    def driver(self, runner, more=""):
+    def driver(self, runner, more="", activity=""):
         matrix = self.folder / "m.yaml"
         matrix.write_text(example("instrument.md", "test_apk") + MODEL + more)
-        self.context, self.events = context(matrix, self, PACKAGE)
+        self.context, self.events = context(matrix, self, PACKAGE, activity)
         helper = SimpleNamespace(package="t", instrumentations=[(f"{PACKAGE}.{runner}", PACKAGE)])
         return InstrumentDriver(self.context, helper)
 
     def read(self, path):
         return Path(path).read_bytes()
 
-    def run(self, argv, check):
-        subprocess.run(argv, check=check)
+    def pull(self, path, target):
+        shutil.copyfile(path, target)
+
+    def run(self, argv, check, timeout=None):
+        if argv[:2] != ["am", "start"]:
+            return subprocess.run(argv, check=check)
+        self.starts += 1
+        print(file=self.jvm.stdin, flush=True)
+        return Output("Starting: Intent { }\nStatus: ok\nComplete\n", "", 0)
 
     def alive(self):
         return True
@@ -137,11 +163,76 @@ def test_events_errors_and_the_other_operations(desktop):
     assert failed == Graph("vae", "compiled", 6)
     assert set(phases) == {Phase(f"part {n}", 0.5) for n in range(500)}
     assert loaded == Graph("dit0", "restored", 0, "compiled/dit0.bin", "mtk-mdla")
+    with open_trace(Path(driver.trace(request)[1])) as (table,):
+        assert (table.step, next(table.pieces()).tolist()) == (None, [0, 2])
     assert driver.self_check(request.tier) == {"square fp16": True}
     driver.set_sources(["http://a/", "http://b/"])
     assert driver.read_notice() == "http://a/ http://b/"
     driver.clear_cache()
     assert driver.read_notice() == ""
+
+
+def test_the_class_compiles_against_a_real_android_jar(tmp_path):
+    if not (jar := os.environ.get("FARM_ANDROID_JAR")):
+        pytest.skip("run ci/android-jar, and set FARM_ANDROID_JAR")
+    javac(tmp_path, jar, CLASS, *samples(tmp_path), *STAND_INS.glob("com/**/*.java"))
+    assert (tmp_path / "dev/dimensityfarm/FarmInstrumentation.class").exists()
+
+
+def test_a_test_apk_with_the_first_class_still_works(desktop, tmp_path):
+    old = ROOT / "tests/formats/first-class/FarmInstrumentation.java"
+    javac(tmp_path, desktop.classpath, old, next(samples(tmp_path)))
+    desktop.classpath = f"{tmp_path}:{desktop.classpath}"
+    driver = desktop.driver("PaintFarm", activity=".Main")
+    request = asking(desktop.context, "a")
+    assert driver.generate(request) == b"a|7|8|128x128"
+    assert (desktop.starts, desktop.log.count("activity started")) == (0, 1)
+    for ask in (
+        lambda: driver.generate(replace(request, options={"guidance": 2})),
+        lambda: driver.trace(request),
+        lambda: driver.read_asset("vae.bin", tmp_path / "vae"),
+        driver.cancel,
+    ):
+        with pytest.raises(Unsupported):
+            ask()
+
+
+def test_the_host_starts_the_activity_and_requests_carry_options_and_inputs(desktop):
+    driver = desktop.driver("FullFarm", activity=".Main")
+    plain, data = asking(desktop.context, "a"), bytes(range(128)) * 9000
+    request = replace(plain, options={"guidance": 2.5}, inputs={"mask": InputFile("m.png", data)})
+    java_hash = 1
+    for byte in data:
+        java_hash = (31 * java_hash + byte + 2**31) % 2**32 - 2**31
+    assert driver.generate(request).decode() == f"2.5|mask.png{java_hash}"
+    assert not list(desktop.folder.rglob("mask*"))
+    assert (desktop.starts, desktop.log.count("activity started")) == (1, 1)
+    with pytest.raises(Unsupported, match="lora"):
+        driver.generate(replace(plain, options={"lora": "ink"}))
+
+    assert driver.count_ops(plain.tier, "dit0") == 3800
+    assert [driver.compile_ops(plain.tier, "dit0", 0, last) for last in (44, 45)] == [0, 6]
+    driver.download()
+    driver.read_asset("vae.bin", desktop.folder / "copy")
+    assert (desktop.folder / "copy").read_bytes() == b"39"
+    assert not list((desktop.folder / "Android").rglob("*.copy"))
+
+
+def test_a_cancel_stops_one_image_and_only_a_traced_request_leaves_tensors(desktop):
+    driver = desktop.driver("FullFarm")
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(driver.generate, asking(desktop.context, "slow"))
+        assert any(Progress(1, 8) in desktop.events for _ in Deadline(60).polls(0.02))
+        driver.cancel()
+        assert isinstance(slow.exception(30), Cancelled)
+    request = asking(desktop.context, "a")
+    image, folder = driver.trace(request)
+    assert driver.generate(request) == image == b"a|7|8|128x128"
+    assert len(list(desktop.folder.rglob("*.raw"))) == 8
+    with open_trace(Path(folder)) as tensors:
+        last = tensors[-1]
+        assert (last.name, last.step, last.graph, last.role) == ("latent", 7, "dit0", "output")
+        assert next(last.pieces()).tolist() == [8, -0.5]
 
 
 def test_hanging_up_cancels_the_work(desktop):

@@ -31,6 +31,9 @@ EXPECTED = {
     "cpu-fallback": ("backend-fallback", ("8300",)),
     "native-crash": ("native-crash", ("8400",)),
     "phone-reboot": ("phone-rebooted", ("9400plus",)),
+    "memory-ceiling": ("out-of-memory", ("8300",)),
+    "shifted-schedule": ("tensor-diverged", ALL_CHIPS),
+    "bad-op": ("compile-failed", ("8350",)),
 }
 
 

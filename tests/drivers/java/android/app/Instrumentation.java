@@ -40,6 +40,11 @@ public class Instrumentation {
     public void sendStatus(int code, Bundle values) {
         values.print("INSTRUMENTATION_STATUS");
         System.out.println("INSTRUMENTATION_STATUS_CODE: " + code);
+        if ("launch".equals(values.getString("farm"))) {
+            // A line on stdin stands for `am start`.
+            new java.util.Scanner(System.in).nextLine();
+            context.startActivity(null);
+        }
     }
 
     public void finish(int code, Bundle values) {

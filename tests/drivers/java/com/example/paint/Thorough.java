@@ -10,7 +10,8 @@ import java.util.stream.IntStream;
 /** An adapter with the operations that the sample lacks, whose prompts choose how it behaves. */
 public class Thorough extends FarmInstrumentation
         implements FarmInstrumentation.ChecksItself, FarmInstrumentation.ReadsNotice,
-                FarmInstrumentation.SetsSources, FarmInstrumentation.ClearsCache {
+                FarmInstrumentation.SetsSources, FarmInstrumentation.ClearsCache,
+                FarmInstrumentation.Traces {
     private String notice;
 
     public Thorough() {
@@ -38,6 +39,9 @@ public class Thorough extends FarmInstrumentation
             case "null":
                 return null;
             default:
+                java.nio.ByteBuffer table = java.nio.ByteBuffer.wrap(new byte[] {9, 2, 6});
+                table.get();
+                tensor("table", -1, null, Role.INPUT, "int8", new int[] {2}, table, 0.5, 2);
                 IntStream.range(0, 500).parallel().forEach(n -> phase("part " + n, 0.5));
                 phase("total", Double.NaN);
                 graph("dit0", false, 0, "compiled/dit0.bin", "mtk-mdla");
@@ -49,6 +53,9 @@ public class Thorough extends FarmInstrumentation
     public Map<String, Boolean> selfCheck(Tier tier) {
         return Collections.singletonMap(tier.name + " " + tier.precision, true);
     }
+
+    @Override
+    public void setTracing(boolean on) {}
 
     @Override
     public String readNotice() {
