@@ -100,9 +100,9 @@ int main(int argc, char **argv) {
     for (int step = 1; step <= shown; step++)
         printf(argv[1][0] == '-' ? "\r  |==>| %2$d/%3$d - 9it/s\033[K" : "Progress: %1$d%%\n",
                100 * step / steps, step, steps);
-    puts("\ndecoding");
     if (told("slow")) sleep(100);
     while (told("deaf") && !interrupted) usleep(10000);
+    puts("\ndecoding");
     if (told("crash")) raise(SIGSEGV);
     if (told("fail")) return fputs("cannot read the tokenizer\n", stderr), 3;
     if (told("hang")) signal(SIGHUP, SIG_IGN), fork(), sleep(100);

@@ -19,6 +19,7 @@ from farm.judge.facts import Library, Progress
 from farm.matrix.inputs import read_inputs
 
 SD, MNN = example("drivers.md", "build/sd-cli"), example("drivers.md", "build/diffusion_demo")
+SD_WITHOUT_ENV = SD.replace("env: {LD_LIBRARY_PATH: /vendor/lib64}", "")
 ADAPTER = "libneuronusdk_adapter.9.mtk.so"
 
 
@@ -123,7 +124,7 @@ def test_the_download_is_a_whole_command(drive):
 
 
 def test_options_and_inputs_are_arguments_and_the_inputs_are_removed(drive):
-    driver, made, _ = drive(SD.replace("env: {LD_LIBRARY_PATH: /vendor/lib64}", ""), "echo")
+    driver, made, _ = drive(SD_WITHOUT_ENV, "echo")
     plain = asking(made, "a cat")
     full = replace(plain, options={"negative": AWKWARD}, inputs=read_inputs({"image": b"pixels"}))
     assert driver.generate(full).decode() == f"a cat|--negative-prompt|{AWKWARD}|--init-img|pixels"
@@ -135,7 +136,7 @@ def test_options_and_inputs_are_arguments_and_the_inputs_are_removed(drive):
 
 @pytest.mark.parametrize("told", ["slow", "deaf"])
 def test_a_cancel_is_a_signal_that_a_program_may_ignore(drive, told):
-    _, made, _ = drive(told=told)
+    _, made, _ = drive(SD_WITHOUT_ENV, told)
     driver = CommandDriver(replace(made, emit=lambda e: type(e) is Progress and driver.cancel()))
     if told == "deaf":
         assert driver.generate(asking(made, "a cat")).startswith(b"\x89PNG")

@@ -165,10 +165,8 @@ class CommandDriver:
             while not self._context.cancelled.is_set():
                 if (line := stream.readline(_IDLE_SECONDS)) is None:
                     output.log()
-                elif progress := find_progress(self._command.progress, line):
-                    self._cancel.progress = progress
-                    self._context.emit(progress)
-                else:
+                    self._report_progress(stream.unfinished)  # A bar is redrawn on one line.
+                elif not self._report_progress(line):
                     output.add(line)
         if stream.code is None:
             self.close()
@@ -180,6 +178,13 @@ class CommandDriver:
         if stream.code:
             raise _failure(argv[0].rpartition("/")[2], doing, stream.code, output.ending)
         return output.ending
+
+    def _report_progress(self, text: str) -> bool:
+        progress = find_progress(self._command.progress, text)
+        if progress and progress != self._cancel.progress:
+            self._cancel.progress = progress
+            self._context.emit(progress)
+        return progress is not None
 
     def _environment(self) -> list[str]:
         env = {name: self._filler({}).text(value) for name, value in self._command.env.items()}

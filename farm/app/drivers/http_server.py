@@ -2,56 +2,50 @@
 
 from __future__ import annotations
 
-import base64
-import json
-import mimetypes
 import socket
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field
-from http.client import HTTPConnection, HTTPResponse
-from typing import Any
+from http.client import HTTPConnection, HTTPException, HTTPResponse
+from typing import Any, NoReturn
 from urllib.parse import quote
 
-from urllib3 import encode_multipart_formdata
-
-from farm.android.phone import Phone
-from farm.app.drivers.template import Filler, as_text
-from farm.errors import Unsupported
+from farm.android import activity
+from farm.app.drivers.base import DriverContext
+from farm.app.drivers.http_message import Message, compose
+from farm.app.drivers.replies import HttpResponse, Reply, brief, misfit, read_replies
+from farm.app.drivers.template import Filler
+from farm.clock import Deadline
+from farm.errors import AppFailure, FarmFault, PhoneLost
+from farm.judge.facts import Progress
 from farm.matrix.http import HttpRequest
-from farm.matrix.inputs import InputFile
-from farm.matrix.placeholders import placeholders
 
-URL_SIGNS = "/?&=%:@+,;"
-
-
-@dataclass(frozen=True)
-class Message:
-    """A request that is ready to send."""
-
-    method: str
-    path: str
-    headers: Mapping[str, str] = field(default_factory=dict)
-    body: bytes | None = None
+_URL_SIGNS = "/?&=%:@+,;"
+_POLL_SECONDS = 0.1
+_PROBE_SECONDS = 5
 
 
 class AppServer:
-    def __init__(self, phone: Phone, port: int) -> None:
-        self._phone, self._port = phone, port
+    """`play_start` plays `app.http.start` on the screen."""
+
+    def __init__(self, context: DriverContext, play_start: Callable[[], None]) -> None:
+        assert context.matrix.app.http is not None
+        self._context, self._phone, self._play_start = context, context.phone, play_start
+        self._http, self._port = context.matrix.app.http, context.matrix.app.http.port
+        self.ready = False
         self._sockets: set[socket.socket] = set()
 
-    def connect(self) -> socket.socket:
+    def _connect(self) -> socket.socket:
         return self._phone.connect(f"tcp:{self._port}")
 
     @contextmanager
-    def send(self, message: Message, timeout: float | None = None) -> Iterator[HTTPResponse]:
-        with closing(HTTPConnection("127.0.0.1", self._port)) as client, self.connect() as link:
+    def _send(self, message: Message, timeout: float | None = None) -> Iterator[HTTPResponse]:
+        with closing(HTTPConnection("127.0.0.1", self._port)) as client, self._connect() as link:
             client.auto_open = 0  # That address is the phone's: it must never be dialled from here.
             self._sockets.add(link)
             try:
                 link.settimeout(timeout)
                 client.sock = link.dup()
-                path = quote(message.path, URL_SIGNS)
+                path = quote(message.path, _URL_SIGNS)
                 client.request(message.method, path, message.body, message.headers)
                 with client.getresponse() as response:
                     yield response
@@ -64,43 +58,111 @@ class AppServer:
             with suppress(OSError):
                 link.shutdown(socket.SHUT_RDWR)
 
+    def call(self, message: Message) -> HttpResponse:
+        """Any status is an answer."""
+        try:
+            with self._send(message) as response:
+                return HttpResponse.read(response)
+        except (OSError, HTTPException) as error:
+            self._raise_ended(f"{message.method} {message.path}", repr(error))
 
-def as_base64(file: InputFile) -> str:
-    return base64.b64encode(file.data).decode()
+    def exchange(
+        self,
+        doing: str,
+        route: HttpRequest,
+        message: Message,
+        needed: bool = True,
+        timeout: float | None = None,
+        on_progress: Callable[[Progress], None] = lambda _: None,
+    ) -> Any:
+        """The reply's result; or its bytes, if it is an image."""
+        result, last = None, None
+        self._check_wanted()
+        try:
+            with self._send(message, timeout) as response:
+                if response.status >= 300:
+                    said = Reply.parse(response.read(1 << 16))
+                    reason = said.failure(route) or brief(said.data)
+                    raise AppFailure(f"{doing} failed with HTTP {response.status}: {reason}")
+                for last in read_replies(response):
+                    if failure := last.failure(route):
+                        raise AppFailure(f"{doing} failed: {failure}")
+                    if progress := last.progress(route):
+                        on_progress(progress)
+                    found = last.data if isinstance(last.data, bytes) else last.result(route)
+                    result = result if found is None else found
+        except TimeoutError:
+            raise AppFailure(
+                f"the server did not answer {doing} in time", cause="timeout"
+            ) from None
+        except (OSError, HTTPException) as error:
+            self._raise_ended(doing, repr(error))
+        if result is None and needed:
+            self.check_alive(doing)
+            if last is None or last.progress(route):
+                self._raise_ended(doing, "the reply stopped short")
+            raise misfit(f"the reply to {doing} has no `{route.result}`", last.data)
+        return result
 
+    def get_ready(self, seconds: float | None = None) -> None:
+        if self.ready:
+            return
+        context, seconds = self._context, seconds or self._context.matrix.deadlines.launch
+        if context.activity and not context.in_background.is_set():
+            activity.start(self._phone, context.package, context.activity)
+        if self._http.start and all(
+            self._why_not_ready() for _ in Deadline(1).polls(_POLL_SECONDS)
+        ):
+            self._play_start()
+        why = ""
+        for _ in Deadline(seconds).polls(_POLL_SECONDS):
+            self._check_wanted()
+            if not (why := self._why_not_ready()):
+                self.ready = True
+                return
+            if context.activity:
+                self.check_alive("launch")
+        raise AppFailure(
+            f"the app's server was not ready in {seconds:g} s: {why}",
+            "check app.http.port, add the taps that start it as app.http.start, "
+            "or raise deadlines.launch",
+            cause="launch-failed",
+        )
 
-def compose(request: HttpRequest, filler: Filler, options: Mapping[str, Any] = {}) -> Message:
-    """The filler holds each input as an `InputFile`. `options` is for `pass_options`."""
-    path = filler.text(request.path, lambda value: quote(as_text(value), "", errors="replace"))
-    template = request.body if request.form is None else request.form
-    content = filler.json(template, _spell)
-    if request.pass_options:
-        content |= _other_options(template, filler, options)
-    headers, body = {name.title(): value for name, value in request.headers.items()}, None
-    if request.form is not None:
-        parts = [(name, _part(value)) for name, value in content.items()]
-        body, headers["Content-Type"] = encode_multipart_formdata(parts)
-    elif template is not None:
-        body = json.dumps(content, default=as_base64).encode()
-        headers.setdefault("Content-Type", "application/json")
-    return Message(request.method or ("POST" if body else "GET"), path, headers, body)
+    def _why_not_ready(self) -> str:
+        ready = self._http.ready
+        try:
+            if not ready:
+                self._connect().close()
+                return ""
+            with self._send(compose(ready, Filler({})), _PROBE_SECONDS) as response:
+                status = response.status
+        except ConnectionRefusedError:
+            return f"nothing listens on port {self._http.port}"
+        except (OSError, HTTPException) as error:
+            return repr(error)
+        return f"{ready.path} answers HTTP {status}" if status >= 300 else ""
 
+    def _check_wanted(self) -> None:
+        if self._context.cancelled.is_set():
+            raise FarmFault("the farm has stopped waiting for the app", cause="interrupted")
 
-def _spell(value: object) -> str:
-    return as_base64(value) if isinstance(value, InputFile) else as_text(value)
+    def check_alive(self, doing: str) -> None:
+        if not self._phone.alive():
+            raise PhoneLost(f"{self._phone.serial} stopped answering during {doing}")
+        if not activity.pids(self._phone, self._context.package):
+            raise AppFailure(f"the app's process ended during {doing}", cause="app-died")
 
+    def check_survived_cancel(self) -> None:
+        """A server that a cancel has crashed ends its reply just as one that has stopped does."""
+        self.check_alive("the cancel")
+        try:
+            self._connect().close()
+        except ConnectionRefusedError:
+            raise AppFailure("the app's server ended during the cancel", cause="app-died") from None
 
-def _part(value: object) -> bytes | tuple[str, bytes, str]:
-    if not isinstance(value, InputFile):
-        return as_text(value).encode(errors="replace")
-    return value.name, value.data, mimetypes.guess_type(value.name)[0] or "application/octet-stream"
-
-
-def _other_options(template: Any, filler: Filler, options: Mapping[str, Any]) -> dict[str, Any]:
-    """An option may replace a fixed value of the body, but not the prompt or the seed."""
-    placed = placeholders(template) | filler.used
-    others = {name: value for name, value in options.items() if f"options.{name}" not in placed}
-    if clash := next((name for name in others if placeholders(template.get(name))), None):
-        raise Unsupported(f"the option {clash} would replace the request's own {clash}")
-    filler.used.update(f"options.{name}" for name in others)
-    return others
+    def _raise_ended(self, doing: str, how: str) -> NoReturn:
+        """The server may be a child process, which dies while the app lives on."""
+        self._check_wanted()
+        self.check_alive(doing)
+        raise AppFailure(f"the app's server hung up during {doing}: {how}", cause="app-died")
