@@ -13,7 +13,7 @@ from farm.clock import Deadline
 from farm.errors import FarmFault, InputError
 from farm.matrix.schema import Matrix
 from farm.pool.booking import Booking, Borrower
-from farm.pool.discovery import Roster, Sighting, Unit, discover
+from farm.pool.discovery import Roster, SeenPhone, Unit, discover
 from farm.pool.stf import Stf
 
 _DEMO = "demo://"
@@ -94,13 +94,13 @@ class Lab:
             return self._borrower.book(unit, deadline, on_wait, keep_waiting, avoid)
         return Booking(unit)
 
-    def borrow(self, serial: str) -> Sighting | None:
+    def borrow(self, serial: str) -> SeenPhone | None:
         """STF's phone with this serial, booked until the lab closes. None if there is none."""
         return self._borrower.borrow(serial) if self._borrower else None
 
     def _add_slots(self, roster: Roster, matrix: Matrix, borrower: Borrower) -> None:
         phones = borrower.stf.phones()
-        # Another run on this host may have connected one, and will release it under our feet.
+        # Another run on this host may have connected one, and may release it while we use it.
         lent = {phone.serial for phone in phones}
         roster.units[:] = [
             unit

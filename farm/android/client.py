@@ -33,7 +33,7 @@ class Connection(adbutils.AdbConnection):  # type: ignore[misc]
         return sock
 
     def read(self, n: int) -> bytes:
-        # The base class passes off a reply that was cut short as whole.
+        # The base class returns a reply that was cut short as if it were whole.
         return bytes(self.read_exact(n))
 
     def close(self) -> None:

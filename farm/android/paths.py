@@ -61,7 +61,7 @@ def _shared_with_others(path: str) -> str:
 
 
 def _as_compared(path: str) -> str:
-    """Shared storage ignores case and invisible characters; a stray space is surely a slip."""
+    """Shared storage ignores case and invisible characters; a stray space is surely a mistake."""
     visible = "".join(char for char in path if unicodedata.category(char) != "Cf")
     parts = (part.strip() for part in visible.casefold().split("/"))
     return "/" + "/".join(part for part in parts if part not in ("", "."))

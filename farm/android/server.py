@@ -81,7 +81,7 @@ class AdbServer:
             client.disconnect(address)
 
     def reconnect(self, serial: str, timeout: float = 15) -> None:
-        """Drop one phone's link and make it anew. Its streams and reverses end."""
+        """Drop one phone's link and make it again. Its streams and reverses end."""
         if NETWORK_SERIAL.fullmatch(serial):
             # `connect` alone does nothing while the server lists the phone as offline.
             self.disconnect(serial, timeout)

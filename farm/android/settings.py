@@ -41,7 +41,7 @@ def change(
 ) -> Output:
     """Journal `back`, then run `command`. An earlier entry stays: it knows the owner's value.
 
-    `may_lapse` says that the change can end by itself, so that a refusal of `back` is no error.
+    `may_lapse` says that the change can end by itself, so that a refusal of `back` is not an error.
     """
     path = f"{JOURNAL}/{name}.json"
     first = files.presence(phone, path) == "absent"

@@ -11,7 +11,7 @@ from farm.errors import FarmFault, InputError
 
 if TYPE_CHECKING:
     from farm.lab import Lab
-    from farm.pool.discovery import Roster, Sighting
+    from farm.pool.discovery import Roster, SeenPhone
 
 
 def enrol(
@@ -36,7 +36,7 @@ def enrol(
             print(f"{seen.id} is enrolled: runs may wipe the app under test on it, with its data.")
 
 
-def _find(roster: Roster, name: str, lab: Lab) -> Sighting:
+def _find(roster: Roster, name: str, lab: Lab) -> SeenPhone:
     found = [
         seen
         for seen in roster.others

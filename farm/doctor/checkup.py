@@ -21,7 +21,7 @@ from farm.matrix.chips import contradiction, describe
 from farm.matrix.schema import Health, Matrix
 from farm.model.lock import Lock, read_lock
 from farm.pool import consent, gate, leases
-from farm.pool.discovery import Roster, Sighting, Unit, discover
+from farm.pool.discovery import Roster, SeenPhone, Unit, discover
 from farm.pool.quarantine import Quarantine
 from farm.pool.vitals import Vitals, judge_vitals, read_vitals, will_pass
 
@@ -65,14 +65,14 @@ class Checkup:
 
 
 def check_up(matrix: Matrix | None, lab: Lab) -> Checkup:
-    return _Examiner(matrix).run(lab)
+    return _Checker(matrix).run(lab)
 
 
 def _finding(error: FarmError) -> Finding:
     return Finding(error.cause, error.message, error.fix)
 
 
-class _Examiner:
+class _Checker:
     def __init__(self, matrix: Matrix | None) -> None:
         self.matrix = matrix
         self.problems: list[Finding] = []
@@ -92,12 +92,12 @@ class _Examiner:
         self.notes += [Finding("no-phone", hint) for hint in roster.hints]
         if chosen and roster.mirror_notice and any(p.mirror for p in chosen.profiles.values()):
             self.notes.append(Finding("mirror-failed", roster.mirror_notice))
-        seen: list[Unit | Sighting] = [*roster.units, *roster.others]
+        seen: list[Unit | SeenPhone] = [*roster.units, *roster.others]
         with ThreadPoolExecutor(32) as pool:
             phones = list(pool.map(self._examine, seen))
         fit = [phone for phone in phones if not phone.problems]
         if chosen:
-            self._account_for_chips(chosen, roster, fit)
+            self._check_chips(chosen, roster, fit)
         # A run that judges nothing is never green, however optional its chips.
         if not self.problems and not any(phone.chip or not chosen for phone in fit):
             fix = "" if phones else "Plug one in, with USB debugging on."
@@ -129,7 +129,7 @@ class _Examiner:
         except InputError as error:
             self.problems.append(_finding(error))
 
-    def _account_for_chips(self, matrix: Matrix, roster: Roster, fit: list[PhoneReport]) -> None:
+    def _check_chips(self, matrix: Matrix, roster: Roster, fit: list[PhoneReport]) -> None:
         for chip in matrix.chips.values():
             if any(phone.chip == chip.id for phone in fit):
                 continue
@@ -140,12 +140,12 @@ class _Examiner:
             stops = chip.status == "required"
             (self.problems if stops else self.notes).append(Finding("no-phone", message))
 
-    def _examine(self, seen: Unit | Sighting) -> PhoneReport:
+    def _examine(self, seen: Unit | SeenPhone) -> PhoneReport:
         if isinstance(seen, Unit) and seen.slot:
             return PhoneReport(seen.id, seen.serial, seen.server, NOT_BOOKED, seen.chip.id)
-        state = seen.state if isinstance(seen, Sighting) else "device"
+        state = seen.state if isinstance(seen, SeenPhone) else "device"
         report = PhoneReport(seen.id or None, seen.serial, seen.server, state)
-        if isinstance(seen, Sighting) and seen.fix:
+        if isinstance(seen, SeenPhone) and seen.fix:
             report.problems.append(Finding("phone-lost", f"its state is '{state}'", seen.fix))
         elif seen.identity:
             self._name(report, seen.identity)
@@ -160,7 +160,7 @@ class _Examiner:
         report.soc = describe(identity, self.matrix)
         report.android, report.virtual = identity.release, identity.virtual
 
-    def _read(self, report: PhoneReport, seen: Unit | Sighting) -> None:
+    def _read(self, report: PhoneReport, seen: Unit | SeenPhone) -> None:
         report.chip = seen.chip.id if isinstance(seen, Unit) else None
         phone = AdbServer.parse(seen.server).phone(seen.serial)
         if not gate.is_booted(phone):
@@ -206,5 +206,5 @@ class _Examiner:
             needed = self.lock.download_bytes(unit.chip.platform)
             if short := judge_vitals(Vitals(storage=report.vitals.storage), Health(), needed):
                 # Removing the installed copy may well free enough.
-                curable = packages.present(phone, build.package)
-                (report.notes if curable else report.problems).extend(short)
+                fixable = packages.present(phone, build.package)
+                (report.notes if fixable else report.problems).extend(short)

@@ -18,7 +18,7 @@ from farm.lab import Lab
 from farm.matrix.chips import chip_id
 from farm.matrix.schema import Matrix
 from farm.pool import consent, leases
-from farm.pool.discovery import Sighting, Unit
+from farm.pool.discovery import SeenPhone, Unit
 
 WAIT_SECONDS = 10
 """For a phone that someone else holds."""
@@ -45,10 +45,10 @@ def rehearse_all(matrix: Matrix | None, lab: Lab, only: str | None) -> list[Rehe
             stop.set()
 
 
-def _choose(matrix: Matrix | None, lab: Lab, only: str | None) -> list[Unit | Sighting]:
+def _choose(matrix: Matrix | None, lab: Lab, only: str | None) -> list[Unit | SeenPhone]:
     roster = lab.discover()
     answering = [seen for seen in roster.others if seen.identity]
-    phones: list[Unit | Sighting] = [*roster.units, *(answering if only or not matrix else ())]
+    phones: list[Unit | SeenPhone] = [*roster.units, *(answering if only or not matrix else ())]
     if not phones:
         message = " ".join(["There is no phone to rehearse on.", *roster.hints])
         raise FarmFault(message, "Run `farm doctor` to see why.", cause="no-phone")
@@ -67,7 +67,7 @@ def _choose(matrix: Matrix | None, lab: Lab, only: str | None) -> list[Unit | Si
 
 
 def _rehearse_one(
-    matrix: Matrix | None, lab: Lab, seen: Unit | Sighting, stop: threading.Event
+    matrix: Matrix | None, lab: Lab, seen: Unit | SeenPhone, stop: threading.Event
 ) -> Rehearsed:
     try:
         with ExitStack() as stack:

@@ -38,7 +38,7 @@ def describe(
             {
                 "name": step.name,
                 "result": step.result,
-                # A failure's message may quote the screen. A replay makes it anew.
+                # A failure's message may quote the screen. A replay makes it again.
                 "detail": step.detail if step.result == "worked" else "",
                 "exchanges": [scrubber.exchange(each) for each in writer.sections[step.name]],
             }

@@ -39,7 +39,7 @@ class Board:
     def swap(self, old: str | None, new: str) -> bool:
         """Replace the entry, if it is still `old`."""
         if old is None:
-            return self._found(new)
+            return self._create(new)
         return old == new or self._change("mv", f"{LEASE}/{old}", f"{LEASE}/{new}")
 
     def waiters(self) -> list[Claim]:
@@ -52,13 +52,13 @@ class Board:
         if paths := [f"{QUEUE}/{claim.name}" for claim in claims]:
             self._change("rm", "-rf", *paths)
 
-    def _found(self, first: str) -> bool:
+    def _create(self, first: str) -> bool:
         """Move a whole lease folder into place, which fails if one with an entry is there."""
         draft = f"{FARM_DIR}/new-{first[:40]}"
         self._make(f"{draft}/lease/{first}")
-        founded = self._change("mv", f"{draft}/lease", FARM_DIR)
+        created = self._change("mv", f"{draft}/lease", FARM_DIR)
         self._change("rm", "-rf", draft)
-        return founded
+        return created
 
     def _list(self, folder: str) -> list[str]:
         output = self.phone.run(["ls", folder], timeout=self._timeout, check=False)

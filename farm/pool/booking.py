@@ -15,7 +15,7 @@ from farm.clock import Deadline
 from farm.errors import FarmFault
 from farm.matrix.chips import family, match_chip
 from farm.matrix.schema import Chip, Matrix
-from farm.pool.discovery import Sighting, Unit, examine, unit_of
+from farm.pool.discovery import SeenPhone, Unit, examine, unit_of
 from farm.pool.stf import GONE, TAKEN, Listed, Stf, StfError
 
 POLL = 5.0
@@ -173,7 +173,7 @@ class Borrower:
             cause="phone-busy",
         )
 
-    def borrow(self, serial: str) -> Sighting | None:
+    def borrow(self, serial: str) -> SeenPhone | None:
         """One named phone, until `close`."""
         if serial not in {phone.serial for phone in self.stf.phones()}:
             return None

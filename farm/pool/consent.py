@@ -85,7 +85,7 @@ def _consents(phone: Phone, package: str) -> bool:
     if info is None or not _digits(info.last_update_time):
         return False
     marks = _read_marks(phone, package)
-    return _mark_of(info) in marks or any(_foretold(m, info.last_update_time) for m in marks)
+    return _mark_of(info) in marks or any(_was_announced(m, info.last_update_time) for m in marks)
 
 
 def _mark_of(info: packages.PackageInfo) -> str:
@@ -93,7 +93,7 @@ def _mark_of(info: packages.PackageInfo) -> str:
     return f"at-{_digits(info.last_update_time)}-{info.uid}-{info.version_code}"
 
 
-def _foretold(mark: str, installed: str) -> bool:
+def _was_announced(mark: str, installed: str) -> bool:
     if match := re.fullmatch(r"from-([0-9]{14})-([0-9]{1,9})", mark):
         with contextlib.suppress(ValueError):
             began, ended = (datetime.strptime(t, _STAMP) for t in (match[1], _digits(installed)))

@@ -51,7 +51,7 @@ class Unit:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class SeenPhone:
     """A phone on a server. `state` is adb's, or `frozen`. One that answered has an identity."""
 
     server: str
@@ -68,10 +68,13 @@ class Sighting:
         return _FIXES.get(self.state, "Start it into Android, with USB debugging on.")
 
 
+Sighting = SeenPhone
+
+
 @dataclass(frozen=True)
 class Roster:
     units: list[Unit]
-    others: list[Sighting]
+    others: list[SeenPhone]
     """Phones that did not answer, or that no chip of the matrix selects."""
     errors: dict[str, FarmFault]
     """The servers that could not be asked, by address."""
@@ -110,9 +113,9 @@ class Roster:
 
 def discover(matrix: Matrix | None, servers: Sequence[AdbServer]) -> Roster:
     """Without a matrix, every phone is among `others`."""
-    sightings, errors = _look(servers)
+    seen_phones, errors = _look(servers)
     roster = Roster([], [], errors)
-    for seen in sightings:
+    for seen in seen_phones:
         if unit := unit_of(matrix, seen):
             roster.units.append(unit)
         else:
@@ -120,7 +123,7 @@ def discover(matrix: Matrix | None, servers: Sequence[AdbServer]) -> Roster:
     return roster
 
 
-def examine(server: AdbServer, serial: str) -> Sighting:
+def examine(server: AdbServer, serial: str) -> SeenPhone:
     """One phone that has just been connected."""
     (seen,) = _distinct([_probe(server, serial, "device")])
     if seen.identity is None:
@@ -128,45 +131,45 @@ def examine(server: AdbServer, serial: str) -> Sighting:
     return seen
 
 
-def unit_of(matrix: Matrix | None, seen: Sighting) -> Unit | None:
+def unit_of(matrix: Matrix | None, seen: SeenPhone) -> Unit | None:
     if matrix and seen.identity and (chip := match_chip(matrix, seen.identity, seen.serial)):
         bridged = seen.serial in matrix.adb_connect
         return Unit(seen.id, chip, seen.identity, seen.server, seen.serial, bridged)
     return None
 
 
-def _look(servers: Sequence[AdbServer]) -> tuple[list[Sighting], dict[str, FarmFault]]:
+def _look(servers: Sequence[AdbServer]) -> tuple[list[SeenPhone], dict[str, FarmFault]]:
     with ThreadPoolExecutor(_THREADS) as pool:
         asked = {server.address: pool.submit(_probe_all, server) for server in servers}
-    sightings, errors = [], {}
+    seen_phones, errors = [], {}
     for address, answer in asked.items():
         try:
-            sightings += answer.result()
+            seen_phones += answer.result()
         except FarmFault as error:
             errors[address] = error
-    return _distinct(sightings), errors
+    return _distinct(seen_phones), errors
 
 
-def _probe_all(server: AdbServer) -> list[Sighting]:
+def _probe_all(server: AdbServer) -> list[SeenPhone]:
     with ThreadPoolExecutor(_THREADS) as pool:
         return list(pool.map(lambda a: _probe(server, a.serial, a.state), server.attached()))
 
 
-def _probe(server: AdbServer, serial: str, state: str) -> Sighting:
+def _probe(server: AdbServer, serial: str, state: str) -> SeenPhone:
     if state != "device":
         known = next((name for name in _FIXES if state.startswith(name)), state)
-        return Sighting(server.address, serial, known)
+        return SeenPhone(server.address, serial, known)
     phone = server.phone(serial, PROBE)
     try:
-        return Sighting(server.address, serial, state, identify(phone.props()), phone.boot_id())
+        return SeenPhone(server.address, serial, state, identify(phone.props()), phone.boot_id())
     except FarmFault:
-        return Sighting(server.address, serial, "frozen")
+        return SeenPhone(server.address, serial, "frozen")
 
 
-def _distinct(sightings: list[Sighting]) -> list[Sighting]:
-    """One sighting for each phone, by cable where there is a choice, each with its id."""
-    phones: dict[tuple[str, str], tuple[Sighting, Identity]] = {}
-    for seen in sorted(sightings, key=lambda s: ":" in s.serial or "._tcp" in s.serial):
+def _distinct(seen_phones: list[SeenPhone]) -> list[SeenPhone]:
+    """One entry for each phone, by cable where there is a choice, each with its id."""
+    phones: dict[tuple[str, str], tuple[SeenPhone, Identity]] = {}
+    for seen in sorted(seen_phones, key=lambda s: ":" in s.serial or "._tcp" in s.serial):
         if seen.identity:
             # Two phones can share a serial number, but not a boot id as well.
             phones.setdefault((seen.identity.serialno, seen.boot), (seen, seen.identity))
@@ -176,7 +179,7 @@ def _distinct(sightings: list[Sighting]) -> list[Sighting]:
         unique = serials[identity.serialno] == 1 and identity.serialno.lower() not in _STOCK_SERIALS
         key = identity.serialno if unique else f"{seen.server} {seen.serial}"
         named.append(replace(seen, id=_unit_id(identity.model, key)))
-    silent = [s for s in sightings if not s.identity and s.serial not in serials]
+    silent = [s for s in seen_phones if not s.identity and s.serial not in serials]
     return sorted(named, key=lambda s: s.id) + silent
 
 

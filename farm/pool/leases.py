@@ -23,12 +23,12 @@ LAPSE = 45.0
 GRACE = 10.0
 """How long a waiter must itself see no renewal: the phone may have been out of everyone's reach."""
 QUEUE_LAPSE = 20.0
-"""A waiter that was silent for this long is passed over."""
+"""A waiter that was silent for this long is skipped."""
 POLL = 0.5
 COMMAND = 5.0
 """The deadline of a command that renews or releases."""
 ABSENCE = 300.0
-"""How long a waiter bears with a phone that is away, since its holder may be rebooting it."""
+"""How long to keep waiting for a phone that is away, since its holder may be rebooting it."""
 
 
 class Lease:
@@ -107,7 +107,7 @@ def acquire(
             except PhoneLost:
                 if absence.expired or deadline.expired:
                     raise
-                waiter.lost_sight()
+                waiter.forget_holder()
             else:
                 if isinstance(outcome, Claim):
                     return Lease(phone, outcome)
@@ -167,7 +167,7 @@ class _Waiter:
         self._board = board
         rank, token = PRIORITIES.index(priority), secrets.token_hex(8)
         self._claim = Claim(rank, 0, token, host_key(), os.getpid(), Moment("0", 0), holder)
-        self._litter: list[Claim] = []
+        self._to_withdraw: list[Claim] = []
         self._watched: tuple[str, Moment] | None = None
 
     def attempt(self) -> Claim | str:
@@ -180,24 +180,24 @@ class _Waiter:
         live = [c for c in others if _is_live(c, now, QUEUE_LAPSE)]
         ahead = [c for c in live if c < mine]
         posted = [c for c in waiters if c.token == mine.token]
-        self._litter = posted + [c for c in others if c not in live]
+        self._to_withdraw = posted + [c for c in others if c not in live]
         held_by = self._held_by(entry, now)
         if not held_by and not ahead and self._board.swap(entry, mine.name):
             return mine
         if not any(c.renewed.boot == now.boot and _is_live(c, now, RENEW) for c in posted):
-            self._litter.append(mine)
+            self._to_withdraw.append(mine)
             self._board.post(mine)
             self._board.withdraw(posted)
         if held_by:
             return f"held by {held_by}" + (f", with {len(ahead)} more ahead" if ahead else "")
         return f"promised to {ahead[0].holder}" if ahead else ""
 
-    def lost_sight(self) -> None:
+    def forget_holder(self) -> None:
         self._watched = None
 
     def leave(self) -> None:
         with contextlib.suppress(FarmFault):
-            Board(self._board.phone, COMMAND).withdraw(self._litter)
+            Board(self._board.phone, COMMAND).withdraw(self._to_withdraw)
 
     def _held_by(self, entry: str | None, now: Moment) -> str | None:
         if entry is None or entry == FREE:

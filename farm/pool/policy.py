@@ -1,6 +1,6 @@
 """Which job a phone should run next, given what its twins are doing. Pure.
 
-Until the endgame it reads only the sum and the first job of each bucket, so a choice costs the
+Until the last jobs it reads only the sum and the first job of each bucket, so a choice costs the
 same however many jobs wait. Times are seconds from now.
 """
 
@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from farm.pool.jobs import COLD, DOWNLOADED, INSTALLED, OPENED, Bucket, Costs, satisfies
 
 WORTH = 0.1
-"""A twin pays for a state only to save at least this share of the price."""
+"""Use a second phone only if it saves at least this share of its own set-up time."""
 ENDGAME = 64
-"""The last jobs of a chip, up to this many, are played out one by one."""
+"""The last jobs of a chip, up to this many, are simulated one by one."""
 
 
 @dataclass(frozen=True)
@@ -44,13 +44,13 @@ def choose(
     return _Position(state, buckets, twins, spare, costs).choose() if buckets else None
 
 
-def paid_for(state: str, buckets: Iterable[Bucket]) -> list[Bucket]:
+def set_up_for(state: str, buckets: Iterable[Bucket]) -> list[Bucket]:
     """The buckets whose download the phone holds. While there is one, it always gets a job."""
     return [b for b in buckets if b.needs != INSTALLED and satisfies(state, b.needs)]
 
 
 def _group(state: str) -> str:
-    """Jobs of one group share one paid-for state."""
+    """Jobs of one group share one set-up."""
     return DOWNLOADED if state == COLD else state
 
 
@@ -66,7 +66,7 @@ def _level(starts: Iterable[float], work: float) -> float:
 
 
 def _play(starts: Iterable[float], lengths: Iterable[float], again: float) -> float:
-    """When the last job ends, if each goes to the first free phone, which then pays `again`."""
+    """When the last job ends, if each goes to the first free phone, which then needs `again` s."""
     free, finish = sorted(starts), 0.0
     for length in lengths:
         finish = max(finish, free[0] + length)
@@ -89,8 +89,8 @@ class _Position:
             self.groups.setdefault(_group(bucket.needs), []).append(bucket)
 
     def choose(self) -> Choice | None:
-        if paid := paid_for(self.state, self.buckets):
-            return Choice(self._next_in(paid))
+        if ready := set_up_for(self.state, self.buckets):
+            return Choice(self._next_in(ready))
         for group in sorted(self.groups, key=self._need_of_help, reverse=True):
             if self._helps(bucket := self._next_in(self.groups[group])):
                 return self._way_to(bucket)
@@ -132,7 +132,7 @@ class _Position:
         return Choice(target)
 
     def _need_of_help(self, group: str) -> tuple[bool, bool, float]:
-        """Groups that nobody holds come first, since someone must pay for them anyway."""
+        """Groups that nobody holds come first, since some phone must set them up anyway."""
         buckets = self.groups[group]
         if group == INSTALLED:
             headline, seconds = max(map(_urgency, buckets))
@@ -146,20 +146,20 @@ class _Position:
     def _helps(self, bucket: Bucket) -> bool:
         if not self.twins:
             return True
-        price = self.costs.between(self.state, bucket.needs)
+        set_up = self.costs.between(self.state, bucket.needs)
         if len(self.buckets) == 1 and len(bucket) <= ENDGAME:
-            return self._shortens_endgame(bucket, price)
+            return self._shortens_last_jobs(bucket, set_up)
         busy = max(twin.free for twin in self.twins)
-        return max(price + bucket.first.seconds, busy) + WORTH * price < self._finish_without_me()
+        return max(set_up + bucket.first.seconds, busy) + WORTH * set_up < self._finish_without_me()
 
-    def _shortens_endgame(self, bucket: Bucket, price: float) -> bool:
+    def _shortens_last_jobs(self, bucket: Bucket, set_up: float) -> bool:
         """Jobs are whole: four equal ones end no sooner on three phones than on two."""
         busy = max(twin.free for twin in self.twins)
         again = self.costs.between(bucket.leaves, bucket.needs)
         lengths = [job.seconds for job in bucket.jobs()]
         starts = [t.free + self.costs.between(t.state, bucket.needs) for t in self.twins]
-        helped = _play([*starts, *[price] * (1 + self.spare)], lengths, again)
-        return max(helped, busy) + WORTH * price < _play(starts, lengths, again)
+        helped = _play([*starts, *[set_up] * (1 + self.spare)], lengths, again)
+        return max(helped, busy) + WORTH * set_up < _play(starts, lengths, again)
 
     def _finish_without_me(self) -> float:
         finishes = [_level((twin.free for twin in self.twins), self._all_work())]
@@ -172,14 +172,16 @@ class _Position:
         return [twin.free for twin in self.twins if twin.state == state]
 
     def _work(self, buckets: Sequence[Bucket]) -> float:
-        """The jobs' own time, and the state paid again after each spoiler but the last."""
+        """The jobs' own time, and a new set-up after each but the last that spoils the state."""
         again = [(self.costs.between(b.leaves, b.needs), len(b)) for b in buckets]
-        repaid = sum(price * count for price, count in again) - max(again)[0]
-        return sum(bucket.seconds for bucket in buckets) + repaid
+        repeated = sum(set_up * count for set_up, count in again) - max(again)[0]
+        return sum(bucket.seconds for bucket in buckets) + repeated
 
     def _all_work(self) -> float:
         held = {_group(twin.state) for twin in self.twins} | {_group(self.state)}
         if any(b.leaves == DOWNLOADED for b in self.groups.get(INSTALLED, ())):
             held.add(DOWNLOADED)
-        unpaid = sum(self.costs.between("", group) for group in self.groups if group not in held)
-        return unpaid + sum(map(self._work, self.groups.values()))
+        not_set_up = sum(
+            self.costs.between("", group) for group in self.groups if group not in held
+        )
+        return not_set_up + sum(map(self._work, self.groups.values()))

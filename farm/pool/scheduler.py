@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from farm.pool.jobs import Bucket, Costs, Job, downloads
-from farm.pool.policy import Choice, Twin, choose, paid_for
+from farm.pool.policy import Choice, Twin, choose, set_up_for
 
 __all__ = ["Costs", "Estimate", "Job", "Scheduler", "estimate"]
 
@@ -55,13 +55,13 @@ class _Chip:
         return choose(phone.state, buckets, twins, spare, self.costs)
 
     def choose_for(self, phone: _Phone, now: float) -> Choice | None:
-        """Count on the busy twins, and on idle ones that can start a job without paying."""
+        """Count on the busy twins, and on idle ones that can start a job without a set-up."""
         others = [p for p in self.phones if p is not phone and not p.blocked]
-        twins = [p.as_twin(now) for p in others if p.job or (p.ready and self._is_paid_up(p))]
+        twins = [p.as_twin(now) for p in others if p.job or (p.ready and self._is_set_up(p))]
         return self.choose(phone, twins, len(others) - len(twins))
 
-    def _is_paid_up(self, phone: _Phone) -> bool:
-        return bool(paid_for(phone.state, filter(None, self.buckets.values())))
+    def _is_set_up(self, phone: _Phone) -> bool:
+        return bool(set_up_for(phone.state, filter(None, self.buckets.values())))
 
     def start(self, phone: _Phone, choice: Choice) -> tuple[Job, float, Twin]:
         """Remove the chosen job. Returns it, its time with set-up, and where it leads."""
@@ -72,13 +72,13 @@ class _Chip:
 
     def wanted(self, now: float) -> set[str]:
         if self._wanted is None or self._wanted[0] != now:
-            self._wanted = now, self._rehearse(now)
+            self._wanted = now, self._dry_run(now)
         return self._wanted[1]
 
-    def _rehearse(self, now: float) -> set[str]:
+    def _dry_run(self, now: float) -> set[str]:
         """The idle phones that would get a job if each asked now, the most promising first."""
         idle = [phone for phone in self.phones if phone.job is None]
-        idle.sort(key=lambda p: (not p.ready, not p.blocked, not self._is_paid_up(p)))
+        idle.sort(key=lambda p: (not p.ready, not p.blocked, not self._is_set_up(p)))
         twins = [phone.as_twin(now) for phone in self.phones if phone.job]
         wanted, borrowed = set(), []
         spare = sum(not phone.blocked for phone in idle)

@@ -59,7 +59,7 @@ def judge_vitals(
 
 
 def will_pass(finding: Finding, vitals: Vitals) -> bool:
-    """Whether waiting can cure it."""
+    """Whether waiting can fix it."""
     if finding.cause == "battery":
         return bool(vitals.battery and vitals.battery.powered)
     return finding.cause != "storage"

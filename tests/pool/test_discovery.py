@@ -7,7 +7,7 @@ from support.pool_matrix import matrix_for
 from farm.android.server import AdbServer
 from farm.clock import Deadline
 from farm.pool import discovery
-from farm.pool.discovery import Roster, Sighting, discover
+from farm.pool.discovery import Roster, SeenPhone, discover
 from farm.virtual.launch import VirtualFarm
 
 CHIPS = {"9400": {"models": ["MT6991"]}, "8300": {}, "9500": {}}
@@ -80,5 +80,5 @@ def test_a_server_that_is_down_does_not_hide_the_others(farms, tmp_path):
 
 @pytest.mark.parametrize(("state", "fix"), [("unauthorized", "prompt"), ("no permissions", "udev")])
 def test_a_phone_that_needs_a_person_says_what_for_without_its_serial(state, fix):
-    why = Roster([], [Sighting("lab:1", "SECRET", state)], {}).why_missing("9400")
+    why = Roster([], [SeenPhone("lab:1", "SECRET", state)], {}).why_missing("9400")
     assert fix in why and "SECRET" not in why

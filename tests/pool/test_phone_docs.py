@@ -18,3 +18,16 @@ def test_the_matrix_examples_load(page, tmp_path):
     for example in map(yaml.safe_load, examples(page)):
         matrix = matrix_for(tmp_path, [], {"9500": {}}, **example)
         assert example.keys() <= matrix.model_fields_set
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [r"^#+ (?:[0-9]\.)?", r"^    \S.*", r"(?s:```.*?```)", r"^\|", r"\]\((?!first-phone)[^)]*\)"],
+    ids=["headings", "commands", "examples", "table rows", "links"],
+)
+def test_the_chinese_guide_keeps_in_step(pattern):
+    english, chinese = (
+        re.findall(pattern, (DOCS / page).read_text(), re.MULTILINE)
+        for page in ("first-phone.md", "first-phone.zh-CN.md")
+    )
+    assert english and chinese == english

@@ -43,8 +43,10 @@ def test_two_phones_are_booked_through_the_bridge_and_released_after_sigterm(pro
         project.edit(adb_servers=[stf.server.address], stf={"url": stf.url})
         running = project.start("suites/test_waits.py", env=stf.env)
         wait_until(
-            lambda: len(list(project.folder.glob("started-*"))) == 2
-            or running.process.poll() is not None,
+            lambda: (
+                len(list(project.folder.glob("started-*"))) == 2
+                or running.process.poll() is not None
+            ),
             300,
         )
         serials = ["VIRTUAL8300N01", "VIRTUAL9500N01"]
