@@ -31,6 +31,8 @@ CLOSE_SECONDS = 2
 # The server's default of 50 cuts off deep Compose and web trees.
 DEPTH = 200
 SWIPE_STEPS = 40
+# A step is 5 ms or more. A quicker swipe flings a list on, past rows that are then never seen.
+SCROLL_STEPS = 120
 # The selector's keys that count: className, packageName and instance.
 FIELD_MASK = 0x10 | 0x80000 | 0x1000000
 _DISCONNECTED = re.compile("UiAutomation not connected|DeadObjectException|DeadSystem")
@@ -60,8 +62,8 @@ class Automator:
         # The result is false too when the touched window closes at once, so it decides nothing.
         self._call("click", x, y)
 
-    def swipe(self, start: tuple[int, int], end: tuple[int, int]) -> None:
-        self._call("swipe", *start, *end, SWIPE_STEPS)
+    def swipe(self, start: tuple[int, int], end: tuple[int, int], steps: int = SWIPE_STEPS) -> None:
+        self._call("swipe", *start, *end, steps)
 
     def back(self) -> None:
         self._call("pressKey", "back")

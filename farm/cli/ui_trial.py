@@ -12,6 +12,7 @@ from farm import clock
 from farm.android import packages, screen, settings
 from farm.android.phone import Phone
 from farm.apk import read_build
+from farm.app.drivers.app_files import locked_assets
 from farm.app.drivers.base import Cancelled, DriverContext, check_request
 from farm.app.drivers.ui import UiDriver
 from farm.errors import AppFailure, InputError
@@ -20,7 +21,6 @@ from farm.matrix.cells import ImageRequest, main_request
 from farm.matrix.inputs import checked_options, read_inputs
 from farm.matrix.schema import Matrix
 from farm.matrix.section import suggest
-from farm.model.lock import read_lock
 
 _PROGRESS_SECONDS = 5
 
@@ -92,9 +92,7 @@ class Trial:
         return "The download is done."
 
     def _generate(self) -> str:
-        path = self._matrix.model.lock
-        lock = read_lock(self._matrix) if path and path.is_file() else None
-        check_request(self._driver, self._request, lock.assets if lock else ())
+        check_request(self._driver, self._request, locked_assets(self._matrix))
         image, output = self._driver.generate(self._request), self._output
         if output:
             output.write_bytes(image)
@@ -123,7 +121,7 @@ class Trial:
     def _self_check(self) -> str:
         results = self._driver.self_check(self._request.tier)
         lines = [f"{graph}: {'passed' if ok else 'failed'}" for graph, ok in results.items()]
-        return "\n".join(lines) or "The pattern finds no graph."
+        return "\n".join(lines)
 
     def _sources(self) -> str:
         if not (urls := [url for url in self._matrix.model.sources if url.startswith("http")]):

@@ -191,7 +191,15 @@ def test_a_self_check_that_cannot_be_read_never_passes(answer):
 def test_a_list_of_files_is_completed_from_the_lock():
     good, bad = Asset("vae/a.bin", 1000, "ab" * 32), Asset("b.bin", 5, "cd" * 32)
     text = "/data/x/vae/a.bin ABABABAB\nb.bin 0123456789"
-    rows = tables.find_rows(r"^(?P<path>\S+) (?P<sha256>\w+)", text)
+    rows = tables.find_rows(r"^(?P<path>\S+) (?P<sha256>\w+)", [text])
     assert tables.listed_assets(rows, [good, bad]) == [good, Asset("b.bin", -1, "0123456789")]
     with pytest.raises(AppFailure, match="8 digits"):
         tables.listed_assets([{"path": "b.bin", "sha256": "cd"}], [bad])
+
+
+def test_a_pattern_that_finds_nothing_does_not_blame_the_model():
+    pattern = r"(?P<path>\S+) (?P<sha256>[0-9a-f]{8})"
+    assert tables.find_rows(pattern, ["No files yet"], ["vae.bin"]) == []
+    with pytest.raises(AppFailure, match=r"finds no row: Files \| vae.bin") as caught:
+        tables.find_rows(pattern, ["Files\nvae.bin: 25 MB"], ["vae.bin"])
+    assert caught.value.cause == "protocol-error"

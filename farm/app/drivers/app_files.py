@@ -10,9 +10,16 @@ from farm.android.phone import Phone
 from farm.errors import Unsupported
 from farm.judge.facts import Asset
 from farm.matrix.schema import Matrix
-from farm.model.lock import Lock
+from farm.model.lock import Lock, read_lock
 
 _HASH_SECONDS = 600
+
+
+def locked_assets(matrix: Matrix) -> tuple[Asset, ...]:
+    """Empty while the lock has not been written yet."""
+    path = matrix.model.lock
+    lock = read_lock(matrix) if path and path.is_file() else None
+    return lock.assets if lock else ()
 
 
 def list_assets(phone: Phone, matrix: Matrix, package: str) -> list[Asset]:

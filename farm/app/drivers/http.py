@@ -9,7 +9,7 @@ from json import dumps
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from farm.app.drivers import gaps, tables
+from farm.app.drivers import app_files, gaps, tables
 from farm.app.drivers.base import Cancelled, DriverContext
 from farm.app.drivers.cancel import Cancellation
 from farm.app.drivers.http_message import Message, compose
@@ -33,7 +33,6 @@ from farm.matrix.http import HttpRequest
 from farm.matrix.model import Tier
 from farm.matrix.placeholders import placeholders
 from farm.matrix.ui import UiSettings
-from farm.model.lock import read_lock
 
 # A server that has not answered a cancel for this long is too busy with the image to hear it.
 _CANCEL_SECONDS = 5
@@ -117,17 +116,22 @@ class HttpDriver:
     def list_assets(self) -> list[Asset]:
         if not self._http.assets:
             return list(self._by_steps("list_assets"))
-        rows, lock = (
-            self._rows("list_assets", self._http.assets, {}, "path"),
-            read_lock(self._matrix),
-        )
-        return tables.listed_assets(rows, lock.assets if lock else ())
+        route, locked = self._http.assets, app_files.locked_assets(self._matrix)
+        answer = self._ask("list_assets", route, {})
+        if route.pattern:
+            rows = tables.find_rows(route.pattern, [str(answer)], tables.file_names(locked))
+        else:
+            rows = tables.json_rows(answer, route.columns, "path")
+        return tables.listed_assets(rows, locked)
 
     def self_check(self, tier: Tier) -> dict[str, bool]:
         if not (route := self._http.self_check):
             return dict(self._by_steps("self_check", tier))
         refuse_unsent_tier(self._matrix, "app.http.self_check", placeholders(route.template), tier)
-        return tables.graph_results(self._rows("self_check", route, tier_values(tier), "graph"))
+        answer = self._ask("self_check", route, tier_values(tier))
+        if route.pattern:
+            return tables.graph_results(tables.find_rows(route.pattern, [str(answer)]))
+        return tables.graph_results(tables.json_rows(answer, route.columns, "graph"))
 
     def set_sources(self, urls: Sequence[str]) -> None:
         if route := self._http.sources:
@@ -182,12 +186,6 @@ class HttpDriver:
             except Unsupported as error:
                 reasons.append(error.message)
         raise Unsupported("; ".join(reasons))
-
-    def _rows(self, doing: str, route: HttpRequest, values: Values, name: str) -> list[tables.Row]:
-        answer = self._ask(doing, route, values)
-        if route.pattern:
-            return tables.find_rows(route.pattern, str(answer))
-        return tables.json_rows(answer, route.columns, name)
 
     def _ask(self, doing: str, route: HttpRequest, values: Values, needed: bool = True) -> Any:
         self._server.get_ready()

@@ -16,15 +16,24 @@ _PASSED = {"true", "1", "ok", "pass", "passed", "success", "通过", "成功"}
 _HASH = re.compile(r"[0-9a-f]{8,64}")
 
 
-def find_rows(pattern: str, text: str) -> list[Row]:
-    """Where a pattern has groups for both verdicts, which one matched is the verdict."""
+def find_rows(pattern: str, pages: Sequence[str], names: Iterable[str] = ("",)) -> list[Row]:
+    """No row is an error if the text holds one of `names`: the app is not to blame for a pattern.
+
+    Where a pattern has groups for both verdicts, which one matched is the verdict.
+    """
     rows: list[Row] = []
-    for match in re.finditer(pattern, text, re.MULTILINE):
+    for match in (each for page in pages for each in re.finditer(pattern, page, re.MULTILINE)):
         row: dict[str, Any] = match.groupdict()
         if {"passed", "failed"} <= row.keys():
             row["passed"] = bool(row["passed"]) and not row["failed"]
         rows.append(row)
+    if not rows and any(name in page for name in names for page in pages):
+        raise _unreadable("the pattern finds no row", " | ".join(pages[0].splitlines()))
     return rows
+
+
+def file_names(locked: Iterable[Asset]) -> list[str]:
+    return [asset.path.rpartition("/")[2] for asset in locked]
 
 
 def json_rows(answer: object, columns: Mapping[str, str], name: str) -> list[Row]:

@@ -89,18 +89,17 @@ class UiDriver:
         return self._play("notice", {}, self._deadlines.launch).text
 
     def list_assets(self) -> list[Asset]:
-        rows, lock = (
-            self._play("assets", {}, self._deadlines.download).rows,
-            read_lock(self._matrix),
-        )
-        return tables.listed_assets(rows, lock.assets if lock else ())
+        locked = app_files.locked_assets(self._matrix)
+        player = self._play("assets", {}, self._deadlines.download)
+        rows = tables.find_rows(player.pattern, player.pages, tables.file_names(locked))
+        return tables.listed_assets(rows, locked)
 
     def self_check(self, tier: Tier) -> dict[str, bool]:
         gaps.require(self._matrix, "self_check")
         used = used_values(self._ui.self_check, {})
         refuse_unsent_tier(self._matrix, "app.ui.self_check", used, tier)
         player = self._play("self_check", self._tier_values(tier), self._deadlines.generate)
-        return tables.graph_results(player.rows)
+        return tables.graph_results(tables.find_rows(player.pattern, player.pages))
 
     def set_sources(self, urls: Sequence[str]) -> None:
         gaps.require(self._matrix, "set_sources")

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 
 from farm.android.hierarchy import Node
-from farm.app.drivers.tables import Row, find_rows
 from farm.app.drivers.ui.plan import Planned
 from farm.app.drivers.ui.screen import Screen
 from farm.app.drivers.ui.select import control_of, find, not_found, number_in, spell, spell_step
@@ -46,7 +45,9 @@ class Player:
         self.taps = 0
         self.stops: list[int] = []
         self.text = ""
-        self.rows: list[Row] = []
+        self.pattern = ""
+        self.pages: list[str] = []
+        """What `collect` saw, a screen to a page."""
 
     def play(self, steps: Sequence[Planned]) -> None:
         for place, template, step in steps:
@@ -143,11 +144,11 @@ class Player:
     def _collect(self, step: Step) -> None:
         """A row may be several views, so the pattern sees the whole screen, a view to a line."""
         screen = self._screen
-        for nodes in chain([screen.look()], screen.sweep(_LONGEST_LIST)):
-            text = "\n".join(node.words for node in nodes if node.visible and node.words)
-            self.rows += [
-                row for row in find_rows(step.collect or "", text) if row not in self.rows
-            ]
+        self.pattern = step.collect or ""
+        self.pages = [
+            "\n".join(node.words for node in nodes if node.visible and node.words)
+            for nodes in chain([screen.look()], screen.sweep(_LONGEST_LIST))
+        ]
 
     def _switch(self, step: Step) -> None:
         def switch(nodes: list[Node]) -> Node | None:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from farm import clock
 from farm.android import activity, settings
-from farm.android.automator import Automator
+from farm.android.automator import SCROLL_STEPS, Automator
 from farm.android.hierarchy import Box, Node
 from farm.app.drivers.base import DriverContext
 from farm.app.drivers.ui.progress import Reading, parse_progress
@@ -124,7 +124,7 @@ class Screen:
             for start, end in (_stroke(box), _stroke(box)[::-1]):
                 for _ in range(swipes):
                     before = self.nodes
-                    self.automator.swipe(start, end)
+                    self.automator.swipe(start, end, SCROLL_STEPS)
                     yield self.look()
                     if self.nodes == before:
                         break
