@@ -45,9 +45,11 @@ def explain(
     ] = False,
 ) -> None:
     """Name the phone and the causes in a log or a user's report, or group many reports."""
-    from farm.matrix.load import load_matrix
+    settings, package = None, package.strip()
+    if matrix:
+        from farm.matrix.load import load_matrix
 
-    settings, package = load_matrix(matrix) if matrix else None, package.strip()
+        settings = load_matrix(matrix)
     if html and (facts or group is False):
         raise InputError("--html writes groups of reports", "Leave out --facts and --no-group.")
     if facts:

@@ -11,6 +11,10 @@ from farm.judge.log_facts import device_names, number
 from farm.matrix import chips
 
 MB = 1024**2
+TELLING = re.compile(
+    r"[一-鿿]|[Nn]euron|[Aa]dapter|\brc\b|(?:MT|mt)[68]|Dimensity|[Mm]em|[Dd]evices|ersion_?[Cc]ode"
+)
+"""Of a log's lines, only those with such a word are read. The rest would give false facts."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +109,7 @@ _NEURON_VERSION = _rx(
 _DEVICES = _rx(
     rf"(?:设备(?:数量?|个数|数目)|設備數量?|device[ _]?count|(?:number of"
     rf"|num_?) ?devices){_IS}(\d{{1,2}})\b"
-    r"|(?:(?:npu ?|可用)?设备(?:列表)?|\bdevices)[ *\"]{0,20}[:=|] *(\d{1,2}(?![\w.])"
+    r"|(?:(?:npu ?|可用)?设备(?:列表)?|\bdevices)[ *\"]{0,20}[:=|】] *(\d{1,2}(?![\w.])"
     r"|\[[^\]\n]{0,200}\]|none|无(?!法)|mtk-[\w+, -]{1,80})"
     r"|(?<![\w.])(\d{1,2}|no|zero) ?(?:个(?:可用)? ?(?:npu ?)?设备(?!节点)|"
     r"(?:npu )?devices?\b(?! nodes?|:))"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Literal
 from farm.android.exits import Exit, parse_exits
 from farm.android.props import Identity, identify, parse_getprop
 from farm.explain.files import Text
-from farm.explain.free_text import MB, Stated, read_free_text
+from farm.explain.free_text import MB, TELLING, Stated, read_free_text
 from farm.explain.json_report import read_json
 from farm.judge.decide import Completed, Diagnosis, decide
 from farm.judge.diagnose import Evidence, diagnose, possible_causes
@@ -108,7 +108,9 @@ def read_report(text: Text, matrix: Matrix | None = None, package: str = "") -> 
     verdict = decide([Diagnosis(tuple(diagnose(evidence))), Completed()])
     found = tuple(map(_printable, dict.fromkeys([*verdict.findings, *verdict.farm_faults])))
     library, lowest = evidence.loaded or Library(""), evidence.lowest_available
-    failed = bool(found or evidence.failed_graphs) or stated.worked is False
+    failed = (
+        bool(found or evidence.failed_graphs) or stated.worked is False or library.devices == ()
+    )
     return UserReport(
         file=printable(text.name, 1000),
         digest=digest.hexdigest()[:16],
@@ -152,7 +154,7 @@ def _exits(scan: Scan, package: str) -> tuple[Exit, ...]:
 def _from_words(first: str, evidence: Evidence) -> Stated:
     lines = [
         line
-        for line in parse_log(first[:_FREE_TEXT])
+        for line in parse_log(first[:_FREE_TEXT], TELLING)
         if evidence.owner.wrote(line) and not re.match(r"\[[\w.-]+\]: \[|ro\.[\w.]+=", line.message)
     ]
     stated = read_free_text([plain(line.message) for line in lines])
@@ -241,6 +243,8 @@ def _notes(evidence: Evidence, found: tuple[Finding, ...]) -> Iterator[str]:
     yield from (f"The log is not whole: {gap}." for gap in evidence.gaps)
     if found:
         return
+    if evidence.loaded and evidence.loaded.devices == ():
+        yield "The adapter lists no devices. Ask whether the phone has another adapter."
     if kills := evidence.signs.routine_kills():
         yield f"Background processes killed for memory: {len(kills)}. That alone is normal."
     if not evidence.package and any(s.rule.cause == "frozen" for s in evidence.signs.of_the_app()):

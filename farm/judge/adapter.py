@@ -53,7 +53,7 @@ def is_spare(evidence: Evidence, library: str) -> bool:
 
 
 def foreign_caches(evidence: Evidence) -> Iterator[Finding]:
-    used = [g for g in evidence.loads if g.code or g.action == "restored"]
+    used = [g for g in evidence.attempts if g.action == "restored" or (g.code and not g.action)]
     files = {graph.file for graph in used}
     any_file = "" in files or not any(graph.name for graph in evidence.loads)
 

@@ -27,6 +27,7 @@ _ORDER = (
 )  # fmt: skip
 """Root causes before their results. Any other cause comes after these."""
 _DEATHS = ("native-crash", "java-crash", "anr", "app-died")
+_NO_RUNTIME = ("undeclared-library", "adapter-not-loadable", "dispatch-not-loadable", "gpu-failed")
 _PER_CAUSE = 5
 _UNMAPPABLE = 6
 _ASKED_FOR = re.compile(r"userrequested|shell|adb|\bota\b|update|battery(?!,thermal)")
@@ -58,6 +59,7 @@ def diagnose(evidence: Evidence) -> list[Finding]:
         found, unexpected = [*found, unexpected], None
     if not any(_explains_a_load(one) for one in found):
         found += _symptoms(evidence, [s for s in signs if s.rule.symptom], found)
+    found += _fallback(evidence, found)
     # An adapter that works is worth naming, but explains nothing else.
     return _one_each(evidence, [*_ordered(evidence, found), *filter(None, [unexpected])])
 
@@ -93,7 +95,10 @@ def _from_signs(evidence: Evidence, signs: Iterable[Sign]) -> Iterator[Finding]:
     for sign in signs:
         one_app = evidence.live or evidence.package or sign.rule.about != "named"
         groups.setdefault((sign.rule.cause, None if one_app else sign.pid), []).append(sign)
-    for (cause, _), same in groups.items():
+    with_pid = {cause for cause, pid in groups if pid}
+    for (cause, pid), same in groups.items():
+        if not pid and cause in with_pid and cause in _DEATHS:
+            continue  # One more line about the same death.
         best = max(same, key=lambda sign: (bool(sign.rule.fix), len(sign.process)))
         lines = tuple(dict.fromkeys(sign.line.text for sign in [best, *same]))[:_PER_CAUSE]
         yield Finding(cause, best.message, best.rule.fix or CAUSES[cause].fix, lines)
@@ -157,13 +162,23 @@ def _symptoms(evidence: Evidence, signs: list[Sign], found: list[Finding]) -> It
         yield _narrowed(evidence, what, evidence.lines_of(graph))
     elif coded:
         yield _narrowed(evidence, coded[-1].message, (coded[-1].line.text,))
-    elif not found and not named and (graphs := graphs_on_cpu(evidence)):
-        yield graphs
     kills = evidence.signs.routine_kills()
     if kills and any(one.cause == "app-died" for one in named):
         message = f"before that, {kills[-1].message}"
         fix = "Look for a kill of the app in its exit record. Memory was short at the time."
         yield Finding("memory-pressure", message, fix, (kills[-1].line.text,))
+
+
+def _fallback(evidence: Evidence, found: list[Finding]) -> list[Finding]:
+    """A picture from the CPU does not show that the app got past a runtime that did not load."""
+    causes = {one.cause for one in found}
+    on_cpu = graphs_on_cpu(evidence) if causes <= {*_NO_RUNTIME} else None
+    if not on_cpu and "backend-fallback" not in causes:
+        return []
+    signs = evidence.signs.of_the_app()
+    refusals = (s for s in signs if s.rule.cause in _NO_RUNTIME and "library" not in s.values)
+    roots = [] if causes & {*_NO_RUNTIME} else sorted(_from_signs(evidence, refusals), key=_rank)
+    return [*roots[:1], *filter(None, [on_cpu])]
 
 
 def _narrowed(evidence: Evidence, what: str, lines: tuple[str, ...]) -> Finding:

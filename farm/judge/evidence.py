@@ -118,12 +118,15 @@ class Evidence:
         return self.loaded.name if self.loaded else ""
 
     @cached_property
+    def attempts(self) -> tuple[Graph, ...]:
+        """Every attempt to load a graph, by the app's word or else by its log."""
+        return self.graphs or tuple(event for event, _ in self.logged if isinstance(event, Graph))
+
+    @cached_property
     def loads(self) -> list[Graph]:
         """Each graph's last attempt: an app may recompile what it could not restore."""
-        logged = [event for event, _ in self.logged if isinstance(event, Graph)]
-        graphs = self.graphs or logged
-        last = {graph.name: graph for graph in graphs if graph.name}
-        return [*last.values(), *(graph for graph in graphs if not graph.name)]
+        last = {graph.name: graph for graph in self.attempts if graph.name}
+        return [*last.values(), *(graph for graph in self.attempts if not graph.name)]
 
     @property
     def failed_graphs(self) -> list[Graph]:

@@ -16,7 +16,9 @@ _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 _ODD_SPACE = re.compile("[\u00a0\u1680\u2000-\u200a\u202f\u205f\u3000]")
 _ENTITY = re.compile(r"&(?:nbsp|amp|lt|gt|quot|apos|#[0-9]{2,5}|#x[0-9a-fA-F]{2,4});")
 _ESCAPE = re.compile(r"""\\([_*#<>()\[\]"'/.!-])""")
-_TYPOGRAPHY = str.maketrans("‘’“”‐‑–−", "''\"\"----")
+_TYPOGRAPHY = dict(zip("‘’“”‐‑–−", "''\"\"----", strict=True))
+_TYPOGRAPHIC = re.compile(f"[{''.join(_TYPOGRAPHY)}]")
+_THREADTIME = re.compile(r"\d\d-\d\d [\d:.]{12} +\d+ +\d+ [A-Z] ")
 _STAMPED = re.compile(r"\d[\d :.-]{17}|\[ \d")
 
 _TIME = r"(?:(?:\d{4}-)?\d\d-\d\d[ T])?(?:\d\d:\d\d:\d\d(?:[.,]\d+)?|\d+\.\d{3,9})(?: [+-]\d{4})?"
@@ -61,9 +63,14 @@ class LogLine(NamedTuple):
     process: str = ""
 
 
-def parse_log(text: str) -> Iterator[LogLine]:
+def parse_log(text: str, wanted: re.Pattern[str] | None = None) -> Iterator[LogLine]:
+    """With `wanted`, lines that start with a time are left out unless it is in them."""
     lines = Lines(text.split("\n"))
-    return (line for index in range(len(lines.raw)) if (line := lines[index]).message or line.level)
+    for index, raw in enumerate(lines.raw):
+        if wanted and _STAMPED.match(raw) and not wanted.search(raw):
+            continue
+        if (line := lines[index]).message or line.level:
+            yield line
 
 
 class Lines:
@@ -83,6 +90,15 @@ class Lines:
             for each in range(start, index + 1):
                 self._parsed[each] = self._parsed.get(each) or self._parse(each)
         return self._parsed[index]
+
+    def by_writer(self, pid: int | None, indexes: range) -> Iterator[LogLine]:
+        """The lines that this process wrote or may have. None is any process."""
+        for index in indexes:
+            raw = self.raw[index]
+            if pid is not None and str(pid) not in raw[:48] and _THREADTIME.match(raw):
+                continue
+            if pid is None or self[index].pid in (pid, None):
+                yield self[index]
 
     def _stands_alone(self, index: int) -> bool:
         return index - 1 in self._parsed or bool(_STAMPED.match(self.raw[index]))
@@ -105,18 +121,21 @@ class Lines:
 
 
 def visible(text: str) -> str:
-    """Without colours and invisible characters, and with every kind of space as a space."""
+    """Without colours, HTML entities and invisible characters, and with only plain spaces."""
     text = _COLOUR.sub("", text) if "\x1b" in text else text
+    text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text
     return text if text.isascii() else _ODD_SPACE.sub(" ", _INVISIBLE.sub("", text))
 
 
 def plain(text: str) -> str:
-    """Also undoes what web pages, chat apps and word processors do to pasted text."""
+    """Also undoes what Markdown, input methods and word processors do to pasted text."""
     if text.isascii() and "&" not in text and "\\" not in text and "\x1b" not in text:
         return text
-    text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
-    text = _ESCAPE.sub(r"\1", visible(text))
-    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    text = visible(text[:_LONGEST])
+    text = _ESCAPE.sub(r"\1", text) if "\\" in text else text
+    if text.isascii():
+        return text
+    return _TYPOGRAPHIC.sub(lambda sign: _TYPOGRAPHY[sign[0]], unicodedata.normalize("NFKC", text))
 
 
 def _fields(line: str) -> dict[str, str | None]:

@@ -72,14 +72,14 @@ def recorded_ends(evidence: Evidence) -> Iterator[Finding]:
             yield ceiling
         elif cause and (missed or cause not in ("out-of-memory", "frozen")):
             yield finding(cause, message)
-        elif not evidence.live and missed and (record.reason, record.status) == (2, _SIGKILL):
+        elif not evidence.live and missed and _is_unexplained(record):
             yield finding("app-died", message)
 
 
 def _ceiling(evidence: Evidence, record: Exit, message: str, missed: bool) -> Finding | None:
     """A vendor's limit on one app's memory. Android may record that as a user's request."""
     for rule in all_rules():
-        if rule.exit_record and compiled(rule.pattern).search(record.description):
+        if rule.exit_record and compiled(rule.exit_record).search(record.description):
             return Finding(rule.cause, message, rule.fix)
     if record.reason not in _BY_SYSTEM or not missed:
         return None
@@ -92,6 +92,13 @@ def _ceiling(evidence: Evidence, record: Exit, message: str, missed: bool) -> Fi
         fix = "Keep the app's PSS under 6 GB, where some vendors stop an app."
         return Finding("out-of-memory", f"the app held {held // MB:,} MB. {message}", fix)
     return None
+
+
+def _is_unexplained(record: Exit) -> bool:
+    by_system = record.reason in (9, 13) and not _ASKED_FOR.search(record.description)
+    return (record.reason, record.status) == (_SIGNALLED, _SIGKILL) or (
+        by_system and record.importance > 0
+    )
 
 
 def _own(evidence: Evidence) -> list[Exit]:

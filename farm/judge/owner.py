@@ -33,6 +33,8 @@ class Owner:
         for sign in scan.signs:
             if sign.pid and sign.process.partition(":")[0] == package != "":
                 self.pids.add(sign.pid)
+            elif sign.pid and len(sign.process) != _COMM and self._is_other_app(sign.process):
+                self._others.add(sign.pid)
 
     def wrote(self, line: LogLine) -> bool | None:
         """None if the log does not show it either way."""
@@ -77,7 +79,8 @@ class Owner:
         return len(process) == _COMM and len(base) > 4 and self.package.endswith(base)
 
     def _is_other_app(self, process: str) -> bool:
-        return bool(self.package) and "." in process and not self.is_named(process)
+        is_app = "." in process and not process.startswith("lib")
+        return bool(self.package) and is_app and not self.is_named(process)
 
     def _is_own_uid(self, uid: int | None) -> bool:
         """System uids, such as the shell's, are shared by unrelated processes."""

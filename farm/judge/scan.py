@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, get_args
@@ -24,7 +24,8 @@ _BEFORE, _AFTER, _DETAILS = 40, 40, 12
 _CHUNK = 16
 _KEPT = 20_000
 """For each rule, and for facts. Past it, the oldest go."""
-_SAMPLE, _CROWD = 300, 5
+_SAMPLE, _CROWD = 50, 5
+"""How many lines of each block show who writes the log, and how many writers are a phone's."""
 _LOAD_KINDS = KINDS[:3]
 
 _PROPERTY = r"\[ro\.[\w.]+\]:|\bro\.[\w.]+=|Build fingerprint:"
@@ -145,10 +146,10 @@ class _Scanner:
         self._writers: set[int | None] = set()
 
     def read(self, lines: Lines, start: int, end: int) -> None:
-        for index in range(start, min(end, start + _SAMPLE)):
+        for index in range(start, end, (end - start) // _SAMPLE + 1):
             self._writers.add(lines[index].pid)
             self.scan.is_logcat |= bool(lines[index].level)
-        texts = [plain(line[:4096]) for line in lines.raw]
+        texts = list(map(plain, lines.raw))
         match, rules = _matcher().Match, all_rules()
         for chunk in range(start, end, _CHUNK):
             # With the next line, since pasting wraps long ones.
@@ -218,11 +219,7 @@ def _sign(rule: Rule, lines: Lines, index: int) -> Sign | None:
 
 def _in_context(rule: Rule, lines: Lines, index: int, values: dict[str, str]) -> Sign | None:
     line = lines[index]
-
-    def same_writer(indexes: range) -> Iterator[LogLine]:
-        for each in map(lines.__getitem__, indexes):
-            if rule.any_writer or line.pid is None or each.pid in (line.pid, None):
-                yield each
+    writer = None if rule.any_writer else line.pid
 
     def found(pattern: str, among: Sequence[LogLine]) -> bool:
         # Both, so that a pattern may name a tag or use `^`.
@@ -233,9 +230,9 @@ def _in_context(rule: Rule, lines: Lines, index: int, values: dict[str, str]) ->
     before: list[LogLine] = []
     reads_before = rule.near or rule.unless_near or rule.earlier
     if reads_before or rule.details or rule.unless_details or rule.counts == "if-last":
-        after = list(same_writer(range(index + 1, min(len(lines.raw), index + _AFTER))))
+        after = list(lines.by_writer(writer, range(index + 1, min(len(lines.raw), index + _AFTER))))
     if reads_before:
-        before = list(same_writer(range(max(0, index - _BEFORE), index)))
+        before = list(lines.by_writer(writer, range(max(0, index - _BEFORE), index)))
     following = [line, *after[:_DETAILS]]
     near = [*before, *following]
     if (
@@ -247,7 +244,7 @@ def _in_context(rule: Rule, lines: Lines, index: int, values: dict[str, str]) ->
     # The details of the next such line are not this one's.
     again = (n for n, each in enumerate(following) if n and found(rule.pattern, [each]))
     own = following[: next(again, None)] if rule.details else []
-    sources = [(p, own[:1] if rule.exit_record else own) for p in rule.details]
+    sources = [(p, own) for p in rule.details]
     for pattern, among in (*sources, *((p, before[::-1]) for p in rule.earlier)):
         text = _text("\n".join(each.message for each in among))
         values = groups(compiled(pattern).search(text)) | values

@@ -51,12 +51,8 @@ class Signs:
         # Of two reports of one crash, the one with the whole name says whose it was.
         by_length = sorted(signs, key=lambda sign: len(sign.process))
         best = {(sign.rule.cause, sign.pid): sign for sign in by_length}
-        return [
-            sign
-            for sign in signs
-            if self._is_ours(best[sign.rule.cause, sign.pid] if _is_crash(sign) else sign)
-            and not self._is_cleared(sign)
-        ]
+        signs = [best[s.rule.cause, s.pid] if _is_crash(s) else s for s in signs]
+        return [sign for sign in signs if self._is_ours(sign) and not self._is_cleared(sign)]
 
     def routine_kills(self) -> list[Sign]:
         signs = self._scan.signs
@@ -88,7 +84,7 @@ class Signs:
         counts = rule.counts or ("always" if rule.about == "named" else "unless-recovered")
         if counts == "always":
             return True
-        writer = None if rule.about == "phone" else sign.line.pid
+        writer = sign.line.pid if rule.about == "writer" else None
         if succeeded or any(
             writer is None or each.line.pid in (writer, None) for each in self._later(sign)
         ):
@@ -120,7 +116,7 @@ class Signs:
         if sign.rule.routine or (_SYSTEM.match(sign.process) and (later or self._scan.crowded)):
             return True
         if sign.rule.cause == "frozen":
-            return self.worked() or self._scan.crowded or bool(sign.process and not sign.pid)
+            return self.worked() or self._scan.crowded or bool(sign.process and sign.uid)
         # The app that then made a picture is another one, unless the log shows a restart.
         names = {each.line.process or self._owner.started.get(each.line.pid or 0) for each in later}
         if not later or sign.process in names or not sign.process:

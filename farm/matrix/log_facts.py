@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
@@ -91,11 +91,12 @@ class ProgressPattern(FactPattern):
     NEEDS = (("done", "percent"),)
 
 
-def _pattern_alone(value: Any) -> Any:
-    return {"pattern": value} if isinstance(value, str) else value
-
-
-_Short = BeforeValidator(_pattern_alone)
+def _or_text(kind: type[FactPattern]) -> BeforeValidator:
+    """A regular expression alone stands for a mapping with only `pattern`."""
+    return BeforeValidator(
+        lambda value: {"pattern": value} if isinstance(value, str) else value,
+        json_schema_input_type=kind | str,
+    )
 
 
 class LogFacts(Section):
@@ -103,13 +104,13 @@ class LogFacts(Section):
 
     runtimes: tuple[Runtime, ...] = ()
     """The runtimes whose shipped patterns apply too."""
-    library: tuple[Annotated[LibraryPattern, _Short], ...] = ()
+    library: tuple[Annotated[LibraryPattern, _or_text(LibraryPattern)], ...] = ()
     """Lines about the runtime library. Several lines may each give a part."""
-    loading: tuple[Annotated[LoadingPattern, _Short], ...] = ()
+    loading: tuple[Annotated[LoadingPattern, _or_text(LoadingPattern)], ...] = ()
     """Lines that name the graph that loads next. A runtime's own lines do not name it."""
-    graph: tuple[Annotated[GraphPattern, _Short], ...] = ()
+    graph: tuple[Annotated[GraphPattern, _or_text(GraphPattern)], ...] = ()
     """Lines that say that a graph loaded, or failed to."""
-    phase: tuple[Annotated[PhasePattern, _Short], ...] = ()
+    phase: tuple[Annotated[PhasePattern, _or_text(PhasePattern)], ...] = ()
     """Lines that give the time of a part of a generation."""
-    progress: tuple[Annotated[ProgressPattern, _Short], ...] = ()
+    progress: tuple[Annotated[ProgressPattern, _or_text(ProgressPattern)], ...] = ()
     """Lines that count an image's steps or a download's bytes."""

@@ -166,6 +166,43 @@ CASES = {
     "covered": ({"foreground": "com.android.dialer"}, ["backgrounded"]),
     "covered, but a load failed": ({"foreground": "launcher", "graphs": FAILED}, ["unknown"]),
     "empty kernel": ({"log": line("Unsupported build! Run empty kernel!")}, ["empty-kernel"]),
+    "compile fails with memory to spare": (
+        {"graphs": (Graph("vae", "compiled", 6),)},
+        ["compile-failed"],
+    ),
+    "compile fails, memory not sampled": (
+        {"graphs": (Graph("vae", "compiled", 6),), "lowest_available": None},
+        ["unknown"],
+    ),
+    "a ceiling that Android calls a request": (
+        {"exits": exits(10), "peak_pss": 6100 * MB},
+        ["out-of-memory"],
+    ),
+    "foreign by its path": (
+        {"graphs": FAILED, "assets": None, "published_paths": {"aot/vae.bin": {"mt6991"}}},
+        ["foreign-cache"],
+    ),
+    "another adapter is mapped": (
+        {**NO_EVENTS, "loaded_libraries": (f"/system_ext/lib64/{OLD}", "/x/libc.so")},
+        ["wrong-adapter"],
+    ),
+    "a working adapter does not explain a crash": (
+        {"library": Library(OLD, "8", ("mtk-mdla",)), "exits": exits(5)},
+        ["native-crash", "wrong-adapter"],
+    ),
+    "errors before a picture": ({**NO_EVENTS, "log": ENOMEM + REJECTED, "succeeded": True}, []),
+    "the app's own error": (
+        {**NO_EVENTS, "failure": "HTTP 500: Protobuf parsing failed."},
+        ["corrupt-asset"],
+    ),
+    "an unknown process aborts": (
+        {"pids": (), "log": line("terminating due to uncaught exception of type x", 5)},
+        [],
+    ),
+    "a freeze does not cover for an ANR": (
+        {"log": line(f"ANR in {APP}") + line("FZ uid = 10100")},
+        ["anr"],
+    ),
     "own pattern": (
         {"log": line("bad vocab"), "patterns": (LogPattern(pattern="^bad v", cause="vocab"),)},
         ["vocab"],
@@ -220,3 +257,52 @@ def test_backend(changes, seconds, cause):
 def test_no_evidence_is_no_pass(changes):
     with pytest.raises(Unsupported):
         judge_backend(replace(HEALTHY, **changes), ["vae"], 1, None)
+
+
+def took(delegate, taken, total):
+    return line(f"Replacing {taken} out of {total} node(s) with delegate ({delegate}) node", 100)
+
+
+WHOLE, EDGES = took("DispatchDelegate", 1, 1), took("DispatchDelegate", 1, 3)
+CPU = took("TfLiteXNNPackDelegate", 900, 900)
+CREATED = line("Created TensorFlow Lite XNNPACK delegate for CPU.", 100)
+DROPPED = line("==LOGS OVER PROC QUOTA(300), rows(12) DROPPED==", 100)
+FROM_LOGS = {
+    "a vivo with a met budget": (CREATED, ["dit"], 9, "pass"),
+    "a vivo with no budget": (CREATED, ["dit"], None, "no evidence"),
+    "one graph on each": (WHOLE + CPU, ["dit", "vae"], None, "backend-fallback"),
+    "one on each, no list": (WHOLE + CPU, [], 9, "backend-fallback"),
+    "one on each, either may be the listed one": (WHOLE + CPU, ["dit"], None, "no evidence"),
+    "the same with a met budget": (WHOLE + CPU, ["dit"], 9, "pass"),
+    "edge nodes": (EDGES + took("TfLiteXNNPackDelegate", 2, 3), ["dit"], None, "pass"),
+    "one node of many": (took("DispatchDelegate", 1, 900), ["dit"], None, "backend-fallback"),
+    "a graph short": (WHOLE, ["dit", "vae"], None, "no evidence"),
+    "both graphs": (WHOLE + EDGES, ["dit", "vae"], None, "pass"),
+    "a single node": (
+        line("Force fallback to CPU execution for node: Gather_12", 100),
+        ["dit"],
+        9,
+        "pass",
+    ),
+    "NNAPI may be the CPU": (took("TfLiteNnapiDelegate", 9, 9), ["dit"], None, "no evidence"),
+    "the GPU": (took("LITERT_CL", 99, 99), ["dit"], 9, "backend-fallback"),
+    "a line may be lost": (WHOLE + DROPPED, [], None, "no evidence"),
+    "no dispatch library behind the node": (
+        WHOLE + line("No usable Dispatch runtime found", 100) + line("picture saved", 100),
+        ["dit"],
+        None,
+        "dispatch-not-loadable",
+    ),
+    "another process's NPU": (WHOLE.replace("  100", "  200"), ["dit"], None, "no evidence"),
+}
+
+
+@pytest.mark.parametrize(("log", "graphs", "seconds", "answer"), FROM_LOGS.values(), ids=FROM_LOGS)
+def test_the_proof_from_a_runtime_s_log(log, graphs, seconds, answer):
+    try:
+        found = judge_backend(replace(HEALTHY, **NO_EVENTS, log=log), graphs, seconds, 10)
+    except Unsupported as error:
+        assert error.message.startswith(answer)
+    else:
+        assert (found.cause if found else "pass") == answer
+        assert not found or found.lines[0] in log

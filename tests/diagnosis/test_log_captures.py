@@ -45,12 +45,10 @@ def test_parsed_values(name):
         assert victims == {(process, expected["pid"])}
     if "killed" in expected:
         assert victims == {(kill["process"], kill["pid"]) for kill in expected["killed"]}
-    assert [sign.pid for sign in signs] == expected.get(
-        "killedPids"
-    ) or "killedPids" not in expected
-    assert {sign.uid for sign in signs} == {
-        expected.get("frozenUid")
-    } or "frozenUid" not in expected
+    if "killedPids" in expected:
+        assert [sign.pid for sign in signs] == expected["killedPids"]
+    if "frozenUid" in expected:
+        assert {sign.uid for sign in signs} == {expected["frozenUid"]}
     assert report["adapter"] == expected.get("adapter")
     assert report["neuron_version"] == expected.get("neuronVersion")
     assert all(bool(line.level) == name.startswith("logcat-") for line in parse_log(text))

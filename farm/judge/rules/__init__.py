@@ -42,8 +42,8 @@ class Rule:
     """It follows from many causes, so it is left out when one of them is known."""
     routine: bool = False
     """It happens to other apps all day, so it counts only for a known package."""
-    exit_record: bool = False
-    """The pattern also applies to the description in an exit record."""
+    exit_record: str = ""
+    """A pattern for the same event in the description of an exit record."""
     unless: str = ""
     """Must not be in the line, its tag included."""
     near: str = ""

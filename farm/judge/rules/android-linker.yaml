@@ -2,6 +2,8 @@
 # properties and files all day, so most of these lines count only beside a failure.
 sources:
   - https://developer.android.com/guide/topics/manifest/uses-native-library-element
+  - https://github.com/polarofficial/polar-ble-sdk/issues/408
+  - https://github.com/google-ai-edge/LiteRT-LM/issues/2211
   - https://github.com/ReactVision/viro/issues/491
   - https://github.com/nnstreamer/nnstreamer/issues/2755
   - https://github.com/tensorflow/tensorflow/issues/48001
@@ -24,7 +26,7 @@ rules:
     example: '"libpaint.so" program alignment (4096) cannot be smaller than system page size (16384)'
   - cause: library-not-loadable
     pattern: 'CANNOT LINK EXECUTABLE|error while loading shared libraries|\.so" (?:is (?:32|64)-bit instead of|has bad ELF magic|has unexpected e_machine|is for EM_|is too small to be an ELF|has text relocations)|empty/missing DT_HASH'
-    unless: &optional 'libneuron|libapu|Dispatch|libOpenCL|libmagtsync|libpenguin|libmiui|libmigui|liboplus|libcolorx|libSchedAssist|libperfctl|libpowerhal|libged\b|libgpud|libdolphin|libqti|libMEOW|libforcedark|libmbrain|libVivo|libvivo|libsmartpower'
+    unless: &optional 'libneuron|libapu|Dispatch|CompilerPlugin|Sampler\.so|Accelerator\.so|libOpenCL|libmagtsync|libpenguin|libmiui|libmigui|liboplus|libcolorx|libSchedAssist|libperfctl|libpowerhal|libged\b|libgpud|libdolphin|libqti|libMEOW|libforcedark|libmbrain|libVivo|libvivo|libsmartpower'
     says: 'the linker refused a library'
     example: 'dlopen failed: "/data/app/x/libpaint.so" is 32-bit instead of 64-bit'
   - cause: library-not-loadable

@@ -2,6 +2,7 @@
 sources:
   - https://github.com/LineageOS/android_system_memory_lmkd/blob/f0efa130377e/lmkd.cpp
   - https://source.android.com/docs/core/perf/memory-limiter
+  - https://github.com/nxp-imx-android/aosp_platform_frameworks_base/blob/1845d0dbea21/services/core/java/com/android/server/am/MemoryLimiter.java
   - https://github.com/getsentry/sentry-java/issues/5908
   - https://github.com/termux/termux-app/issues/2366
   - https://github.com/alibaba/MNN/issues/3571
@@ -32,14 +33,31 @@ rules:
     example: 'Out of memory: Killed process 51 (com.app)'
   - cause: out-of-memory
     about: named
-    exit_record: true
+    exit_record: 'MemoryLimiter'
     pattern: 'MemoryLimiter:\s*(?:Anon|Swap|Mem)\w*|Killing \d+:.*(?i:memory\s*limit)|MemoryLimiter.*\b[Kk]ill(?:ing|ed)\b'
     details:
       - &killed 'Killing (?P<pid>\d+):(?P<process>[^/\s]+)/(?P<uid>\w+)'
       - '\b(?P<process>[a-z]\w*(?:\.\w+){2,}(?::\w+)?)'
     says: 'Android''s memory limiter killed {who}'
-    fix: Keep the app under the limit that `adb shell am memory-limiter status` shows.
+    fix: &limiter Keep the app under the limit that `adb shell am memory-limiter status` shows.
     example: 'Killing 51:com.app/u0a20 (adj 0): MemoryLimiter:AnonSwap'
+  # The limiter kills 30 s after `anon+swap`. Its other limits only slow the app down.
+  - cause: out-of-memory
+    about: named
+    pattern: 'onLimitExceeded: pid=(?P<pid>\d+) uid=(?P<uid>\d+) type=(?i:\S*anon)'
+    details: &limited ['\bpkg=(?P<process>\w+\.[\w.]+)']
+    says: '{who} passed the limit of Android''s memory limiter'
+    fix: *limiter
+    example: 'onLimitExceeded: pid=51 uid=10020 type=anon+swap memHigh=1 swapHigh=1 pkg=com.app'
+  - cause: out-of-memory
+    about: named
+    counts: unless-recovered
+    pattern: 'onLimitExceeded: pid=(?P<pid>\d+) uid=(?P<uid>\d+)'
+    details: *limited
+    near: 'has died:? (?:fg|fore)|Killing \d+:\S+ \(adj 0\)'
+    says: '{who} passed the limit of Android''s memory limiter, and then died'
+    fix: *limiter
+    example: "onLimitExceeded: pid=51 uid=10020 type=memory.high\nProcess com.app (pid 51) has died: fg TOP"
   # Vendors give their own reasons. These words are the ones that they share.
   - cause: out-of-memory
     about: named
@@ -76,6 +94,11 @@ rules:
     earlier: ['(?:Cmdline|[Pp]rocess): (?P<process>[\w.:/~=-]+)']
     says: '{who} died by {what|a signal}'
     example: 'signal 6 (SIGABRT), code -1 (SI_QUEUE), fault addr --------'
+  - cause: native-crash
+    about: named
+    pattern: 'Process (?P<pid>\d+) exited due to signal (?:[4678]|11) \((?P<what>[^)]+)\)'
+    says: '{who} died by a signal: {what}'
+    example: 'Process 51 exited due to signal 11 (Segmentation fault)'
   - cause: native-crash
     pattern: '^(?:\[\d+\]\s*\+? (?:\d+ )?)?(?:[Ss]egmentation fault|Illegal instruction|Bus error|Aborted|段错误)(?:\s*\(.*\)|\s+\./.*)?\s*$|terminating (?:with|due to) uncaught exception|terminate called after throwing'
     counts: always
@@ -129,22 +152,22 @@ rules:
   # Deaths with no reason given.
   - cause: app-died
     about: named
-    pattern: 'Killing PhantomProcessRecord \{\w+ (?P<pid>\d+):(?P<parent>\d+):(?P<what>[^/]*)/(?P<uid>\w+)\}'
+    pattern: 'Killing PhantomProcessRecord\s*\{\w+ (?P<pid>\d+):(?P<parent>\d+):(?P<what>[^/]*)/(?P<uid>\w+)\}'
     says: 'Android killed the app''s child process {what}, as a phantom process'
     fix: Run the model inside the app's own process, in a foreground service.
     example: 'Killing PhantomProcessRecord {4c 52:51:libserver.so/u0a20}: Trimming phantom processes'
   - cause: app-died
     about: named
     symptom: true
-    pattern: 'Process (?P<process>\S+) \(pid (?P<pid>\d+)\) has died:? (?:fg|fore|vis|prcp)\s*(?:\+\s*\d+\s*)?(?:TOP|FGS|BTOP|BFGS)\b'
-    unless: '(?:vis|prcp)\W+\d*\s*B(?:FGS|TOP)|fg\W+\d*\s*B(?:FGS|TOP)|sandboxed_process'
+    pattern: 'Process (?P<process>\S+) \(pid (?P<pid>\d+)\) has died:? (?:fg|fore|vis|prcp)\s*(?:\+\s*\d+\s*)?(?:TOP|FGS)\b'
+    unless: 'sandboxed_process'
     says: '{who} died in the foreground, and nothing says why'
     fix: Ask for `adb shell dumpsys activity exit-info PACKAGE`. A kill for memory often looks so.
     example: 'Process com.app (pid 51) has died: fg  TOP'
   - cause: app-died
     symptom: true
     counts: always
-    pattern: '\[Process completed \(signal 9\)|(?i:(?:backend|server|process) exited with (?:exit )?code:? 137)\b'
+    pattern: '^Killed\s*$|\[Process completed \(signal 9\)|(?i:(?:backend|server|process) exited with (?:exit )?code:? 137)\b'
     says: 'a child process was killed, and nothing says why'
     fix: Android kills child processes for memory, for CPU use in the background, and above 32.
     example: 'Backend process exited with code: 137'

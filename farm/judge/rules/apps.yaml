@@ -5,7 +5,7 @@ sources:
   - https://github.com/leejet/stable-diffusion.cpp/tree/97d2990807fe/examples
 rules:
   - means: worked
-    pattern: '(?i)\b(?:image|picture|png|photo|result|output)s? (?:was |is )?(?:saved|generated|written|ready|done)\b|\b(?:saved|wrote|generated) (?:the |an? |\d )?(?:image|picture)|\b(?:generation|inference|txt2img|sampling|denois\w+|run|warm-?up)\W+(?:was |is )?(?:complete|finished|done|succe|ok\b)|\b(?:model|engine|pipeline|session)s? (?:was |is )?(?:(?:loaded|initiali[sz]ed|created|executed) successfully|ready\b)|save result image .*\(success\)|SUCCESS! write generated image|Inference timings in us|(?:生成|出图|推理|绘制)(?:成功|完成|完毕)|图(?:片|像)已(?:保存|生成)|模型加载成功'
+    pattern: '(?i)\b(?:image|picture|png|photo|result|output)s? (?:was |is )?(?:saved|generated|written|ready|done)\b|\b(?:saved|wrote|generated) (?:the |an? |\d )?(?:image|picture)|\b(?:generation|inference|txt2img|sampling|denois\w+|run|warm-?up)\W+(?:was |is )?(?:complete|finished|done|succe|ok\b)|\b(?:model|engine|pipeline|session)s? (?:was |is )?(?:(?:created and )?(?:loaded|initiali[sz]ed|created|executed) successfully|ready\b)|save result image .*\(success\)|SUCCESS! write generated image|Inference timings in us|(?:生成|出图|推理|绘制)(?:成功|完成|完毕)|图(?:片|像)已(?:保存|生成)|模型加载成功'
     unless: '(?i)\b(?:not|no|never|before|until|cannot|failed|fails|error|should|expected?|when|once|if)\b|n''t|没有|未|无法|失败|之前|曾经|以前|上个|旧版'
     example: 'picture saved'
   - means: failed
@@ -14,8 +14,8 @@ rules:
   # ONNX Runtime and others also say "fall back" of single nodes, which is normal.
   - cause: backend-fallback
     counts: always
-    pattern: '(?i)\bf(?:all(?:ing|s|en)?|ell)[\s-]?back (?:to|on) (?:the |using )?(?:cpu|xnnpack)\b|(?:NPU|GPU|OpenCL|Vulkan|NNAPI|Neuron).*(?:using|use|switching to) (?:the )?CPU instead|(?:回退|回落|降级|退回)(?:到|至|为)?\s*CPU'
-    unless: '(?i)\b(?:node|op|operator|operation|layer|tensor|kernel)s?\b|\b(?:no|never|without|not|may|might|can|if|allow\w*|enabl\w+|disabl\w+) f\w+[\s-]?back|back to \w+\s*[:=]?\s*(?:false|0|no|off|disabled)\b|text.?encoder|tokeni[sz]er|\bclip\b|算子|未回退|不回退'
+    pattern: '(?i)\bf(?:all(?:ing|s|en)?|ell)[\s-]?back (?:to|on) (?:the |using )?(?:cpu|xnnpack)(?:\b|ExecutionProvider)|Falling back to \[.CPUExecutionProvider|(?:NPU|GPU|OpenCL|Vulkan|NNAPI|Neuron).*(?:using|use|switching to) (?:the )?CPU instead|(?:回退|回落|降级|退回)(?:到|至|为)?\s*CPU'
+    unless: '(?i)\b(?:node|op|operator|operation|layer|tensor|kernel)s?\b|\b(?:no|never|without|not|may|might|can|if|allow\w*|enabl\w+|disabl\w+) f\w+[\s-]?back|back to \w+\s*[:=]?\s*(?:false|0|no|off|disabled)\b|sampl|text.?encoder|tokeni[sz]er|\bclip\b|算子|未回退|不回退'
     says: 'the runtime fell back to the CPU'
     example: 'NPU refused, falling back to CPU'
   - cause: corrupt-asset

@@ -2,11 +2,12 @@
 sources:
   - https://github.com/Onion99/KMP-MineStableDiffusion/issues/17
   - https://github.com/google/filament/issues/8028
+  - https://github.com/mlc-ai/mlc-llm/issues/112
   - https://github.com/ggml-org/llama.cpp/issues/5319
   - https://github.com/leegao/bionic-vulkan-wrapper/issues/71
 rules:
   - cause: out-of-memory
-    pattern: 'ErrorOutOf(?:Device|Host)Memory|VK_ERROR_OUT_OF_(?:DEVICE|HOST)_MEMORY|CL_(?:OUT_OF_HOST_MEMORY|MEM_OBJECT_ALLOCATION_FAILURE)|GL_OUT_OF_MEMORY|Memory object allocation failure|Out of host memory|kgsl_sharedmem_alloc.* failed|Out of memory error when acquiring GPU memory|vkAllocateMemory failed|clCreate(?:Buffer|Image\w*)\W+(?:failed|error)\W+-(?:4|6)\b|(?i:(?:\bmali|kbase)\w*.*(?:out of memory|\bOOM\b(?: notifier)?.*fail|failed to allocate|alloc\w* fail))'
+    pattern: 'ErrorOutOf(?:Device|Host)Memory|VK_ERROR_OUT_OF_(?:DEVICE|HOST)_MEMORY|CL_(?:OUT_OF_HOST_MEMORY|MEM_OBJECT_ALLOCATION_FAILURE)|GL_OUT_OF_MEMORY|Memory object allocation failure|Out of host memory|kgsl_sharedmem_alloc.* failed|IOCTL_KGSL_GPUOBJ_ALLOC\) failed|Out of memory error when acquiring GPU memory|vkAllocateMemory failed|clCreate(?:Buffer|Image\w*)\W+(?:failed|error)\W+-(?:4|6)\b|(?i:(?:\bmali|kbase)\w*.*(?:out of memory|\bOOM\b(?: notifier)?.*fail|failed to allocate|alloc\w* fail))'
     says: 'the GPU''s driver had no memory'
     example: 'vk::Device::allocateMemory: ErrorOutOfDeviceMemory'
   - cause: gpu-failed

@@ -4,6 +4,7 @@ sources:
   - https://github.com/google-ai-edge/LiteRT/blob/01d971c556e3/litert/runtime/dispatch/litert_dispatch.cc
   - https://github.com/google-ai-edge/LiteRT-LM/issues/3413
   - https://github.com/google-ai-edge/LiteRT-LM/issues/1466
+  - https://github.com/google-ai-edge/gallery/issues/1
   - https://github.com/tensorflow/tensorflow/issues/56533
   - https://github.com/tensorflow/tensorflow/issues/43793
   - https://github.com/tensorflow/tensorflow/issues/40949
@@ -69,7 +70,8 @@ rules:
     says: 'a delegate failed, and the graph went back to the CPU'
     example: 'Restored original execution plan after delegate application failure.'
   - cause: corrupt-asset
-    pattern: 'not a valid (?:TensorFlow Lite )?[Ff]lat[Bb]uffer|does not encode a valid TensorFlow ?Lite model|Model provided (?:has model identifier|must have at least)|Unable to open zip archive|Invalid magic number|Failed to verify (?:the )?(?:flatbuffer|model)|Invalid flatbuffer|kLiteRtStatusErrorInvalidFlatbuffer|Constant buffer \d+ specified an out of range offset'
+    pattern: 'not a valid (?:TensorFlow Lite )?[Ff]lat[Bb]uffer|does not encode a valid TensorFlow ?Lite model|Model provided (?:has model identifier|must have at least)|Unable to (?:open|read associated file in) zip archive|Invalid magic number|Failed to verify (?:the )?(?:flatbuffer|model)|Invalid flatbuffer|kLiteRtStatusErrorInvalidFlatbuffer|Constant buffer \d+ specified an out of range offset'
+    unless: '\.(?:apk|jar|dex|dm|odex|vdex|art|prof)\b'
     says: 'the model''s file is not a whole model'
     fix: Check the file's size and hash after the download, and download it again.
     example: 'The model is not a valid Flatbuffer buffer'

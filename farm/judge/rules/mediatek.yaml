@@ -74,7 +74,7 @@ rules:
     counts: if-last
     symptom: true
     pattern: '(?i:\b(?:rc|ret|res|result|status|err(?:or)?|code)(?: code)?|错误码|返回[码值]?|结果码?)\s*[=:]?\s*6(?:$|[^\w.]|\.(?:\s|$))|NEURON_UNMAPPABLE'
-    near: '(?i)neuron|npu|\bdit\d*\b|\bvae\b|unet|graph|compil|model|模型|编译|加载|天玑|dimensity|\bmt\d{4}|^\W*rc\s*=\s*6\W*$|报错|失败|\bfail'
+    near: '(?i)neuron|npu|\bdit\d*\b|\bvae\b|unet|graph|compil|model|模型|编译|加载|天玑|dimensity|\bmt\d{4}|\brc\W*6|错误码|返回码|报错|失败'
     unless: '(?i)\bsignal\b|SIG[A-Z]|wifi|wlan|bluetooth|\bril|audio|camera|sensor'
     says: 'Neuron returned 6'
     example: 'vae did not load: rc=6'

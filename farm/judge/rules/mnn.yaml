@@ -7,8 +7,8 @@ sources:
 rules:
   - cause: backend-fallback
     counts: always
-    pattern: 'Can''t Find type=(?P<what>\d+) backend, use 0 instead|Create Runtime failed.*type = (?P<what2>[1-9]\d*)'
-    says: 'MNN could not start its backend {what}, and used the CPU'
+    pattern: 'Can''t Find type=(?P<what>\d+) backend, use 0 instead|Create Runtime [Ff]ailed.*(?:type =|creator for) (?P<what2>[1-9]\d*)|backend don''t Support Low Power, use 0 instead'
+    says: 'MNN could not start its backend {what|for the GPU}, and used the CPU'
     fix: For OpenCL (3), declare libOpenCL.so in `<uses-native-library>`, and ship MNN's OpenCL backend.
     example: "Can't Find type=3 backend, use 0 instead"
   # -1001 means that there is no OpenCL at all, and MNN goes on without it.

@@ -23,7 +23,7 @@ facts:
       device: nnapi
     - pattern: 'All nodes placed on \[(?:CPU|Xnnpack)ExecutionProvider\](?:\. Number of nodes: (?P<taken>\d+))?'
       device: cpu
-    - pattern: 'All nodes placed on \[(?:Neuron|NeuroPilot|QNN)ExecutionProvider\]'
+    - pattern: 'All nodes placed on \[(?:Neuron|QNN)ExecutionProvider\]'
       device: npu
     - pattern: 'All nodes placed on \[WebGpuExecutionProvider\]'
       device: gpu

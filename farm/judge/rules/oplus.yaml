@@ -21,6 +21,13 @@ rules:
     any_writer: true
     says: 'the phone froze {who} and closed its sockets'
     example: "freeze uid: 10020\ndestroyAllSocketForUid:10020"
+  - cause: app-died
+    about: named
+    symptom: true
+    pattern: 'Killing (?P<pid>\d+):(?P<process>[^/\s]+)/(?P<uid>\w+) \(adj (?:0|50|100|200)\): o-kill'
+    says: 'ColorOS killed {who}, and does not say why'
+    fix: Lock the app in Recents, and allow its background activity.
+    example: 'Killing 51:com.app/u0a20 (adj 0): o-kill(40)'
   - means: gap
     pattern: 'LOGS OVER PROC QUOTA'
     says: 'ColorOS dropped lines above its quota'

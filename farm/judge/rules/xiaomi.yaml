@@ -5,7 +5,7 @@ sources:
 rules:
   - cause: out-of-memory
     about: named
-    exit_record: true
+    exit_record: 'too many pss'
     pattern: 'used too many pss'
     details:
       - 'Killing (?P<pid>\d+):(?P<process>[^/\s]+)/(?P<uid>\w+)'

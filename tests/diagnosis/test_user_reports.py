@@ -1,0 +1,220 @@
+import gzip
+import json
+import os
+import re
+import zipfile
+from pathlib import Path
+
+import pytest
+from support.matrices import edited, load
+from typer.testing import CliRunner
+
+from farm.cli.commands import app
+from farm.errors import InputError
+from farm.explain.files import Text
+from farm.explain.user_report import read_report
+
+ROOT = Path(__file__).parents[2]
+OLD, NEW = "libneuronusdk_adapter.mtk.so", "libneuronusdk_adapter.9.mtk.so"
+SELF_CHECK = f"""\
+===== 自检报告 =====
+芯片：MT6993
+机型：PLJ110
+系统：ColorOS 16.0.1
+版本：0.1.0（104）
+发现的 NPU 库：
+  /system_ext/lib64/{OLD}
+  /system_ext/lib64/{NEW}
+设备节点：/dev/apusys
+已加载：{OLD}
+版本：8.2.26
+设备数：0
+不支持的算子：3300
+dit0 编译 rc=6
+可用内存：6,095 MB
+缓存文件：0 个
+"""
+GOOD = SELF_CHECK.replace(f"已加载：{OLD}", f"已加载：{NEW}").replace("设备数：0", "设备数：2")
+
+
+def read(text, matrix=None):
+    return read_report(Text("report", iter([text])), matrix)
+
+
+def explain(*arguments):
+    return CliRunner().invoke(app, ["explain", *map(str, arguments)], catch_exceptions=False).stdout
+
+
+REPORTS = {
+    "a self-check": (
+        SELF_CHECK,
+        {
+            "platform": "mt6993",
+            "model": "PLJ110",
+            "firmware": "ColorOS 16.0.1",
+            "build": "104",
+            "adapter": OLD,
+            "neuron_version": "8.2.26",
+            "device_count": 0,
+            "free_memory_mb": 6095,
+            "causes": ("wrong-adapter",),
+        },
+    ),
+    "a table": (
+        f"| SoC | MT6993 |\n| Build | 7 |\n| Loaded library | {OLD} |\n| Device count | 0 |",
+        {"soc_model": "MT6993", "build": "7", "causes": ("wrong-adapter",)},
+    ),
+    "one line": (
+        f"芯片 MT6993，构建号 103，适配器 {OLD} 版本 8.2.26，0 个设备，剩余内存 5.5GB",
+        {"build": "103", "free_memory_mb": 5632, "causes": ("wrong-adapter",)},
+    ),
+    "a sentence": (
+        "My Find X9 (Dimensity 9500, build 104) loads the unversioned adapter and has 0 devices.",
+        {"platform": "mt6993", "build": "104", "causes": ("wrong-adapter",)},
+    ),
+    "brackets": (
+        f"【芯片】天玑9500\n【加载的库】{OLD}\n【NPU设备】无\n【手机】vivo X300",
+        {"model": "vivo X300", "causes": ("wrong-adapter",)},
+    ),
+    "an issue's form": (
+        "- **Device:** Xiaomi 14T\n- **Processor:** MediaTek Dimensity 8300 Ultra\n"
+        "- **Android Version:** 15\n- **App Version:** 1.0.11\n- **Model:** sd15-fp16",
+        {"chip_name": "Dimensity 8300 (mt6897)", "model": "Xiaomi 14T", "build": "1.0.11"},
+    ),
+    "an app's own JSON": (
+        json.dumps({"soc": "MT6993", "versionCode": 9, "adapter": OLD, "devices": []}),
+        {"build": "9", "causes": ("wrong-adapter",)},
+    ),
+    "full-width digits": (
+        "芯片：ＭＴ６８９９\n构建号：１０４",
+        {"platform": "mt6899", "build": "104"},
+    ),
+    "a tablet": (
+        "我的红米K Pad是天玑9400+，HyperOS 2.0.1",
+        {"chip_name": "Dimensity 9400+ (mt6991)"},
+    ),
+    "a model code alone": ("PKM110 打不开", {"chip_name": "Dimensity 8350 (mt6897)"}),
+    "two chips": ("天玑9400能用，天玑9500不行", {"platform": ""}),
+    "another chip's path": ("芯片: MT6899\n读取 aot/mt6991/dit0.bin", {"platform": "mt6899"}),
+    "healthy": (GOOD.replace("rc=6", "rc=0"), {"causes": (), "adapter": NEW, "device_count": 2}),
+    "the usual adapter": (
+        f"芯片: MT6991\n已加载: {OLD}\n设备: [mtk-gpu, mtk-dsp, mtk-mdla]\ndit0 rc=0 vae rc=0",
+        {"causes": (), "device_count": 3},
+    ),
+    "adapters tried in turn": (
+        f"SoC: MT6993\nloaded {OLD}: 0 devices\nloaded {NEW}: 2 devices",
+        {"causes": (), "adapter": NEW},
+    ),
+    "memory to spare": (GOOD, {"causes": ("compile-failed",)}),
+    "memory fell": (
+        GOOD.replace("dit0 编译 rc=6\n", "") + "vae 编译 rc=6，可用内存 3782 MB",
+        {"causes": ("out-of-memory",)},
+    ),
+    "memory in doubt": (
+        GOOD.replace("6,095", "3,782"),
+        {"causes": ("unknown",), "possible_causes": ("out-of-memory",)},
+    ),
+    "a cache in doubt": (
+        GOOD.replace("编译", "从缓存恢复").replace("0 个", "5 个"),
+        {"causes": ("unknown",), "possible_causes": ("foreign-cache",)},
+    ),
+    "no devices, on a chip with one adapter": (
+        f"芯片: MT6897\n已加载: {OLD}\n设备数: 0",
+        {"causes": (), "device_count": 0, "outcome": "failed"},
+    ),
+    "it worked": ("天玑9400 生成成功，很快", {"outcome": "worked"}),
+    "it did not": ("天玑9400 从来没有生成成功过", {"outcome": "unclear"}),
+    "adb's words": ("adb: no devices/emulators found", {"device_count": None}),
+}
+
+
+@pytest.mark.parametrize(("text", "expected"), REPORTS.values(), ids=REPORTS)
+def test_free_text(text, expected):
+    report = read(text)
+    assert {key: getattr(report, key) for key in expected} == expected
+
+
+def test_the_matrix_s_patterns_read_any_language(tmp_path):
+    facts = r"log_facts: {library: '어댑터 (?P<name>\S+) 장치 (?P<count>\d+)'}"
+    matrix = load(tmp_path, edited("driver: instrument", facts))
+    report = read(f"MT6993\n어댑터 {OLD} 장치 0", matrix)
+    assert (report.chip, report.causes) == ("9500", ("wrong-adapter",))
+
+
+def documented_report():
+    return re.search(r"```json\n(.*?)```", (ROOT / "docs/explain.md").read_text("utf-8"), re.S)[1]
+
+
+def test_the_documented_and_the_stored_json_report():
+    stored = (ROOT / "tests/formats/release-2/user-report.json").read_text("utf-8")
+    for text in (documented_report(), stored):
+        report = read(text)
+        assert (report.platform, report.build, report.free_memory_mb) == ("mt6993", "104", 5980)
+        assert (report.causes, report.outcome) == (("wrong-adapter",), "failed")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('{"farm_report": 2}', "format 2"),
+        ('{"farm_report": 1, "cache_files": "many"}', "cache_files is wrong"),
+        ('{"farm_report": 1, "events": [{"event": "graph"}]}', "name is wrong"),
+        ('{"farm_report": 1, "eve', "damaged JSON report"),
+    ],
+)
+def test_a_wrong_json_report(text, words):
+    with pytest.raises(InputError, match=words):
+        read(text)
+
+
+@pytest.fixture
+def pile(tmp_path):
+    folder = tmp_path / "reports"
+    (folder / "more").mkdir(parents=True)
+    hostile = "芯片: MT6991\n系统: <script>alert(1)</script>\x1b[2J{{7*7}}\n生成成功"
+    files = {
+        "a.txt": SELF_CHECK.encode(),
+        "a again.txt": (SELF_CHECK.replace("\n", "\r\n") + "\r\n").encode("gbk"),
+        "more/b.gz": gzip.compress(SELF_CHECK.replace("6,095", "7000").encode("utf-16")),
+        "more/c.txt": SELF_CHECK.replace("104", "105").encode(),
+        "<img src=x>.txt": hostile.encode(),
+        "photo.png": b"\x89PNG" + bytes(range(256)),
+        "cut.zip": b"PK\x03\x04 and no more",
+        "empty.txt": b"",
+        "thanks.txt": "谢谢".encode(),
+        ".DS_Store": b"\0\1",
+    }
+    for name, data in files.items():
+        (folder / name).write_bytes(data)
+    return folder
+
+
+def test_a_folder_is_grouped(pile, tmp_path):
+    os.mkfifo(pile / "pipe")
+    (pile / "link.txt").symlink_to(pile / "a.txt")
+    found = json.loads(explain(pile, "--json", "--html", tmp_path / "page.html"))
+    groups = [(each["build"], each["cause"], each["count"]) for each in found["groups"]]
+    assert groups == [("104", "wrong-adapter", 2), ("105", "wrong-adapter", 1), (None, None, 1)]
+    assert (found["format"], found["reports"], found["repeats"]) == (1, 4, 1)
+    unread = {Path(each["file"]).name for each in found["unread"]}
+    assert unread == {"photo.png", "cut.zip", "empty.txt", "thanks.txt", "pipe", "link.txt"}
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert "&lt;script&gt;" in page
+    assert "{{7*7}}" in page
+    assert not re.search("<script|<img|\x1b", page)
+    text = explain(pile)
+    assert "2  wrong-adapter: Dimensity 9500 (mt6993), firmware ColorOS 16.0.1, build 104" in text
+    assert "\x1b" not in text
+
+
+def test_a_zip_is_grouped_like_its_folder(pile, tmp_path):
+    with zipfile.ZipFile(archive := tmp_path / "all.zip", "w") as file:
+        for path in sorted(pile.rglob("*")):
+            file.write(path, path.relative_to(pile))
+    assert explain(archive).replace(str(archive), "") == explain(pile).replace(str(pile), "")
+    assert json.loads(explain(archive, "--json", "--group"))["reports"] == 4
+
+
+def test_a_folder_with_no_report_is_an_error(tmp_path):
+    with pytest.raises(InputError, match="no report could be read"):
+        explain(tmp_path)
