@@ -50,7 +50,7 @@ def _label(words: str) -> re.Pattern[str]:
 
 
 _VALUE = r"([^\s,;|。\"](?:[^\s,;|。\"]| (?! )){0,199})"
-_IS = r"[ *\"\t]{0,20}(?:[:=|】\]]|是|为|有|只有|只剩|还剩|is|was|of)?[ *\"\t]{0,20}"
+_IS = r"[ *\"\t]{0,20}(?:[:=|】\]]|是|为|有|只有|只剩|还剩|还有|is|was|of)?[ *\"\t]{0,20}"
 _CHIP = _label(
     r"芯片(?:型号|平台)?|处理器|平台|晶片|處理器|soc(?:[ _]?(?:model|型号))?|chip(?:set)?|cpu"
     r"|processor"
@@ -89,7 +89,7 @@ _BUILD = _rx(
 )
 _VERSION = _label(r"(?:应用|软件|app ?)?版本号?|(?:app[ _]?)?version|app|应用")
 _TIER = _label(r"档位|tier")
-_ADAPTER = _rx(r"libneuron\w*_adapter[\w.]*?\.so")
+_ADAPTER = _rx(r"libneuron\w{0,20}_adapter[\w.]{0,20}?\.so")
 _UNVERSIONED = _rx(r"unversioned adapter|(?:无|不带|没有)版本号?的?(?:适配器|adapter|库)")
 _ABSENT = _rx(
     r"fail|\bnot\b|n't|unable|missing|absent|denied|skip|失败|不存在|未|无法|没有找到|缺|✗|✘|❌"
@@ -103,7 +103,7 @@ _LISTED = _rx(
 _NEURON_VERSION = _rx(
     r"(?:(?:neuron|adapter|runtime|library|适配器|运行时|运行库|库)[ _]?(?:api|sdk)? ?(?:version"
     r"|版本号?)"
-    rf"{_IS}|libneuron\S+\.so[^\n]{{0,30}}?\n?[^\n]{{0,30}}?(?<![\w.]))v?((?:[5-9]"
+    rf"{_IS}|libneuron[\w.]{1, 50}\.so[^\n]{{0,30}}?\n?[^\n]{{0,30}}?(?<![\w.]))v?((?:[5-9]"
     rf"|1[0-2])\.\d{{1,3}}\.\d{{1,3}})(?![\w.]\w)"
 )
 _DEVICES = _rx(
@@ -125,12 +125,10 @@ _GRAPH = _rx(
 )
 _AMOUNT = r"(\d[\d,]{0,14}(?:\.\d+)?) ?([KMG])(?:i?B)?\b"
 _FREE = _rx(
-    r"(?:(?:可用|剩余|空闲)(?:运行)?(?:内存|記憶體|ram)|内存(?:可用|剩余|还剩|只剩)|memavailable"
-    r"|avail_?mem"
-    rf"|(?:free|available)[ _](?:memory|ram|mem)|(?:memory|ram)[ _](?:free|available))"
-    rf"(?: ?\([^)\n]{{0,20}}\))?{_IS}"
-    rf"{_AMOUNT}(?: ?(?:->|→) ?{_AMOUNT})?|{_AMOUNT} (?:of (?:memory|ram) )?(?:free\b|可用)(?! ?"
-    rf"(?:storage|space|disk|存储|空间))"
+    r"(?:(?:可用|剩余|空闲)(?:运行)?(?:内存|記憶體|ram)|内存[: ]{0,2}(?:可用|剩余|还剩|只剩)"
+    r"|memavailable|avail_?mem|(?:free|available)[ _](?:memory|ram|mem)|(?<=[(,] )free|(?<=\()free"
+    rf"|(?:memory|ram)[ _:]{{1,2}}(?:free|available))(?: ?\([^)\n]{{0,20}}\))?{_IS}"
+    rf"{_AMOUNT}(?: ?(?:->|→) ?{_AMOUNT})?|{_AMOUNT} (?:of (?:memory|ram) )?(?:free\b|可用)"
 )
 _STORAGE = _rx(r"storage|disk|space|存储|空间|\bGC\b|heap")
 _CACHES = _rx(
@@ -223,7 +221,7 @@ def _library(lines: Sequence[str], text: str) -> tuple[Library | None, tuple[str
             continue
         # A name on a line of its own belongs to the heading above.
         heading = previous if previous.rstrip().endswith(":") else ""
-        for clause in re.split(r"[;。]|,(?! *(?:/\S+/)?libneuron)", line):
+        for clause in re.split(r"[;。]|,(?! *(?:/[\w/]{1,60}/)?libneuron)", line):
             names, words = _ADAPTER.findall(clause), heading + _ADAPTER.sub("", clause)
             if not names or _ABSENT.search(words):
                 continue
@@ -250,6 +248,9 @@ def _devices(text: str) -> tuple[str, ...] | None:
 
 
 def _graphs(line: str) -> Iterator[Graph]:
+    # Such as "结果码: dit0=0 vae=6".
+    if re.match(r"(?i)\W*(?:结果码|返回码|result codes?)", line):
+        line = re.sub(r"(?<=[A-Za-z0-9]) ?[=:] ?(?=\d)", " rc=", line)
     start = 0
     for match in _CODE.finditer(line):
         before, start = line[start : match.start()], match.end()
@@ -263,7 +264,7 @@ def _graphs(line: str) -> Iterator[Graph]:
 
 def _free_memory(line: str) -> Iterator[int]:
     for match in _FREE.finditer(line):
-        if match[5] and _STORAGE.search(line):
+        if not re.search("(?i)mem|ram|内存|記憶體", match[0]) and _STORAGE.search(line):
             continue
         found = match.groups()
         for figure, unit in zip(found[::2], found[1::2], strict=True):

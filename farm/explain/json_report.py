@@ -39,7 +39,9 @@ def read_json(text: str) -> tuple[Stated | None, str]:
     """The facts that it states, if it is our report, and the text that is left to read."""
     is_studio, is_ours = '"logcatMessages"' in text, '"farm_report"' in text
     try:
-        data = json.loads(text, strict=False)
+        data, end = json.JSONDecoder(strict=False).raw_decode(text)
+        if text[end:].strip() and not is_ours:
+            return None, text
         if isinstance(data, dict) and "farm_report" in data:
             return _from_report(data)
         return None, "\n".join(_from_studio(data) if is_studio else _flat("", data))
@@ -56,7 +58,7 @@ def read_json(text: str) -> tuple[Stated | None, str]:
 
 
 def _from_report(data: dict[str, Any]) -> tuple[Stated, str]:
-    if str(data["farm_report"]) != str(FORMAT):
+    if data["farm_report"] not in (FORMAT, str(FORMAT)):
         message = (
             f"the report has format {data['farm_report']!r:.20}, and this version reads {FORMAT}"
         )

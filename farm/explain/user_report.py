@@ -79,10 +79,11 @@ def printable(text: str, longest: int = 200) -> str:
 def opened(text: Text) -> tuple[Stated | None, str, Iterator[str]]:
     """What a JSON report states, the first block of the text to read, and the other blocks."""
     first = next(text.blocks, "")
-    if not re.match(r"\s*(?:```\w*\s*)?\{", first):
+    # People paste the report into a message, with words of their own around it.
+    start = re.match(r"\s*(\{)", first) or re.search(r'(\{)\s*"farm_report"', first)
+    if not start:
         return None, first, text.blocks
-    whole = re.sub(r"^\s*```\w*|```\s*$", "", "".join([first, *text.blocks]))
-    return *read_json(whole), iter(())
+    return *read_json("".join([first[start.start(1) :], *text.blocks])), iter(())
 
 
 def read_report(text: Text, matrix: Matrix | None = None, package: str = "") -> UserReport:

@@ -21,7 +21,7 @@ __all__ = ["Evidence", "diagnose", "possible_causes"]
 _ORDER = (
     "phone-rebooted", "phone-lost", "storage", "undeclared-library", "wrong-adapter",
     "foreign-cache", "access-denied", "adapter-not-loadable", "dispatch-not-loadable",
-    "library-not-loadable", "download-failed", "corrupt-asset", "out-of-memory",
+    "library-not-loadable", "download-failed", "missing-asset", "corrupt-asset", "out-of-memory",
     "apusys-open-failed", "compile-failed", "compiled-network-rejected", "empty-kernel",
     "gpu-failed", "native-crash", "java-crash", "anr", "backend-fallback", "app-died",
 )  # fmt: skip

@@ -122,6 +122,11 @@ REPORTS = {
         f"芯片: MT6897\n已加载: {OLD}\n设备数: 0",
         {"causes": (), "device_count": 0, "outcome": "failed"},
     ),
+    "memory beside each code": (
+        f"Library: {OLD}, 3 devices\ndit0: rc=0 (free 6095 MB)\nvae: rc=6 (free 3782 MB)",
+        {"causes": ("out-of-memory",)},
+    ),
+    "a guess": ("会不会内存不足？Please add a fallback to CPU", {"causes": ()}),
     "it worked": ("天玑9400 生成成功，很快", {"outcome": "worked"}),
     "it did not": ("天玑9400 从来没有生成成功过", {"outcome": "unclear"}),
     "adb's words": ("adb: no devices/emulators found", {"device_count": None}),
@@ -147,7 +152,7 @@ def documented_report():
 
 def test_the_documented_and_the_stored_json_report():
     stored = (ROOT / "tests/formats/release-2/user-report.json").read_text("utf-8")
-    for text in (documented_report(), stored):
+    for text in (documented_report(), stored, f"打不开\n```json\n{stored}```\n谢谢"):
         report = read(text)
         assert (report.platform, report.build, report.free_memory_mb) == ("mt6993", "104", 5980)
         assert (report.causes, report.outcome) == (("wrong-adapter",), "failed")

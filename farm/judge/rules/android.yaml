@@ -136,11 +136,18 @@ rules:
     about: named
     symptom: true
     counts: unless-recovered
-    pattern: '^(?P<what>(?:[a-z]\w*\.)+[A-Z][\w$]*(?:Exception|Error)\b.*)'
+    pattern: '^(?:Caused by: )?(?P<what>(?:[a-z]\w*\.)+[A-Z][\w$]*(?:Exception|Error)\b.*)'
     near: '^\s*at [\w$.<>-]+\s*\('
     unless_near: '(?:^|\s)[VDIWEFA](?:/\S|  | \S+\s*:)|FATAL EXCEPTION|, PID: \d|DeadSystem|at com\.android\.server|INSTRUMENTATION_'
     says: 'a stack with no header ends in {what}'
     example: "java.lang.IllegalStateException: no model\n  at com.app.Loader.open(Loader.kt:3)"
+  - cause: java-crash
+    about: named
+    pattern: '^\[(?P<pid>\d+),\d+,(?P<process>[\w.:]+),-?\d+,(?P<what>(?:[a-z]\w*\.)+\w+(?:Exception|Error)),'
+    near: 'am_crash'
+    unless: 'DeadSystem'
+    says: '{who} died of {what}'
+    example: 'I am_crash: [51,0,com.app,1,java.lang.IllegalStateException,no model,A.kt,3]'
   - cause: anr
     about: named
     pattern: '\bANR in (?P<process>[\w.:]+)'

@@ -6,7 +6,7 @@ sources:
 rules:
   - cause: download-failed
     pattern: &errors 'UnknownHostException|Unable to resolve host|Failed host lookup|Could not resolve host|EAI_NODATA|SSL(?:Handshake|PeerUnverified|Protocol)?Exception|CertPathValidatorException|CERTIFICATE_VERIFY_FAILED|SocketTimeoutException|ConnectException|SocketException|StreamResetException|unexpected end of stream|net::ERR_[A-Z_]+|CLEARTEXT communication to|Cleartext HTTP traffic|(?i:\b(?:HTTP(?:/[\d.]+)?(?: error)?(?: code| status)?|(?:response|status|error)\s?code(?: of)?|(?:server|unexpected|bad) (?:returned|response|code|status))\W+[45]\d\d\b)|\b(?:401 Unauthorized|403 Forbidden|404 Not Found|429 Too Many)|FileNotFoundException: https?://|Stop requested with status (?:[45]\d\d|[A-Z_]+ERROR|CANNOT_RESUME|UNHANDLED)'
-    near: '(?i)download|下载|hugging|hf-mirror|modelscope'
+    near: '(?i)download|下载|hugging|hf-mirror|modelscope|https?://\S*(?:model|\.(?:onnx|tflite|mnn|pte|gguf|bin|zip)\b)'
     unless: &others '(?i)analytics|crashlytics|firebase|googleapis|doubleclick|\bads?\b|umeng|bugly|sentry|telemetry|tracking|check\w*update|update\w*check|localhost|127\.0\.0\.1|Finsky|NetworkMonitor'
     unless_details: *others
     says: 'a download failed'
