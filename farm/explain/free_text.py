@@ -121,7 +121,7 @@ _CODE = _rx(
 )
 _GRAPH = _rx(
     r"\b(?:dit|vae|unet|text_?encoder|encoder|decoder|denoiser|transformer|graph)(?:_?\w{1,20}"
-    r"| ?\d)?"
+    r"|[ -]?\d)?"
 )
 _AMOUNT = r"(\d[\d,]{0,14}(?:\.\d+)?) ?([KMG])(?:i?B)?\b"
 _FREE = _rx(

@@ -122,9 +122,12 @@ def _from_the_log(evidence: Evidence) -> bool:
 
 
 def _is_proven(evidence: Evidence, graph: Graph) -> bool:
-    """With no device given, a graph that loaded through a library with an NPU counts."""
+    """With no device given, a library with an NPU counts, unless the log shows another device."""
+    if graph.device:
+        return bool(_NPU.search(graph.device))
     devices = (evidence.loaded.devices if evidence.loaded else None) or ()
-    return any(map(_NPU.search, [graph.device] if graph.device else devices))
+    logged = (event for event, _ in evidence.logged if isinstance(event, Graph))
+    return any(map(_NPU.search, devices)) and all(_may_be_npu(each.device) for each in logged)
 
 
 def _may_be_npu(device: str) -> bool:

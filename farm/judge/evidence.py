@@ -11,7 +11,7 @@ from farm.judge.facts import Asset, Graph, Library
 from farm.judge.log_facts import FactReader, with_all_runtimes
 from farm.judge.logs import LogLine
 from farm.judge.owner import Owner
-from farm.judge.scan import Scan, Sign, scan_log
+from farm.judge.scan import ERROR_TAG, Scan, Sign, scan_log
 from farm.judge.signs import Signs
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class Evidence:
 
     @cached_property
     def scan(self) -> Scan:
-        text = [self.log, self.failure]
+        text = [self.log, *(f"E/{ERROR_TAG}: {line}" for line in self.failure.splitlines())]
         return self.users_log or scan_log(text, self.package, self.patterns, self.log_facts)
 
     @cached_property

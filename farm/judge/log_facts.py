@@ -51,7 +51,8 @@ class FactReader:
         self._own: set[int] = set()
         self._others: set[int] = set()
         self._library = Library("")
-        self._loading = ""
+        self._loading = self._device = ""
+        """The graph that a `loading` line named, and where its lines so far have put it."""
         self._left: tuple[int, int] | None = None
         """Of the last graph: the nodes that no delegate has taken, and all its nodes."""
 
@@ -91,10 +92,11 @@ class FactReader:
             self._library = _library(self._library, values)
             return self._library
         if kind == "loading":
-            self._loading, self._left = values.get("name", ""), None
+            self._loading, self._device, self._left = values.get("name", ""), "", None
             return None
         if kind == "graph":
-            return self._graph(values)
+            graph = self._graph(values)
+            return self._placed(graph) if graph else None
         return _phase(values) if kind == "phase" else _progress(values)
 
     def _graph(self, values: Values) -> Graph | None:
@@ -111,6 +113,13 @@ class FactReader:
             self._left = None
             return graph
         return self._by_nodes(graph, int(taken), int(number(values.get("total", "")) or taken))
+
+    def _placed(self, graph: Graph) -> Graph:
+        """A file may hold several subgraphs. One on the CPU is not undone by the next."""
+        if not graph.name or graph.name != self._loading:
+            return graph
+        self._device = "cpu" if self._device == "cpu" else graph.device or self._device
+        return replace(graph, device=self._device)
 
     def _by_nodes(self, graph: Graph, taken: int, total: int) -> Graph | None:
         """A compiled NPU partition counts as one node, so judge by what is left for the CPU."""

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 _BEFORE, _AFTER, _DETAILS = 40, 40, 12
 """How many lines around a match are read, and how many of its writer's next lines give details."""
+ERROR_TAG = "farm-error"
+"""Marks the lines of the app's own error, which are read after its log."""
 _CHUNK = 16
 _KEPT = 20_000
 """For each rule, and for facts. Past it, the oldest go."""
@@ -76,7 +78,8 @@ class Sign:
 
 
 def quote(line: LogLine) -> str:
-    return f"log line {line.number}: {line.message.strip()[:240]}"
+    place = "the error" if line.tag == ERROR_TAG else f"log line {line.number}"
+    return f"{place}: {line.message.strip()[:240]}"
 
 
 @dataclass

@@ -253,7 +253,9 @@ def test_backend(changes, seconds, cause):
     assert (found and found.cause) == cause
 
 
-@pytest.mark.parametrize("changes", [NO_EVENTS, {"graphs": ()}])
+@pytest.mark.parametrize(
+    "changes", [NO_EVENTS, {"graphs": ()}, {"graphs": (Graph("vae", "compiled"),), "log": XNNPACK}]
+)
 def test_no_evidence_is_no_pass(changes):
     with pytest.raises(Unsupported):
         judge_backend(replace(HEALTHY, **changes), ["vae"], 1, None)

@@ -63,6 +63,12 @@ def test_the_manual_s_patterns_read_a_log_whole_or_line_by_line():
             "load vae\nReplacing 90 out of 90 node(s) with delegate (TfLiteXNNPackDelegate)",
             Graph("vae", "", device="cpu"),
         ),
+        (
+            {"runtimes": "litert", "loading": r"load (?P<name>\w+)"},
+            "load vae\nReplacing 90 out of 90 node(s) with delegate (TfLiteXNNPackDelegate)\n"
+            "Replacing 1 out of 1 node(s) with delegate (DispatchDelegate)",
+            Graph("vae", "", device="cpu"),
+        ),
     ],
 )
 def test_values_as_apps_print_them(patterns, text, last):
