@@ -7,12 +7,14 @@ whole nightly profile on all six.
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support.runs import Outcome
 
 from farm.demo.incidents import ALL_CHIPS, INCIDENTS
 
+ROOT = Path(__file__).parents[2]
 WHOLE = bool(os.environ.get("FARM_EVERY_CHIP"))
 # Written out, so that the demo's own table cannot agree with itself.
 EXPECTED = {
@@ -67,3 +69,24 @@ def test_the_healthy_demo_is_green_under_nightly(tmp_path):
     assert cold["timing"]["kind"] == "cold"
     memory = [sample["available_mb"] for sample in cold["samples"]]
     assert cold["facts"]["lowest MemAvailable"] == f"{min(memory)} MB" and min(memory) < memory[0]
+
+
+def test_a_flat_image_names_its_first_wrong_tensor(tmp_path):
+    keyword = "agrees_with_golden and square-fp16 and 12"
+    run = demo(tmp_path, "int16-table", "--chip", "8400", "-k", keyword).expect(1)
+    for cell in run.cells:
+        assert cell["causes"] == ["flat-image"]
+    named = "`position`, an input of dit0 at step 0. Its bytes are right if read as int16."
+    assert named in run.cells[0]["message"]
+
+
+@pytest.mark.parametrize("driver", ["instrument", "http"])
+def test_a_shifted_schedule_passes_as_a_picture_and_fails_as_a_trace(tmp_path, driver):
+    matrix = ["--matrix", str(ROOT / "demo/http_matrix.yaml")] * (driver == "http")
+    keyword = "square-fp16 and (trace or agrees_with_golden and 12)"
+    run = demo(tmp_path, "shifted-schedule", "--chip", "8300", "-k", keyword, *matrix).expect(1)
+    (failed,) = [cell for cell in run.cells if cell["outcome"] != "passed"]
+    assert len(run.cells) > 1 and failed["causes"] == ["tensor-diverged"]
+    assert "`step_table`, an input of dit0 at step 0" in failed["message"]
+    assert "values for step 1" in failed["message"]
+    assert len(failed["traces"][0]["points"]) == 112
