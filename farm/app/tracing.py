@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import shlex
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -22,6 +23,7 @@ from farm.trace.compare import check_alone, compare_files
 from farm.trace.formats import open_trace
 from farm.trace.shrink import shrink
 
+_PULLS = 4
 _traced: WeakKeyDictionary[Install, dict[bytes, TraceRecord]] = WeakKeyDictionary()
 """By the hash of the image. Several tests can fail on one shared picture."""
 
@@ -58,9 +60,10 @@ def record(install: Install, request: ImageRequest, target: Path) -> bytes:
             else:
                 image, folder = session.ask("trace", request, limit="generate")
         assert folder is not None
-        with install.recorder.step("copy the trace"):
-            for file in files.list_files(phone, folder):
-                phone.pull(file.path, target / file.path.removeprefix(f"{folder}/"))
+        with install.recorder.step("copy the trace"), ThreadPoolExecutor(_PULLS) as pool:
+            paths = [file.path for file in files.list_files(phone, folder)]
+            targets = [target / path.removeprefix(f"{folder}/") for path in paths]
+            list(pool.map(phone.pull, paths, targets))
     finally:
         switch_off(install)
         if folder:

@@ -1,4 +1,4 @@
-"""Writes a trace as an app would: one raw file for each tensor, and then an index."""
+"""Writes a trace as an app would: one raw file of tensors, and an index."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ class Tracer:
     def __init__(self, files: Files | None, folder: str = "") -> None:
         self._files, self._folder = files, folder
         self._index: list[dict[str, object]] = []
+        self._data = bytearray()
 
     def add(
         self,
@@ -28,13 +29,13 @@ class Tracer:
     ) -> None:
         if self._files is None:
             return
-        file = f"{len(self._index)}.raw"
-        self._files.write(f"{self._folder}/{file}", values.tobytes())
-        place = {"file": file, "name": name, "step": step, "graph": graph, "role": role}
-        self._index.append(place | {"dtype": values.dtype.name, "shape": values.shape})
-        self._index[-1]["scale"] = scale
+        place = {"name": name, "step": step, "graph": graph, "role": role}
+        form = {"dtype": values.dtype.name, "shape": values.shape, "scale": scale}
+        self._index.append({"file": "tensors.raw", "offset": len(self._data), **place, **form})
+        self._data += values.tobytes()
 
     def finish(self) -> None:
         if self._files is not None:
+            self._files.write(f"{self._folder}/tensors.raw", bytes(self._data))
             index = json.dumps({"format": 1, "tensors": self._index})
             self._files.write(f"{self._folder}/trace.json", index.encode())
