@@ -52,14 +52,13 @@ def _label(words: str) -> re.Pattern[str]:
 _VALUE = r"([^\s,;|。\"](?:[^\s,;|。\"]| (?! )){0,199})"
 _IS = r"[ *\"\t]{0,20}(?:[:=|】\]]|是|为|有|只有|只剩|还剩|还有|is|was|of)?[ *\"\t]{0,20}"
 _CHIP = _label(
-    r"芯片(?:型号|平台)?|处理器|平台|晶片|處理器|soc(?:[ _]?(?:model|型号))?|chip(?:set)?|cpu"
-    r"|processor"
-    r"|platform|hardware|board"
+    r"芯片(?:型号|平台)?|处理器|平台|晶片|處理器"
+    r"|soc(?:[ _]?(?:model|型号))?|chip(?:set)?|cpu|processor|platform|hardware|board"
 )
 _PART = _rx(r"(?<![\w/])(?:MT ?[68]\d{3}(?:[A-Z](?:_\w)?(?:/[A-Z]{2,4})?)?|SM8\d{3})(?![\d/])")
 _NAME = _rx(
-    r"(?:天玑|天璣|dimensity|(?<=mtk )d|\bd(?=[89]\d[05]0\b))[ _-]?\d{4}(?: ?\+| ?plus\b|[se]\b)?"
-    r"|(?:骁龙|snapdragon) ?8 ?(?:elite(?: gen ?\d)?|gen ?\d)"
+    r"(?:(?:天玑|天璣|dimensity)[ _-]?|\bd(?=[89]\d[05]0))(\d{4}(?: ?\+| ?plus\b|[se]\b)?)(?!\d)"
+    r"|(?:骁龙|snapdragon) ?(8 ?(?:elite(?: gen ?\d)?|gen ?\d))"
 )
 _MODEL = _label(
     r"机型|機型|(?:手机|设备)(?:型号|名称)?|型号|(?:phone|device)(?:[ _]?(?:model|name))?|model"
@@ -68,12 +67,9 @@ _NOT_A_PHONE = _rx(
     r"^(?:\d{1,2}\b|\[|无|none|mt\d{4}$)|mtk-|mdla|/dev/|\.(?:onnx|tflite|mnn|bin|gguf|pte)\b"
     r"|^(?:cpu|gpu|npu|sd|stable|flux|anima|gemma|qwen)|fp16|w8a16|\d{3}x\d{3}"
 )
-_BRAND = _rx(
-    r"(?:小米|红米|一加|真我|荣耀|\b(?:xiaomi|redmi|poco|oppo|vivo|iqoo|realme|oneplus|honor"
-    r"|galaxy))"
-    r"(?: ?(?:find|reno|note|pad|tab|turbo|neo|ace|gt|pro|ultra|max|mini|至尊版"
-    r"|[a-z]?\d{1,3}[a-z]?\b\+?))+"
-)
+_BRANDS = r"小米|红米|一加|真我|荣耀|xiaomi|redmi|poco|oppo|vivo|iqoo|realme|oneplus|honor|galaxy"
+_SERIES = r"find|reno|note|pad|tab|turbo|neo|ace|gt|pro|ultra|max|mini|至尊版"
+_BRAND = _rx(rf"(?<![a-z])(?:{_BRANDS})(?: ?(?:{_SERIES}|[a-z]?\d{{1,3}}[a-z]?\b\+?))+")
 _FIRMWARE = _label(
     r"固件(?:版本)?|系统(?:版本)?|系統|(?:firmware|rom|os|system)(?:[ _]?(?:version|版本))?"
     r"|(?:build )?fingerprint"
@@ -100,29 +96,26 @@ _LOADED = _rx(
 _LISTED = _rx(
     r"found|available|present|libraries|adapters|candidate|发现|找到|检测|扫描|存在|候选|列表"
 )
+_RUNTIME = r"(?:neuron|adapter|runtime|library|适配器|运行时|运行库|库)[ _]?(?:api|sdk)?"
+_AFTER_ADAPTER = r"libneuron[\w.]{1,50}\.so[^\n]{0,30}?\n?[^\n]{0,30}?(?<![\w.])"
+# Neuron's major version is from 5 to 12, which tells it from an app's.
 _NEURON_VERSION = _rx(
-    r"(?:(?:neuron|adapter|runtime|library|适配器|运行时|运行库|库)[ _]?(?:api|sdk)? ?(?:version"
-    r"|版本号?)"
-    rf"{_IS}|libneuron[\w.]{1, 50}\.so[^\n]{{0,30}}?\n?[^\n]{{0,30}}?(?<![\w.]))v?((?:[5-9]"
-    rf"|1[0-2])\.\d{{1,3}}\.\d{{1,3}})(?![\w.]\w)"
+    rf"(?:{_RUNTIME} ?(?:version|版本号?){_IS}|{_AFTER_ADAPTER})"
+    r"v?((?:[5-9]|1[0-2])\.\d{1,3}\.\d{1,3})(?![\w.]\w)"
 )
+_DEVICE_COUNT = r"设备(?:数量?|个数|数目)|設備數量?|device[ _]?count|(?:number of|num_?) ?devices"
+_DEVICE_LIST = r"\d{1,2}(?![\w.])|\[[^\]\n]{0,200}\]|none|无(?!法)|mtk-[\w+, -]{1,80}"
+_DEVICE = r"(?:npu ?)?(?:设备(?!节点)|devices?\b(?! nodes?|:))"
 _DEVICES = _rx(
-    rf"(?:设备(?:数量?|个数|数目)|設備數量?|device[ _]?count|(?:number of"
-    rf"|num_?) ?devices){_IS}(\d{{1,2}})\b"
-    r"|(?:(?:npu ?|可用)?设备(?:列表)?|\bdevices)[ *\"]{0,20}[:=|】] *(\d{1,2}(?![\w.])"
-    r"|\[[^\]\n]{0,200}\]|none|无(?!法)|mtk-[\w+, -]{1,80})"
-    r"|(?<![\w.])(\d{1,2}|no|zero) ?(?:个(?:可用)? ?(?:npu ?)?设备(?!节点)|"
-    r"(?:npu )?devices?\b(?! nodes?|:))"
-    r"|(没有|无)(?:可用|任何)?的? ?(?:npu ?)?设备(?!节点)"
+    rf"(?:{_DEVICE_COUNT}){_IS}(\d{{1,2}})\b"
+    rf"|(?:设备(?:列表)?|\bdevices)[ *\"]{{0,20}}[:=|】] *({_DEVICE_LIST})"
+    rf"|(?<![\w.])(\d{{1,2}}|no|zero) ?(?:个(?:可用)? ?)?{_DEVICE}"
+    rf"|(没有|无)(?:可用|任何)?的? ?{_DEVICE}"
 )
-_CODE = _rx(
-    rf"(?:\brc|(?:result|return|error)[ _]code|返回码|返回值|结果码|错误码"
-    rf"|錯誤碼){_IS}(-?\d{{1,2}})(?!\w|\.\d)"
-)
-_GRAPH = _rx(
-    r"\b(?:dit|vae|unet|text_?encoder|encoder|decoder|denoiser|transformer|graph)(?:_?\w{1,20}"
-    r"|[ -]?\d)?"
-)
+_CODE_WORDS = r"\brc|(?:result|return|error)[ _]code|返回码|返回值|结果码|错误码|錯誤碼"
+_CODE = _rx(rf"(?:{_CODE_WORDS}){_IS}(-?\d{{1,2}})(?!\w|\.\d)")
+_GRAPH_WORDS = r"dit|vae|unet|text_?encoder|encoder|decoder|denoiser|transformer|graph"
+_GRAPH = _rx(rf"\b(?:{_GRAPH_WORDS})(?:_?\w{{1,20}}|[ -]?\d)?")
 _AMOUNT = r"(\d[\d,]{0,14}(?:\.\d+)?) ?([KMG])(?:i?B)?\b"
 _FREE = _rx(
     r"(?:(?:可用|剩余|空闲)(?:运行)?(?:内存|記憶體|ram)|内存[: ]{0,2}(?:可用|剩余|还剩|只剩)"
@@ -168,12 +161,7 @@ def _chip(text: str) -> tuple[str, str, str]:
     labelled = "\n".join(_CHIP.findall(text))
     for part in (labelled, text):
         parts = [found.upper().replace(" ", "") for found in _PART.findall(part)]
-        names = [
-            chips.chip_id(
-                found.removeprefix("d").removeprefix("D") if found[1].isdigit() else found
-            )
-            for found in _NAME.findall(part)
-        ]
+        names = [chips.chip_id("".join(found)) for found in _NAME.findall(part)]
         known = [name for name in dict.fromkeys(names) if chips.platform_for(name)]
         platforms = {chips.family(found[:6]) for found in parts}
         platforms |= {chips.platform_for(name) or name for name in names}
@@ -215,7 +203,7 @@ def _build(text: str) -> str:
 def _library(lines: Sequence[str], text: str) -> tuple[Library | None, tuple[str, ...]]:
     """The loaded library, and every adapter that the phone is said to have."""
     present: list[str] = []
-    loaded = plain_mention = ""
+    loaded = labelled = ""
     for previous, line in zip(["", *lines], lines, strict=False):
         if "libneuron" not in line:
             continue
@@ -229,12 +217,12 @@ def _library(lines: Sequence[str], text: str) -> tuple[Library | None, tuple[str
             if len(names) == 1 and _LOADED.search(words) and "可加载" not in words:
                 loaded = names[0]
             elif len(names) == 1 and not _LISTED.search(words) and re.search(r"[:=|]", words):
-                plain_mention = names[0]
+                labelled = names[0]
     if not present and _UNVERSIONED.search(text):
         present.append("libneuronusdk_adapter.mtk.so")
     adapters, devices = tuple(dict.fromkeys(present)), _devices(text)
     if not loaded and devices is not None:
-        loaded = adapters[0] if len(adapters) == 1 else plain_mention
+        loaded = adapters[0] if len(adapters) == 1 else labelled
     library = Library(loaded, _first(_NEURON_VERSION, text), devices)
     return library if library != Library("") else None, adapters
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal
 
 from farm.android.exits import Exit, parse_exits
 from farm.android.props import Identity, identify, parse_getprop
+from farm.errors import InputError
 from farm.explain.files import Text
 from farm.explain.free_text import MB, TELLING, Stated, read_free_text
 from farm.explain.json_report import read_json
@@ -24,6 +25,11 @@ from farm.matrix import chips
 if TYPE_CHECKING:
     from farm.matrix.schema import Chip, Matrix
 
+Outcome = Literal["failed", "worked", "unclear"]
+
+_OUR_OUTPUT = re.compile(
+    r"<title>Users' reports<|\"repeats\": \d+,\s+\"groups\"|Repeats left out: "
+)
 _FREE_TEXT = 64 * 1024
 """A person's words, and an app's self-check, are within this much of a text's start."""
 _UNPRINTABLE = re.compile(r"[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -56,7 +62,7 @@ class UserReport:
     findings: tuple[Finding, ...]
     possible_causes: tuple[str, ...]
     """What `unknown` is narrowed down to."""
-    outcome: Literal["failed", "worked", "unclear"]
+    outcome: Outcome
     notes: tuple[str, ...]
     log_lines: int
     absent_package: str
@@ -79,6 +85,8 @@ def printable(text: str, longest: int = 200) -> str:
 def opened(text: Text) -> tuple[Stated | None, str, Iterator[str]]:
     """What a JSON report states, the first block of the text to read, and the other blocks."""
     first = next(text.blocks, "")
+    if _OUR_OUTPUT.search(first[:1000]):
+        raise InputError("`farm explain` wrote this file", "Keep its output in another folder.")
     # People paste the report into a message, with words of their own around it.
     start = re.match(r"\s*(\{)", first) or re.search(r'(\{)\s*"farm_report"', first)
     if not start:
@@ -109,9 +117,6 @@ def read_report(text: Text, matrix: Matrix | None = None, package: str = "") -> 
     verdict = decide([Diagnosis(tuple(diagnose(evidence))), Completed()])
     found = tuple(map(_printable, dict.fromkeys([*verdict.findings, *verdict.farm_faults])))
     library, lowest = evidence.loaded or Library(""), evidence.lowest_available
-    failed = (
-        bool(found or evidence.failed_graphs) or stated.worked is False or library.devices == ()
-    )
     return UserReport(
         file=printable(text.name, 1000),
         digest=digest.hexdigest()[:16],
@@ -132,15 +137,18 @@ def read_report(text: Text, matrix: Matrix | None = None, package: str = "") -> 
         free_memory_mb=None if lowest is None else lowest // MB,
         findings=found,
         possible_causes=tuple(possible_causes(evidence) if verdict.cause.name == "unknown" else ()),
-        outcome="failed"
-        if failed
-        else "worked"
-        if stated.worked or evidence.signs.worked()
-        else "unclear",
+        outcome="failed" if found else _outcome(evidence, stated),
         notes=tuple(printable(note, 400) for note in _notes(evidence, found)),
         log_lines=scan.length if scan.is_logcat else 0,
         absent_package=package if package and not scan.names_package else "",
     )
+
+
+def _outcome(evidence: Evidence, stated: Stated) -> Outcome:
+    no_devices = evidence.loaded is not None and evidence.loaded.devices == ()
+    if evidence.failed_graphs or no_devices or stated.worked is False:
+        return "failed"
+    return "worked" if stated.worked or evidence.signs.worked() else "unclear"
 
 
 def _exits(scan: Scan, package: str) -> tuple[Exit, ...]:
@@ -160,11 +168,8 @@ def _from_words(first: str, evidence: Evidence) -> Stated:
     ]
     stated = read_free_text([plain(line.message) for line in lines])
     # In a log, a result code before a success is an error that the app got past.
-    return (
-        replace(stated, graphs=())
-        if evidence.scan.is_logcat and evidence.signs.worked()
-        else stated
-    )
+    recovered = evidence.scan.is_logcat and evidence.signs.worked()
+    return replace(stated, graphs=()) if recovered else stated
 
 
 def _identity(scan: Scan, stated: Stated) -> Identity:
@@ -172,22 +177,13 @@ def _identity(scan: Scan, stated: Stated) -> Identity:
     props = dict(re.findall(r"^(ro\.[\w.]+)=(.*)", text, re.MULTILINE)) | parse_getprop(text)
     found = identify(props)
     tombstone = re.search(r"Build fingerprint: '([^']+)'", text)
-    model = found.model or stated.model
-    by_model = (
-        c
-        for c in chips.catalogue().chips.values()
-        if set(c.models) & set(re.findall(r"\w+", model))
-    )
-    has_chip = bool(found.platform or found.soc_model)
-    return replace(
-        found,
-        platform=found.platform
-        if has_chip
-        else stated.platform or next((c.platform for c in by_model), ""),
-        soc_model=found.soc_model or ("" if has_chip else stated.soc_model),
-        model=model,
-        fingerprint=found.fingerprint or (tombstone[1] if tombstone else ""),
-    )
+    fingerprint = found.fingerprint or (tombstone[1] if tombstone else "")
+    found = replace(found, model=found.model or stated.model, fingerprint=fingerprint)
+    if found.platform or found.soc_model:
+        return found
+    words, known = set(re.findall(r"\w+", found.model)), chips.catalogue().chips.values()
+    by_model = next((chip.platform for chip in known if words & set(chip.models)), "")
+    return replace(found, platform=stated.platform or by_model, soc_model=stated.soc_model)
 
 
 def _fitting(matrix: Matrix, identity: Identity, named: str) -> list[Chip]:

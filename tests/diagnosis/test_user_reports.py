@@ -220,6 +220,12 @@ def test_a_zip_is_grouped_like_its_folder(pile, tmp_path):
     assert json.loads(explain(archive, "--json", "--group"))["reports"] == 4
 
 
+def test_earlier_output_in_the_folder_is_no_report(pile):
+    (pile / "out.json").write_text(explain(pile, "--json", "--html", pile / "out.html"), "utf-8")
+    (pile / "out.txt").write_text(explain(pile), "utf-8")
+    assert json.loads(explain(pile, "--json"))["reports"] == 4
+
+
 def test_a_folder_with_no_report_is_an_error(tmp_path):
     with pytest.raises(InputError, match="no report could be read"):
         explain(tmp_path)
