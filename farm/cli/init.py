@@ -80,6 +80,7 @@ def _own_project(folder: Path, apk: list[Path], driver: str) -> list[tuple[str, 
         ("farm doctor", "what would stop a run on each phone"),
         *_FILL_IN.get(driver, []),
         *enrol,
+        ("farm doctor --rehearse", "try an install on each phone before a long run"),
         ("pytest", "install, download, generate; the images have no golden yet"),
         ("farm golden approve", "once you have looked at them in farm-results/report.html"),
     ]

@@ -102,6 +102,7 @@ def matrix_text(folder: Path, build: Build | None, driver: str, phones: Sequence
         *indented(chip_lines(phones)),
         "",
         "pin_goldens: true  # Approving also keeps each chip's own image, to catch small changes.",
+        "# installs: {confirm: true}  # Confirm a vendor's install prompts, on enrolled phones.",
     ]
     return "\n".join(lines) + "\n"
 

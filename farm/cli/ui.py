@@ -137,7 +137,7 @@ def _chip(matrix: Matrix | None, chip: str | None, serial: str | None) -> str | 
 
 def _choose(lab: Lab, serial: str | None, chip: str | None, wait: float) -> Phone:
     from farm.android.server import AdbServer
-    from farm.pool.discovery import Sighting, Unit
+    from farm.pool.discovery import SeenPhone, Unit
 
     roster = lab.discover()
     if chip and not any(unit.chip.id == chip for unit in roster.units):
@@ -146,7 +146,7 @@ def _choose(lab: Lab, serial: str | None, chip: str | None, wait: float) -> Phon
     if chip and not serial and (booking := lab.book(ready[0], clock.Deadline(wait))):
         ready = [booking.unit]
     ready = [unit for unit in ready if not unit.slot]  # A slot is a phone that STF has not lent.
-    seen: list[Unit | Sighting] = [
+    seen: list[Unit | SeenPhone] = [
         *ready,
         *([] if chip else [other for other in roster.others if other.identity]),
     ]

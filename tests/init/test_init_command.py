@@ -1,5 +1,6 @@
 """`farm init`, through the command line. Every adb server here is the test's own."""
 
+import re
 import shutil
 import sys
 
@@ -126,3 +127,13 @@ def test_a_chip_that_the_catalogue_cannot_tell_goes_by_its_platform(tmp_path):
 @given(st.text() | st.text("${}a\\\"'#: \n，："))
 def test_any_name_stays_text(name):
     assert document.expand(document.parse(f"key: [{quoted(name)}]")) == {"key": [name]}
+
+
+@pytest.mark.parametrize("driver", ["ui", "http", "command"])
+def test_goldens_are_pinned_and_the_commented_keys_load(tmp_path, driver):
+    keys = "installs|compiled_dir|option_defaults|log_facts|  runtimes|  graph|progress|cancel"
+    text, count = re.subn(f"# ({keys}):", r"\1:", matrix_text(tmp_path, None, driver, ()))
+    (tmp_path / "m.yaml").write_text(text)
+    matrix = load_matrix(tmp_path / "m.yaml")
+    assert count >= 7 and matrix.pin_goldens and matrix.installs.confirm
+    assert matrix.app.log_facts.graph[0].action == "restored"
