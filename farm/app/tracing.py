@@ -16,7 +16,7 @@ from farm.app.install import Install
 from farm.app.picture import Picture
 from farm.errors import AppFailure, FarmError, InputError, Unsupported
 from farm.goldens.check import trace_reference
-from farm.judge.facts import Finding, finding
+from farm.judge.facts import Finding
 from farm.matrix.cells import ImageRequest, main_request
 from farm.report.results import TraceFault, TracePoint, TraceRecord
 from farm.trace.compare import check_alone, compare_files
@@ -24,6 +24,7 @@ from farm.trace.formats import open_trace
 from farm.trace.shrink import shrink
 
 _PULLS = 4
+_OTHER_MODEL = ", from another model version"
 _traced: WeakKeyDictionary[Install, dict[bytes, TraceRecord]] = WeakKeyDictionary()
 """By the hash of the image. Several tests can fail on one shared picture."""
 
@@ -77,11 +78,15 @@ def record(install: Install, request: ImageRequest, target: Path) -> bytes:
 def check(install: Install, picture: Picture) -> Finding | None:
     """Traces the picture's request, and judges the trace."""
     traced = _trace(install, picture)
+    approve = shlex.join(["farm", "golden", "approve", str(install.config.results)])
     if traced.first:
-        return finding("tensor-diverged", traced.first.message)
+        fix = f"Fix that tensor. If the change is meant, run `{approve} --new-look`."
+        if _new_model_explains(traced):
+            message = f"the reference trace is from another model version. {traced.first.message}"
+            return Finding("stale-golden", message, fix)
+        return Finding("tensor-diverged", traced.first.message, fix)
     if traced.reference:
         return None
-    approve = shlex.join(["farm", "golden", "approve", str(install.config.results)])
     fix = f"Run `{approve}` on a run of a good build, or set trace.reference."
     return Finding("no-golden", "no reference trace is approved for this request", fix)
 
@@ -101,9 +106,15 @@ def explain(install: Install, picture: Picture) -> str:
         )
         return ""
     if not traced.first:
-        found = "every tensor agrees with the reference" if traced.reference else "no NaN"
+        found = "no wrong tensor" if traced.reference else "no NaN, and has no reference"
         install.recorder.note(f"the request was made again with a trace, which shows {found}")
-    return traced.first.message if traced.first else ""
+    return traced.first.message if traced.first and not _new_model_explains(traced) else ""
+
+
+def _new_model_explains(traced: TraceRecord) -> bool:
+    """New weights change values. They do not make NaN, or bytes that are right as another dtype."""
+    plain_error = traced.first is not None and traced.first.kind == "error"
+    return plain_error and traced.reference.endswith(_OTHER_MODEL)
 
 
 def _trace(install: Install, picture: Picture) -> TraceRecord:
@@ -118,7 +129,9 @@ def _trace(install: Install, picture: Picture) -> TraceRecord:
             except InputError as error:
                 message = error.message.replace(scratch, "the app's trace")
                 raise AppFailure(message, error.fix, cause="protocol-error") from None
-            reference = _reference(install, request)
+            reference, label = _reference(install, request, install.config.subject.model), ""
+            if not reference:
+                reference, label = _reference(install, request, model=""), _OTHER_MODEL
             result = reference and compare_files(
                 reference, folder, limit=settings.limit, common=settings.common
             )
@@ -134,10 +147,13 @@ def _trace(install: Install, picture: Picture) -> TraceRecord:
         variant=request.variant,
         actual=recorder.path_of(name),
         sha256=digest,
-        reference=reference.name if reference else "",
+        reference=reference.name + label if reference else "",
         sound=unsound is None,
     )
-    if first := (result.first if result else unsound):
+    first = result.first if result else None
+    if unsound and (not first or (label and first.kind == "error")):
+        first = unsound
+    if first:
         place = {"name": first.tensor.name, "step": first.tensor.step, "graph": first.tensor.graph}
         traced.first = TraceFault.model_validate(
             {**place, "kind": first.kind, "message": first.message}
@@ -148,7 +164,8 @@ def _trace(install: Install, picture: Picture) -> TraceRecord:
     return traced
 
 
-def _reference(install: Install, request: ImageRequest) -> Path | None:
+def _reference(install: Install, request: ImageRequest, model: str) -> Path | None:
+    """With no `model`, the approved trace of any version will do."""
     config, library = install.config, install.session.library
     if pattern := str(config.matrix.trace.reference or ""):
         named = {key: getattr(request, key) for key in ("seed", "steps")}
@@ -162,7 +179,7 @@ def _reference(install: Install, request: ImageRequest) -> Path | None:
         matrix=config.matrix,
         chip=config.unit.chip.id,
         virtual=config.unit.identity.virtual,
-        model=config.subject.model,
+        model=model,
         firmware=config.unit.identity.fingerprint,
         adapter_version=library.version if library else "",
     )

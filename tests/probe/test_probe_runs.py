@@ -22,7 +22,7 @@ int main(int count, char **words) {
 
 
 def probe(folder, *arguments, code=1):
-    result = run(folder, "farm", "probe", "--json", *arguments)
+    result = run(folder, "farm", "probe", "--json", "--matrix", "device_matrix.yaml", *arguments)
     assert result.returncode == code, result.stdout + result.stderr
     return json.loads(result.stdout), result.stderr
 
