@@ -27,12 +27,12 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change;
 @app.command("list")
 def list_goldens(matrix_file: MatrixOption = None) -> None:
     """Show every golden, and those that are missing, stale or unused in any profile."""
-    from farm.goldens.inventory import take_stock
+    from farm.goldens.inventory import list_entries
     from farm.goldens.store import JOURNAL
     from farm.matrix.load import find_matrix
 
     matrix = find_matrix(matrix_file)
-    entries = take_stock(matrix)
+    entries = list_entries(matrix)
     for entry in entries:
         origin = _origin(entry.golden.provenance) if entry.golden else ""
         _row(entry.status, entry.key, origin, entry.note)

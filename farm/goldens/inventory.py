@@ -33,7 +33,7 @@ def unused(matrix: Matrix) -> list[Golden]:
     return [golden for golden in Store(matrix.goldens).all() if not _in_use(golden, matrix, keys)]
 
 
-def take_stock(matrix: Matrix) -> list[Entry]:
+def list_entries(matrix: Matrix) -> list[Entry]:
     """Every golden, then every request that leaves some chip of the matrix without one."""
     keys, goldens, versions = wanted(matrix), Store(matrix.goldens).all(), Versions(matrix)
     entries = [_entry(golden, matrix, set(keys), versions) for golden in goldens]

@@ -34,7 +34,7 @@ def spread(values: Sequence[float]) -> float:
 
 
 def _throttled(host: Sequence[float], budgets: Budgets) -> Iterator[Finding]:
-    # Medians of up to three runs at each end, so that one hiccup is not taken for heat.
+    # Medians of up to three runs at each end, so that one slow run is not taken for heat.
     edge = max(1, min(3, len(host) // 3))
     start, end = median(host[:edge]), median(host[-edge:])
     if budgets.slowdown and end > start * budgets.slowdown and end - start > budgets.noise:

@@ -11,7 +11,7 @@ from farm.words import some
 
 MISSING = "missing-shard"
 _FIX = "Read the log of that shard's job, run it again, and merge again."
-# A second try never outvotes a failure, and a skip does not stand in for a test that should run.
+# A second try never removes a failure, and a skip does not replace a test that should have run.
 _STRONGEST_LAST = ("skipped", "not-tested", "passed", "failed")
 _STRICTEST_FIRST = ("required", "optional", "bring-up")
 _WHOLE_CHIP = "(all tests)"

@@ -18,7 +18,7 @@ from farm.words import some
 
 
 @dataclass(frozen=True)
-class Culprit:
+class FirstBad:
     good: Build
     bad: Build
     cell: CellRecord
@@ -26,7 +26,7 @@ class Culprit:
 
 
 def read_series(folder: Path) -> list[Build]:
-    """The app's builds in the folder, oldest first. Test APKs and copies are passed over."""
+    """The app's builds in the folder, oldest first. Test APKs and copies are ignored."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder", "Name a folder that holds one APK a build.")
     files = [path for path in sorted(folder.iterdir()) if path.suffix.lower() == ".apk"]
@@ -50,7 +50,7 @@ def read_series(folder: Path) -> list[Build]:
     return builds
 
 
-def bisect(builds: Sequence[Build], run: Callable[[Build], CellRecord]) -> Culprit:
+def bisect(builds: Sequence[Build], run: Callable[[Build], CellRecord]) -> FirstBad:
     """Check both ends, then halve. Only a pass is good, and only a failure is bad."""
     good, bad = 0, len(builds) - 1
     failures: dict[int, CellRecord] = {}
@@ -89,7 +89,7 @@ def bisect(builds: Sequence[Build], run: Callable[[Build], CellRecord]) -> Culpr
         for index, cell in sorted(failures.items())
         if cell.cause != sought
     ]
-    return Culprit(builds[good], builds[bad], failures[bad], notes)
+    return FirstBad(builds[good], builds[bad], failures[bad], notes)
 
 
 class CellRunner:
