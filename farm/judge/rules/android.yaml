@@ -91,7 +91,7 @@ rules:
     about: named
     pattern: '\bsignal:? \d+ \((?P<what>SIG(?:SEGV|ABRT|BUS|ILL|FPE|TRAP|SYS))\)|\b(?P<what2>SIGSEGV|SIGABRT|SIGBUS|SIGILL|SIGTRAP)(?:\s*\(?(?:SEGV_|SI_|BUS_|ILL_|TRAP_)|:? 0x0|: (?:Segfault|Abort))|Abort message: |^\s*#0?0 pc (?:0x)?[0-9a-f]{3}'
     unless_near: '>>> .* <<<|Fatal signal|sysTid=|native: #|signal \d+ \(<|CallStack'
-    earlier: ['(?:Cmdline|[Pp]rocess): (?P<process>[\w.:/~=-]+)']
+    earlier: ['(?:Cmdline|[Pp]rocess(?:\sName)?): ''?(?P<process>[\w.:/~=-]+)']
     says: '{who} died by {what|a signal}'
     example: 'signal 6 (SIGABRT), code -1 (SI_QUEUE), fault addr --------'
   - cause: native-crash

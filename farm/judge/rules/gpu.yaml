@@ -3,15 +3,22 @@ sources:
   - https://github.com/Onion99/KMP-MineStableDiffusion/issues/17
   - https://github.com/google/filament/issues/8028
   - https://github.com/mlc-ai/mlc-llm/issues/112
+  - https://github.com/mlc-ai/mlc-llm/issues/2088
+  - https://github.com/mlc-ai/mlc-llm/issues/1562
   - https://github.com/ggml-org/llama.cpp/issues/5319
   - https://github.com/leegao/bionic-vulkan-wrapper/issues/71
 rules:
+  - cause: undeclared-library
+    counts: if-last
+    pattern: '(?:Cannot|Failed to|Unable to|Could not) (?:open|load|dlopen) libOpenCL(?:\.so)?(?:$|[^\w.-])'
+    says: 'the app could not open OpenCL, which is hidden unless the manifest declares libOpenCL.so'
+    example: 'Check failed: (m_libHandler != nullptr) is false: Error! Cannot open libOpenCL!'
   - cause: out-of-memory
     pattern: 'ErrorOutOf(?:Device|Host)Memory|VK_ERROR_OUT_OF_(?:DEVICE|HOST)_MEMORY|CL_(?:OUT_OF_HOST_MEMORY|MEM_OBJECT_ALLOCATION_FAILURE)|GL_OUT_OF_MEMORY|Memory object allocation failure|Out of host memory|kgsl_sharedmem_alloc.* failed|IOCTL_KGSL_GPUOBJ_ALLOC\) failed|Out of memory error when acquiring GPU memory|vkAllocateMemory failed|clCreate(?:Buffer|Image\w*)\W+(?:failed|error)\W+-(?:4|6)\b|(?i:(?:\bmali|kbase)\w*.*(?:out of memory|\bOOM\b(?: notifier)?.*fail|failed to allocate|alloc\w* fail))'
     says: 'the GPU''s driver had no memory'
     example: 'vk::Device::allocateMemory: ErrorOutOfDeviceMemory'
   - cause: gpu-failed
-    pattern: 'ErrorDeviceLost|DeviceLostError|VK_ERROR_DEVICE_LOST|(?i:(?:gpu|vulkan|webgpu)\b.*device (?:was |is )?lost)|vk(?:QueueSubmit|WaitForFences|CreateComputePipelines)\w* failed|vk::(?:Device|Queue)::\w+: Error(?:Unknown|InitializationFailed)|CL_(?:BUILD_PROGRAM_FAILURE|OUT_OF_RESOURCES|INVALID_(?:WORK_GROUP_SIZE|KERNEL\w*|PROGRAM\w*|COMMAND_QUEUE)|EXEC_STATUS_ERROR\w*)|clBuildProgram\S* (?:failed|error)|clEnqueueNDRangeKernel\S* (?:failed|error)'
+    pattern: 'ErrorDeviceLost|DeviceLostError|VK_ERROR_DEVICE_LOST|(?i:(?:gpu|vulkan|webgpu)\b.*device (?:was |is )?lost)|vk(?:QueueSubmit|WaitForFences|CreateComputePipelines)\w* failed|vk::(?:Device|Queue)::\w+: Error(?:Unknown|InitializationFailed)|CL_(?:BUILD_PROGRAM_FAILURE|OUT_OF_RESOURCES|INVALID_(?:WORK_GROUP_SIZE|KERNEL\w*|PROGRAM\w*|COMMAND_QUEUE|BUFFER_SIZE|IMAGE_SIZE)|EXEC_STATUS_ERROR\w*)|OpenCL (?:build error|Error, code=-(?:[1235789]|[1-7]\d)\b)|clBuildProgram\S* (?:failed|error)|clEnqueueNDRangeKernel\S* (?:failed|error)'
     says: 'the GPU''s driver failed'
     example: 'vk::Queue::submit: ErrorDeviceLost'
   - cause: gpu-failed

@@ -67,7 +67,7 @@ rules:
   - cause: compiled-network-rejected
     counts: if-last
     symptom: true
-    pattern: 'Fail(?:ed)? to (?:load|deserialize|restore model from) compiled network|The header of DLA is invalid|Failed to load DLA file'
+    pattern: 'Fail(?:ed)? to (?:load|deserialize|restore model from) compiled network|The header of DLA is invalid|Failed to load DLA file|Failed to create context from context binary'
     says: 'Neuron refused a compiled graph'
     example: 'Fail to deserialize compiled network (version: 1048588)'
   - cause: unknown

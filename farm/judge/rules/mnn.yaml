@@ -3,6 +3,7 @@ sources:
   - https://github.com/alibaba/MNN/issues/4236
   - https://github.com/alibaba/MNN/issues/3685
   - https://github.com/alibaba/MNN/issues/1751
+  - https://github.com/alibaba/MNN/issues/2945
   - https://github.com/alibaba/MNN/issues/3248
 rules:
   - cause: backend-fallback
@@ -13,7 +14,7 @@ rules:
     example: "Can't Find type=3 backend, use 0 instead"
   # -1001 means that there is no OpenCL at all, and MNN goes on without it.
   - cause: gpu-failed
-    pattern: 'Build program failed|Program build log:.*error|CL ERROR CODE : -(?:[1235789]|[1-7]\d)\b'
+    pattern: 'Build program failed|Error for create pipeline|Program build log:.*error|CL ERROR CODE : -(?:[1235789]|[1-7]\d)\b'
     says: 'the GPU could not build or run a kernel'
     example: 'Build program failed, err:-11 !'
   - cause: out-of-memory
