@@ -73,7 +73,7 @@ class Automator:
         selector = _selector(field, nodes)
         try:
             self._call("setText", selector, text)
-            # The tree shows an emoji as two dots, so it cannot serve to read back.
+            # The tree shows an emoji as two dots, so read the text from the field.
             return str(self._call("getText", selector) or "")
         except LookupError:
             return None
@@ -178,7 +178,7 @@ class Automator:
 
 
 class _Broken(FarmFault):
-    """The server is of no more use, though the phone is."""
+    """The server has stopped working, but the phone still answers."""
 
 
 def _selector(field: Node, nodes: Sequence[Node]) -> dict[str, object]:

@@ -12,7 +12,7 @@ from farm.errors import FarmError, InputError
 
 if TYPE_CHECKING:
     from farm.apk import Build
-    from farm.cli.starter_chips import Seen
+    from farm.cli.starter_chips import AttachedPhone
 
 _FILES = ("conftest.py", "suites/*.py", "android/*.java")
 _SURVEY_SECONDS = 10
@@ -86,11 +86,11 @@ def _own_project(folder: Path, apk: list[Path], driver: str) -> list[tuple[str, 
     ]
 
 
-def _attached(build: Build | None) -> list[Seen]:
-    """The phones that answer. Having none, or no adb, stops nothing."""
+def _attached(build: Build | None) -> list[AttachedPhone]:
+    """The phones that answer. It is no error to have none, or no adb."""
     from farm.android import npu, packages
     from farm.android.props import identify
-    from farm.cli.starter_chips import Seen
+    from farm.cli.starter_chips import AttachedPhone
     from farm.lab import Lab
 
     try:
@@ -107,7 +107,9 @@ def _attached(build: Build | None) -> list[Seen]:
         phone = server.phone(each.serial, _SURVEY_SECONDS)
         try:
             holds = bool(build and build.package and packages.present(phone, build.package))
-            phones.append(Seen(each.serial, identify(phone.props()), npu.survey(phone), holds))
+            phones.append(
+                AttachedPhone(each.serial, identify(phone.props()), npu.survey(phone), holds)
+            )
         except FarmError as error:
             typer.echo(f"{each.serial} is left out: {error.message}")
     if not listed:

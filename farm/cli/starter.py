@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from farm.apk import Build
-from farm.cli.starter_chips import Seen, chip_lines
+from farm.cli.starter_chips import AttachedPhone, chip_lines
 from farm.cli.yaml_text import indented, quoted, remark
 from farm.errors import InputError
 from farm.judge.facts import DECLARATIONS_SDK
@@ -88,7 +88,9 @@ def driver_name(text: str) -> str:
     return text
 
 
-def matrix_text(folder: Path, build: Build | None, driver: str, phones: Sequence[Seen]) -> str:
+def matrix_text(
+    folder: Path, build: Build | None, driver: str, phones: Sequence[AttachedPhone]
+) -> str:
     lines = [
         "# Lines marked TODO hold guesses. Paths are relative to this file.",
         "format: 1",
@@ -107,7 +109,9 @@ def matrix_text(folder: Path, build: Build | None, driver: str, phones: Sequence
     return "\n".join(lines) + "\n"
 
 
-def _app(folder: Path, build: Build | None, driver: str, phones: Sequence[Seen]) -> Iterator[str]:
+def _app(
+    folder: Path, build: Build | None, driver: str, phones: Sequence[AttachedPhone]
+) -> Iterator[str]:
     paths = ", ".join(quoted(_from(folder, path)) for path in build.paths) if build else ""
     if driver == "command":
         yield from ("driver: command", "command:")
@@ -127,7 +131,7 @@ def _app(folder: Path, build: Build | None, driver: str, phones: Sequence[Seen])
         yield from _UNCHANGED_APP.split("\n")
 
 
-def _remarks(build: Build, phones: Sequence[Seen]) -> Iterator[str]:
+def _remarks(build: Build, phones: Sequence[AttachedPhone]) -> Iterator[str]:
     yield remark(f"{build.package} {build.version_name} (version code {build.version_code})")
     if not build.activity:
         yield remark("It has no launcher activity, which the ui and http drivers need.")

@@ -12,7 +12,7 @@ from farm.matrix.chips import candidates, describe, platform_of, possible_chips
 
 
 @dataclass(frozen=True)
-class Seen:
+class AttachedPhone:
     serial: str
     identity: Identity
     stack: NpuStack
@@ -24,7 +24,7 @@ class Seen:
         return [name for name in self.stack.adapters if name in self.stack.public]
 
 
-def chip_lines(phones: Sequence[Seen]) -> list[str]:
+def chip_lines(phones: Sequence[AttachedPhone]) -> list[str]:
     lines = []
     for platform in dict.fromkeys(filter(None, (platform_of(p.identity) for p in phones))):
         mine = [phone for phone in phones if platform_of(phone.identity) == platform]
@@ -33,9 +33,9 @@ def chip_lines(phones: Sequence[Seen]) -> list[str]:
     return lines or ['"9500":  # TODO: your chip. `farm doctor` names that of each phone.']
 
 
-def _by_chip(platform: str, phones: Sequence[Seen]) -> dict[str, list[Seen]]:
-    """A phone whose chip the catalogue cannot tell goes by its platform: never by a guess."""
-    groups: dict[str, list[Seen]] = {}
+def _by_chip(platform: str, phones: Sequence[AttachedPhone]) -> dict[str, list[AttachedPhone]]:
+    """If the catalogue cannot identify a phone's chip, use its platform. Never guess."""
+    groups: dict[str, list[AttachedPhone]] = {}
     for phone in phones:
         alike = [other for other in phones if other.identity.model == phone.identity.model]
         ids = {id_ for other in alike for id_ in possible_chips(other.identity)}
@@ -43,7 +43,7 @@ def _by_chip(platform: str, phones: Sequence[Seen]) -> dict[str, list[Seen]]:
     return groups if all(phone.identity.model for phone in phones) else {platform: list(phones)}
 
 
-def _entry(id_: str, platform: str, phones: Sequence[Seen]) -> list[str]:
+def _entry(id_: str, platform: str, phones: Sequence[AttachedPhone]) -> list[str]:
     names = (
         f"{p.identity.manufacturer} {p.identity.model}: {describe(p.identity)}" for p in phones
     )

@@ -25,7 +25,7 @@ _STEP_SECONDS = 0.08
 
 
 def delete_compiled(process: Process) -> None:
-    """Whoever asks for this wants to compile here, so the next launch does not fetch them again."""
+    """The user wants to compile on this phone, so later launches do not download the graphs."""
     Engine.of(process).clear_cache()
     process.files.write(f"{process.no_backup}/compile-here", b"")
 

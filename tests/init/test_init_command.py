@@ -13,7 +13,7 @@ from farm.android.npu import NpuStack
 from farm.android.props import Identity
 from farm.android.server import AdbServer
 from farm.cli.starter import matrix_text
-from farm.cli.starter_chips import Seen
+from farm.cli.starter_chips import AttachedPhone
 from farm.cli.yaml_text import quoted
 from farm.demo.builds import Flaw, make_build
 from farm.matrix import document
@@ -118,7 +118,7 @@ def test_a_chip_that_the_catalogue_cannot_tell_goes_by_its_platform(tmp_path):
         Identity("mt6897"): "mt6897",
         Identity("zuma", model="Pixel 8"): "zuma",
     }
-    phones = [Seen("s", identity, NpuStack((), (), (), {})) for identity in expected]
+    phones = [AttachedPhone("s", identity, NpuStack((), (), (), {})) for identity in expected]
     matrix = loaded(tmp_path, phones=phones)
     assert {each: match_chip(matrix, each, "s").id for each in expected} == expected
 

@@ -55,7 +55,7 @@ class CommandDriver:
 
     def download(self) -> None:
         if self._command.download:
-            self.run("download", self._command.download, {})
+            self._run("download", self._command.download, {})
 
     def check_request(self, request: ImageRequest) -> None:
         filler = self._filler({**self._values(request), "output": ""})
@@ -107,7 +107,7 @@ class CommandDriver:
         return Filler({**self._places, **values}, "app.command")
 
     def _make_image(self, values: Values) -> bytes:
-        said = self.run("generate", ["{program}", *self._command.args], values)
+        said = self._run("generate", ["{program}", *self._command.args], values)
         try:
             return self._phone.read(values["output"])
         except MissingFile:
@@ -124,7 +124,7 @@ class CommandDriver:
 
     def _push(self) -> None:
         self._refuse_model_files()
-        self._kill()  # A run that lost its cable may have left one going.
+        self._kill()  # A run that lost its connection may have left one running.
         files.remove(self._phone, FOLDER)
         self._phone.push(self._command.program, self._program, 0o755)
         for path in self._command.files:
@@ -152,11 +152,11 @@ class CommandDriver:
                 self._phone.run(["kill", "-9", "--", f"-{pid}", str(pid)], check=False)
 
     def _signal(self, path: str, name: str) -> bool:
-        """Once only: many programs take a second Ctrl-C as an order to abort."""
+        """False if the program is not running."""
         pids = [str(pid) for pid in activity.pids(self._phone, path)]
         return bool(pids) and not self._phone.run(["kill", f"-{name}", *pids], check=False).code
 
-    def run(self, doing: str, template: Sequence[str | list[str]], values: Values) -> str:
+    def _run(self, doing: str, template: Sequence[str | list[str]], values: Values) -> str:
         """Run a whole command. Returns the end of its output, for a message."""
         argv = self._filler(values).words(template)
         output = _Output(self._phone)

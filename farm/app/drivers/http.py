@@ -14,7 +14,7 @@ from farm.app.drivers.base import Cancelled, DriverContext
 from farm.app.drivers.cancel import Cancellation
 from farm.app.drivers.http_message import Message, compose
 from farm.app.drivers.http_server import AppServer
-from farm.app.drivers.replies import HttpResponse, decode_image, misfit
+from farm.app.drivers.replies import HttpResponse, bad_reply, decode_image
 from farm.app.drivers.template import (
     Filler,
     Values,
@@ -105,7 +105,7 @@ class HttpDriver:
             return list(self._by_steps("list_steps", tier))
         counts = self._ask("list_steps", self._http.steps, tier_values(tier))
         if not isinstance(counts, list) or not all(str(n).isdecimal() for n in counts):
-            raise misfit("the step counts are not a list of numbers", counts)
+            raise bad_reply("the step counts are not a list of numbers", counts)
         return [int(count) for count in counts]
 
     def read_notice(self) -> str:
@@ -201,14 +201,14 @@ class HttpDriver:
         try:
             parts = urlsplit(urljoin(route.path, url if isinstance(url, str) else ""))
         except ValueError:
-            raise misfit("the image's address is not a URL", url) from None
+            raise bad_reply("the image's address is not a URL", url) from None
         path = parts.path + f"?{parts.query}" * bool(parts.query)
         if not isinstance(url, str) or not url or not path.startswith("/"):
-            raise misfit("the image's address is not a URL", url)
+            raise bad_reply("the image's address is not a URL", url)
         message = Message("GET", path, route.headers)
         data = self._server.exchange("fetching the image", HttpRequest(path="/"), message)
         if not isinstance(data, bytes):
-            raise misfit(f"{url} is not an image", data)
+            raise bad_reply(f"{url} is not an image", data)
         return data
 
     def _play_start(self) -> None:

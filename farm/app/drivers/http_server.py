@@ -12,7 +12,7 @@ from urllib.parse import quote
 from farm.android import activity
 from farm.app.drivers.base import DriverContext
 from farm.app.drivers.http_message import Message, compose
-from farm.app.drivers.replies import HttpResponse, Reply, brief, misfit, read_replies
+from farm.app.drivers.replies import HttpResponse, Reply, bad_reply, brief, read_replies
 from farm.app.drivers.template import Filler
 from farm.clock import Deadline
 from farm.errors import AppFailure, FarmFault, PhoneLost
@@ -77,7 +77,7 @@ class AppServer:
     ) -> Any:
         """The reply's result; or its bytes, if it is an image."""
         result, last = None, None
-        self._check_wanted()
+        self._check_still_awaited()
         try:
             with self._send(message, timeout) as response:
                 if response.status >= 300:
@@ -101,7 +101,7 @@ class AppServer:
             self.check_alive(doing)
             if last is None or last.progress(route):
                 self._raise_ended(doing, "the reply stopped short")
-            raise misfit(f"the reply to {doing} has no `{route.result}`", last.data)
+            raise bad_reply(f"the reply to {doing} has no `{route.result}`", last.data)
         return result
 
     def get_ready(self, seconds: float | None = None) -> None:
@@ -116,7 +116,7 @@ class AppServer:
             self._play_start()
         why = ""
         for _ in Deadline(seconds).polls(_POLL_SECONDS):
-            self._check_wanted()
+            self._check_still_awaited()
             if not (why := self._why_not_ready()):
                 self.ready = True
                 return
@@ -143,7 +143,7 @@ class AppServer:
             return repr(error)
         return f"{ready.path} answers HTTP {status}" if status >= 300 else ""
 
-    def _check_wanted(self) -> None:
+    def _check_still_awaited(self) -> None:
         if self._context.cancelled.is_set():
             raise FarmFault("the farm has stopped waiting for the app", cause="interrupted")
 
@@ -163,6 +163,6 @@ class AppServer:
 
     def _raise_ended(self, doing: str, how: str) -> NoReturn:
         """The server may be a child process, which dies while the app lives on."""
-        self._check_wanted()
+        self._check_still_awaited()
         self.check_alive(doing)
         raise AppFailure(f"the app's server hung up during {doing}: {how}", cause="app-died")

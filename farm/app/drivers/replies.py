@@ -105,17 +105,17 @@ def read_replies(response: HTTPResponse) -> Iterator[Reply]:
     elif kind.endswith(("ndjson", "jsonl")):
         yield from (Reply.parse(line) for line in _lines(response) if line.strip())
     elif body := b"".join(_chunks(response)):
-        # By its first bytes, since small servers label everything alike.
+        # Check the first bytes too: small servers send one content type for everything.
         image = body.startswith((b"\x89PNG", b"\xff\xd8\xff", b"RIFF")) or kind.startswith("image/")
         yield Reply(body) if image else Reply.parse(body)
 
 
 def _chunks(response: HTTPResponse, limit: float = _LARGEST) -> Iterator[bytes]:
-    """`readline` and `read(n)` take a cut for the end, and this does not."""
+    """Raises if the connection breaks. `readline` and `read(n)` would treat that as the end."""
     while chunk := response.read1(1 << 18):
         limit -= len(chunk)
         if limit < 0:
-            raise misfit("the reply is too large", f"over {_LARGEST >> 20} MB")
+            raise bad_reply("the reply is too large", f"over {_LARGEST >> 20} MB")
         yield chunk
     if response.length:
         raise IncompleteRead(b"", response.length)
@@ -129,7 +129,7 @@ def _lines(response: HTTPResponse) -> Iterator[bytes]:
             *lines, held = held.split(b"\n")
             yield from map(bytes, lines)
         if len(held) > _LARGEST:
-            raise misfit("an event is too large", f"over {_LARGEST >> 20} MB")
+            raise bad_reply("an event is too large", f"over {_LARGEST >> 20} MB")
     yield bytes(held)
 
 
@@ -158,7 +158,7 @@ def decode_image(value: object, encoding: str, size: Size) -> bytes:
         text = "".join(value.rpartition("base64,")[2].split())
         data = base64.b64decode(text + "=" * (-len(text) % 4), b"-_", validate=True)
     except ValueError as error:
-        raise misfit(f"the image is not base64 ({error})", value) from None
+        raise bad_reply(f"the image is not base64 ({error})", value) from None
     if encoding != "rgb":
         return data
     channels, rest = divmod(len(data), size.width * size.height)
@@ -170,7 +170,7 @@ def decode_image(value: object, encoding: str, size: Size) -> bytes:
     return file.getvalue()
 
 
-def misfit(problem: str, value: object) -> AppFailure:
+def bad_reply(problem: str, value: object) -> AppFailure:
     fix = "compare `result` and `encoding` in app.http with what the server sends"
     return AppFailure(f"{problem}: {brief(value)}", fix, cause="protocol-error")
 

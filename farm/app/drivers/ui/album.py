@@ -36,11 +36,11 @@ class Album:
         return bool(self._list() - self._old)
 
     @property
-    def arrivals(self) -> frozenset[RemoteFile]:
+    def unusable(self) -> frozenset[RemoteFile]:
         """The new files that are not such an image: unfinished, damaged or of another size."""
         return frozenset(self._tried)
 
-    def largest_arrival(self) -> bytes:
+    def largest_unusable(self) -> bytes:
         return self._read(max(self._tried, key=lambda file: file.bytes))[0]
 
     def _read(self, file: RemoteFile) -> tuple[bytes, Size | None]:

@@ -130,7 +130,7 @@ class UiDriver:
             self._context.emit(progress)
 
         screen, deadline = self._screen, Deadline(seconds)
-        screen.spared = tuple(each for step in getattr(self._ui, name) for each in step.read)
+        screen.keep_showing = tuple(each for step in getattr(self._ui, name) for each in step.read)
         screen.on_progress = report
         screen.open()
         late = "download-timeout" if name == "download" else "timeout"

@@ -28,7 +28,7 @@ class Gallery:
     def add(self, name: str, file: InputFile) -> None:
         """The file becomes the newest. If it is not listed, a tap would pick someone's photo."""
         if not self._added:
-            files.remove(self._phone, FOLDER)  # A run that lost its cable may have left some.
+            files.remove(self._phone, FOLDER)  # A run that lost its connection may have left some.
         name = self.name(name, file)
         self._added.append(path := f"{FOLDER}/{name}")
         self._phone.push(file.data, path)

@@ -103,14 +103,14 @@ class Generation:
 
     def _take(self, deadline: Deadline) -> bytes:
         album = self._album
-        arrivals, quiet = album.arrivals, Deadline(_WRITE_SECONDS)
+        unusable, quiet = album.unusable, Deadline(_WRITE_SECONDS)
         for _ in self._screen.looks(deadline):
             if data := album.new_image(self._size):
                 return data
-            if album.arrivals != arrivals or self._screen.working:
-                arrivals, quiet = album.arrivals, Deadline(_WRITE_SECONDS)
-            elif arrivals and quiet.expired:
-                return album.largest_arrival()  # for the image check to say what is wrong with it
+            if album.unusable != unusable or self._screen.working:
+                unusable, quiet = album.unusable, Deadline(_WRITE_SECONDS)
+            elif unusable and quiet.expired:
+                return album.largest_unusable()  # for the image check to say what is wrong with it
         raise AppFailure(
             f"no new image came to {album.folder} in {deadline.seconds:g} s. "
             + not_found((), self._screen.nodes),

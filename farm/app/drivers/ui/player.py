@@ -16,13 +16,13 @@ from farm.matrix.ui import SWITCH_STATES, Step, Target
 
 NOT_ON_SCREEN = "not-on-screen"
 GRACE_SECONDS = 2
-"""How long something that may never come is given to come."""
+"""How long to wait for something that may never appear."""
 _FIRST_SWEEP, _FIRST_SWEEP_OF_WAIT, _NEXT_SWEEP = 0.5, 5, 15
 _TYPING_ATTEMPTS = 3
 _LONGEST_LIST = 300  # swipes
 _FIX = "Check the step with `farm ui try`, and the selector with `farm ui dump`."
 
-Seeker = Callable[[list[Node]], Node | None]
+Finder = Callable[[list[Node]], Node | None]
 
 
 class Player:
@@ -102,7 +102,7 @@ class Player:
         slider = self._slider(step, step.slide)
         if slider.move_to(wanted):
             return
-        # A slow label can mislead one search, so only a second one convicts.
+        # A slow label can mislead one search, so search again before failing.
         stops = slider.stops()
         if wanted not in stops or not slider.move_to(wanted):
             offered = ", ".join(f"{stop:g}" for stop in stops)
@@ -115,7 +115,7 @@ class Player:
         deadline = Deadline(step.timeout) if step.timeout else self.deadline
         ready = _enabled(lambda nodes: find(step.wait, nodes))
         if ready(self._before_tap):
-            self._outlast(ready, deadline)
+            self._wait_for_old_view(ready, deadline)
         if not self._seek(ready, deadline, _FIRST_SWEEP_OF_WAIT):
             cause = NOT_ON_SCREEN if step.timeout else self._late_cause
             raise self._absent(step.wait, deadline.seconds, cause)
@@ -127,7 +127,7 @@ class Player:
         deadline, absences = Deadline(step.timeout) if step.timeout else self.deadline, 0
         for nodes in self._screen.looks(deadline):
             # The tree is empty for a moment between two screens.
-            absent = nodes and not self._catch_up(nodes) and not find(step.gone, nodes)
+            absent = nodes and not self._make_late_tap(nodes) and not find(step.gone, nodes)
             if (absences := absences + 1 if absent else 0) == 2:
                 self._missed.clear()
                 return
@@ -200,17 +200,17 @@ class Player:
             raise AppFailure(f"{found.words!r} {lacks}", fix, cause=NOT_ON_SCREEN)
         raise self._absent(label, seconds)
 
-    def _outlast(self, seeker: Seeker, deadline: Deadline) -> None:
-        """What was there before the last tap may be the last image's, so let it go first."""
+    def _wait_for_old_view(self, finder: Finder, deadline: Deadline) -> None:
+        """A view from before the last tap may belong to the last image: wait until it is gone."""
         grace = Deadline(GRACE_SECONDS)
         for nodes in self._screen.looks(deadline):
-            if not seeker(nodes) or (grace.expired and not self._screen.working):
+            if not finder(nodes) or (grace.expired and not self._screen.working):
                 return
 
-    def _reach(self, seeker: Seeker, deadline: Deadline, keep_missed: bool = False) -> Node | None:
+    def _reach(self, finder: Finder, deadline: Deadline, keep_missed: bool = False) -> Node | None:
         """The node, once it has stopped moving and no keyboard covers it."""
         last = None
-        while node := self._seek(seeker, deadline, keep_missed=keep_missed):
+        while node := self._seek(finder, deadline, keep_missed=keep_missed):
             still = last is not None and node.box == last.box
             if (still and not self._screen.uncover(node)) or deadline.expired:
                 break
@@ -219,25 +219,25 @@ class Player:
 
     def _seek(
         self,
-        seeker: Seeker,
+        finder: Finder,
         deadline: Deadline,
         first_sweep: float = _FIRST_SWEEP,
         keep_missed: bool = False,
     ) -> Node | None:
         screen, sweep = self._screen, Deadline(first_sweep)
         for nodes in screen.looks(deadline):
-            if self._catch_up(nodes):
+            if self._make_late_tap(nodes):
                 continue
-            node = seeker(nodes)
+            node = finder(nodes)
             if not node and sweep.expired and not screen.working:
-                node = next(filter(None, map(seeker, screen.sweep())), None)
+                node = next(filter(None, map(finder, screen.sweep())), None)
                 sweep = Deadline(_NEXT_SWEEP)
             if node:
                 self._missed = self._missed if keep_missed else []
                 return node
         return None
 
-    def _catch_up(self, nodes: list[Node]) -> bool:
+    def _make_late_tap(self, nodes: list[Node]) -> bool:
         """Make an optional tap whose target has come late."""
         for target in self._missed:
             if (node := find(target, nodes)) and node.enabled:
@@ -269,5 +269,5 @@ class _NoStop(Exception):
     """The slider cannot be set to the value."""
 
 
-def _enabled(seeker: Seeker) -> Seeker:
-    return lambda nodes: node if (node := seeker(nodes)) and node.enabled else None
+def _enabled(finder: Finder) -> Finder:
+    return lambda nodes: node if (node := finder(nodes)) and node.enabled else None

@@ -1,4 +1,4 @@
-"""The app's screen. Every look at it also looks for trouble."""
+"""The app's screen. Each look also checks for errors, dialogs and the app's death."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from farm.matrix.ui import Target, UiSettings
 
 SYSTEM_BARS = "com.android.systemui"
 _QUICKEST_POLL, _SLOWEST_POLL = 0.03, 1.0
-_PULSE_SECONDS = 2
+_ALIVE_CHECK_SECONDS = 2
 _REACTION_SECONDS = 1
 _BACKGROUND_POLL = 0.1
 _SWIPES = 12
@@ -37,13 +37,13 @@ class Screen:
         """The last look, with the app's windows first."""
         self.progress: Reading | None = None
         self.on_progress: Callable[[Reading], None] = lambda _: None
-        self.spared: Target = ()
+        self.keep_showing: Target = ()
         """Nothing is dismissed while this shows."""
         self._keyboard: list[Node] = []
         self._toast = ""
         self._after_look: Callable[[], None] = lambda: None
         self._pids: set[int] = set()
-        self._pulse = Deadline(0)
+        self._next_alive_check = Deadline(0)
 
     @property
     def working(self) -> bool:
@@ -81,11 +81,15 @@ class Screen:
         self._check_android()
         if error := find(self._ui.errors, self.nodes):
             raise AppFailure(f"the app shows an error: {self._message(error)}")
-        if self._pulse.expired or all(n.package != self._context.package for n in self.nodes):
+        if self._next_alive_check.expired or all(
+            n.package != self._context.package for n in self.nodes
+        ):
             self._check_alive()
         self._follow_progress()
-        if (nuisance := find(self._ui.dismiss, self.nodes)) and not find(self.spared, self.nodes):
-            self.automator.tap(*nuisance.box.centre)
+        if (popup := find(self._ui.dismiss, self.nodes)) and not find(
+            self.keep_showing, self.nodes
+        ):
+            self.automator.tap(*popup.box.centre)
             self.nodes = []  # What it covered is read at the next look.
         self._after_look()
         return self.nodes
@@ -121,7 +125,7 @@ class Screen:
         self.uncover(None)
         boxes = {n.box for n in self.nodes if n.scrollable and n.visible and not n.editable}
         for box in sorted(boxes, key=lambda box: -box.width * box.height):
-            for start, end in (_stroke(box), _stroke(box)[::-1]):
+            for start, end in (_scroll_swipe(box), _scroll_swipe(box)[::-1]):
                 for _ in range(swipes):
                     before = self.nodes
                     self.automator.swipe(start, end, SCROLL_STEPS)
@@ -141,7 +145,7 @@ class Screen:
         """While a test keeps the app in the background, the screen is another app's."""
         context = self._context
         while context.in_background.is_set() and not context.cancelled.wait(_BACKGROUND_POLL):
-            if self._pids and self._pulse.expired:
+            if self._pids and self._next_alive_check.expired:
                 self._check_alive()
         if context.cancelled.is_set():
             raise FarmFault("the farm has stopped waiting for the app", cause="interrupted")
@@ -169,12 +173,12 @@ class Screen:
 
     def _check_alive(self) -> None:
         """By process id, since Android may restart a crashed app at once."""
-        self._pulse = Deadline(_PULSE_SECONDS)
+        self._next_alive_check = Deadline(_ALIVE_CHECK_SECONDS)
         if not self._pids & set(activity.pids(self._context.phone, self._context.package)):
             raise AppFailure("the app's process ended", cause="app-died")
 
     def _check_android(self) -> None:
-        """Fail on Android's dialog about this app, and put away one about another."""
+        """Fail on Android's error dialog about this app. Close one about another app."""
         buttons = [node for name in _ERROR_BUTTONS for node in self.nodes if node.id == name]
         if not buttons:
             return
@@ -200,8 +204,8 @@ class Screen:
             self.on_progress(self.progress)
 
 
-def _stroke(box: Box) -> tuple[tuple[int, int], tuple[int, int]]:
-    """A swipe that scrolls on. Down a page it keeps to the margin, clear of sliders and fields."""
+def _scroll_swipe(box: Box) -> tuple[tuple[int, int], tuple[int, int]]:
+    """A swipe that scrolls forward. A vertical one stays in the margin, away from controls."""
     x, y = box.centre
     if box.width > 3 * box.height:
         return (x + box.width // 4, y), (x - box.width // 4, y)

@@ -78,7 +78,7 @@ def number_in(label: Node, target: Target) -> float | None:
 
 
 def selector_for(node: Node, nodes: Sequence[Node]) -> Selector:
-    """The steadiest selector that finds this node. Typed text and values come and go."""
+    """The most stable selector that finds this node. Typed text and values change."""
     words = node.hint if node.editable else "" if node.slides else node.text
     choices = [{"id": _short_id(node)}, {"text": words}, {"desc": node.desc}]
     usable = [keys for keys in choices if all(value.strip() for value in keys.values())]
@@ -106,7 +106,7 @@ def inventory(nodes: Sequence[Node]) -> Iterator[tuple[str, Node]]:
 
 
 def not_found(target: Target, nodes: Sequence[Node]) -> str:
-    """What is on the screen instead, and the nearest of it."""
+    """What is on the screen instead, and the closest match."""
     shown = [node for _, node in inventory(nodes)]
     if not shown:
         return "The screen shows nothing that has a text, a description or an id."
