@@ -94,9 +94,9 @@ class Lab:
             return self._borrower.book(unit, deadline, on_wait, keep_waiting, avoid)
         return Booking(unit)
 
-    def borrow(self, serial: str) -> SeenPhone | None:
-        """STF's phone with this serial, booked until the lab closes. None if there is none."""
-        return self._borrower.borrow(serial) if self._borrower else None
+    def borrow(self, name: str) -> SeenPhone | None:
+        """STF's phone with this serial or id, if it has one, booked until the lab closes."""
+        return self._borrower.borrow(name) if self._borrower else None
 
     def _add_slots(self, roster: Roster, matrix: Matrix, borrower: Borrower) -> None:
         phones = borrower.stf.phones()

@@ -61,6 +61,18 @@ class AdbServer:
 
     def connect(self, address: str, timeout: float = 15) -> str:
         """Attach a phone that listens on the network, and return its state."""
+        state = "offline"
+        self._dial(address, timeout)
+        for _ in Deadline(min(timeout, HANDSHAKE_SECONDS)).polls(0.05):
+            states = {phone.serial: phone.state for phone in self.attached(timeout)}
+            state = states.get(address, "offline")
+            if state == "device":
+                break
+            if address not in states:  # Just after a disconnect, adb may say "already connected".
+                self._dial(address, timeout)
+        return state
+
+    def _dial(self, address: str, timeout: float) -> None:
         with self._client(timeout) as client:
             reply = client.connect(address)
         # adb says that it failed as soon as it has sent its key, although a bridge may accept that.
@@ -69,12 +81,6 @@ class AdbServer:
                 f"{address}: adb says: {reply}",
                 "Check that the phone is on, reachable, and allows debugging from this computer.",
             )
-        state = "offline"
-        for _ in Deadline(min(timeout, HANDSHAKE_SECONDS)).polls(0.05):
-            state = next((a.state for a in self.attached(timeout) if a.serial == address), state)
-            if state == "device":
-                break
-        return state
 
     def disconnect(self, address: str, timeout: float = 15) -> None:
         with self._client(timeout) as client:

@@ -34,6 +34,8 @@ PRIVATE_KEY = re.compile(
     r"|(?<![a-z])(?:p?sno?|mac|uuid)(?![a-z])",
     re.IGNORECASE,
 )
+# Such a property may also hold a plain word or a small number, which other replies use too.
+UNIQUE = re.compile(r"^(?=.{8}).*[1-9@ ]|[^\x00-\x7f]")
 ADDRESS = re.compile(
     r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\b[a-z]+://\S+|\b(?:[0-9]{1,3}\.){3}[0-9]{1,3}(?::[0-9]+)?"
     r"|\b(?:[0-9a-f]{1,4}:){4,}[0-9a-f]{1,4}\b|\b[0-9a-f]{1,4}::[0-9a-f:]*[0-9a-f]\b",
@@ -66,7 +68,7 @@ class Scrubber:
     ) -> None:
         private = (value for key, value in props.items() if PRIVATE_KEY.search(key))
         public = {value for key, value in props.items() if _is_public(key)}
-        known = {*filter(None, secrets), *(v for v in private if len(v) >= 6 and v not in public)}
+        known = {*filter(None, secrets), *(v for v in private if UNIQUE.search(v) and v not in public)}
         self._secrets = sorted(known, key=len, reverse=True)
         self._dialogs = [*dialogs, *vendor.system_of(props).dialogs]
         self._aliases: dict[str, str] = {}

@@ -109,7 +109,7 @@ class _Rehearsal:
             ("app memory", self._app_memory, "launch"),
             ("heat", self._heat, "adb"),
             ("cut-off", self._cut_off, "install"),
-            ("video", self._video, "screenshot"),
+            ("video", self._video, "launch"),
         ]
         try:
             for name, action, needs in trials:

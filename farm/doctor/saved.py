@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -18,6 +19,8 @@ from farm.errors import InputError
 from farm.storage import write_atomic
 
 KIND, FORMAT = "dimensity-farm rehearsal", 1
+MARK = re.compile(rb'"kind"\s*:\s*"%b"' % KIND.encode())
+LARGEST = 64 * 1024**2
 
 SavedPhone = dict[str, Any]
 
@@ -56,7 +59,8 @@ def check_target(path: Path) -> None:
 def is_rehearsal(path: Path) -> bool:
     try:
         with path.open("rb") as file:
-            return KIND.encode() in file.read(100)
+            # An editor may have sorted its keys, or saved it as UTF-16.
+            return bool(MARK.search(file.read(LARGEST).replace(b"\0", b"")))
     except OSError:
         return False
 

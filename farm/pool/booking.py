@@ -15,7 +15,7 @@ from farm.clock import Deadline
 from farm.errors import FarmFault
 from farm.matrix.chips import family, match_chip
 from farm.matrix.schema import Chip, Matrix
-from farm.pool.discovery import SeenPhone, Unit, examine, unit_of
+from farm.pool.discovery import SeenPhone, Unit, examine, id_suffix, unit_of
 from farm.pool.stf import GONE, TAKEN, Listed, Stf, StfError
 
 POLL = 5.0
@@ -62,7 +62,7 @@ class _Loan:
         key = Path.home() / ".android/adbkey.pub"
         with suppress(OSError, StfError):
             self._stf.add_key(key.read_text().strip())
-        if self._attach():
+        if any(self._attach() for _ in range(TRIES - 1)):
             return self._address
         raise FarmFault(
             f"adb cannot use STF's bridge at {self._address}",
@@ -173,9 +173,11 @@ class Borrower:
             cause="phone-busy",
         )
 
-    def borrow(self, serial: str) -> SeenPhone | None:
-        """One named phone, until `close`."""
-        if serial not in {phone.serial for phone in self.stf.phones()}:
+    def borrow(self, name: str) -> SeenPhone | None:
+        """The phone with this serial or id, until `close`."""
+        serials = (phone.serial for phone in self.stf.phones())
+        serial = next((s for s in serials if name == s or name.endswith(f"-{id_suffix(s)}")), None)
+        if serial is None:
             return None
         loan = _Loan(self.stf, self._server, serial)
         self._loans.append(loan)

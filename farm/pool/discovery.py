@@ -185,4 +185,8 @@ def _distinct(seen_phones: list[SeenPhone]) -> list[SeenPhone]:
 
 def _unit_id(model: str, key: str) -> str:
     name = "-".join(re.findall(r"[A-Za-z0-9]+", model))[:20].rstrip("-") or "phone"
-    return f"{name}-{hashlib.sha256(key.encode()).hexdigest()[:6]}"
+    return f"{name}-{id_suffix(key)}"
+
+
+def id_suffix(serial: str) -> str:
+    return hashlib.sha256(serial.encode()).hexdigest()[:6]

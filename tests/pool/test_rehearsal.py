@@ -144,12 +144,13 @@ SCREEN = (
         ("run dumpsys activity activities", "stdout",
          "label=微信\n ResumedActivity: ActivityRecord{1 u0 com.tencent.mm/.A t2}", "u0 other"),
         ("run pm grant", "stderr", "java.lang.SecurityException from 10.2.3.4:5", "SecurityExc"),
+        ("run bmgr autorestore", "stdout", "Auto restore is now disabled", "disabled"),
         ("run new-command", "stdout", "ok 861234567890123 https://x.cn/li.wei", "ok"),
         ("http tcp:9018 /jsonrpc/0", "body", json.dumps({"result": SCREEN}), "继续安装"),
     ],
 )  # fmt: skip
 def test_nothing_private_is_saved(request_, key, text, kept):
-    props = {"ro.serialno": "AB12CD34EF", "ril.imei": "861234567890123"}
+    props = {"ro.serialno": "AB12CD34EF", "ril.imei": "861234567890123", "sys.mac": "disabled"}
     scrubber = Scrubber(props | {"ro.product.manufacturer": "OPPO"}, [], [])
     clean = scrubber.exchange({"request": request_.split(), "reply": {key: text}})["reply"][key]
     assert kept in clean and not [word for word in PRIVATE if word.lower() in clean.lower()]

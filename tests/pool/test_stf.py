@@ -66,7 +66,7 @@ def test_a_phone_is_booked_only_when_asked_for_and_a_sibling_chip_is_given_back(
         booking.release()
         assert stf.events(clear=True)[3:] == [f"release {PHONE}"]
         assert not stf.server.attached()
-        book(lab)
+        assert lab.borrow(booking.unit.id).identity.serialno == PHONE and not lab.borrow("other")
     assert stf.events() == [f"book {PHONE}", f"release {PHONE}"]
 
 
