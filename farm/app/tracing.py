@@ -19,8 +19,9 @@ from farm.goldens.check import trace_reference
 from farm.judge.facts import Finding
 from farm.matrix.cells import ImageRequest, main_request
 from farm.report.results import TraceFault, TracePoint, TraceRecord
-from farm.trace.compare import check_alone, compare_files
+from farm.trace.compare import Fault, check_alone, compare, compare_files
 from farm.trace.formats import open_trace
+from farm.trace.names import pair_up
 from farm.trace.shrink import shrink
 
 _PULLS = 4
@@ -119,49 +120,64 @@ def _new_model_explains(traced: TraceRecord) -> bool:
 
 def _trace(install: Install, picture: Picture) -> TraceRecord:
     request, recorder = picture.request, install.recorder
-    settings = install.config.matrix.trace
     with tempfile.TemporaryDirectory(prefix="farm-trace-") as scratch:
-        image = record(install, request, folder := Path(scratch))
+        image = record(install, request, Path(scratch))
         with recorder.step("compare the trace"):
-            try:
-                with open_trace(folder) as tensors:
-                    small, unsound = shrink(tensors), check_alone(tensors)
-            except InputError as error:
-                message = error.message.replace(scratch, "the app's trace")
-                raise AppFailure(message, error.fix, cause="protocol-error") from None
-            reference, label = _reference(install, request, install.config.subject.model), ""
-            if not reference:
-                reference, label = _reference(install, request, model=""), _OTHER_MODEL
-            result = reference and compare_files(
-                reference, folder, limit=settings.limit, common=settings.common
-            )
+            traced = _judge(install, request, Path(scratch))
     if image != picture.data and not picture.matches(replace(picture, data=image)):
         recorder.note("the traced run made another picture than the run before it")
+    recorder.add(traced)
+    _traced.setdefault(install, {})[hashlib.sha256(picture.data).digest()] = traced
+    return traced
+
+
+def _judge(install: Install, request: ImageRequest, folder: Path) -> TraceRecord:
+    settings = install.config.matrix.trace
+    try:
+        with open_trace(folder) as tensors:
+            small, unsound = shrink(tensors), check_alone(tensors)
+    except InputError as error:
+        message = error.message.replace(str(folder), "the app's trace")
+        raise AppFailure(message, error.fix, cause="protocol-error") from None
     digest = hashlib.sha256(small).hexdigest()
-    recorder.attach(f"trace of {request.tier.name}", name := f"trace-{digest[:8]}.npz", small)
+    install.recorder.attach(f"trace of {request.tier.name}", f"trace-{digest[:8]}.npz", small)
     traced = TraceRecord(
         prompt=request.prompt,
         seed=request.seed,
         tier=request.tier.name,
         steps=request.steps,
         variant=request.variant,
-        actual=recorder.path_of(name),
+        actual=install.recorder.path_of(f"trace-{digest[:8]}.npz"),
         sha256=digest,
-        reference=reference.name + label if reference else "",
         sound=unsound is None,
     )
-    first = result.first if result else None
-    if unsound and (not first or (label and first.kind == "error")):
-        first = unsound
+    current = _reference(install, request, install.config.subject.model)
+    if reference := current or _reference(install, request, model=""):
+        result = compare_files(reference, folder, limit=settings.limit, common=settings.common)
+        traced.reference = reference.name + ("" if current else _OTHER_MODEL)
+        traced.points = [TracePoint(**point.as_json()) for point in result.points]
+        first = result.first
+        if unsound and first and first.kind == "error" and not current:
+            first = unsound
+    else:
+        first = unsound and _by_main_request(install, request, unsound)
     if first:
-        place = {"name": first.tensor.name, "step": first.tensor.step, "graph": first.tensor.graph}
-        traced.first = TraceFault.model_validate(
-            {**place, "kind": first.kind, "message": first.message}
+        name, step, graph = first.tensor.name, first.tensor.step, first.tensor.graph
+        traced.first = TraceFault(
+            name=name, kind=first.kind, step=step, graph=graph, message=first.message
         )
-    traced.points = [TracePoint(**point.as_json()) for point in result.points] if result else []
-    recorder.add(traced)
-    _traced.setdefault(install, {})[hashlib.sha256(picture.data).digest()] = traced
     return traced
+
+
+def _by_main_request(install: Install, request: ImageRequest, fault: Fault) -> Fault:
+    """Many tables are the same for every request, so another's reference can show their dtype."""
+    reference = _reference(install, main_request(install.config.matrix, request.tier), model="")
+    if not reference or fault.tensor.packed:
+        return fault
+    with open_trace(reference) as tensors:
+        (same,), _ = pair_up([fault.tensor], tensors)
+        found = same and compare([same], [fault.tensor]).first
+    return found if found and found.kind == "dtype" else fault
 
 
 def _reference(install: Install, request: ImageRequest, model: str) -> Path | None:

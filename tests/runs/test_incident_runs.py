@@ -56,7 +56,9 @@ def test_the_incident_is_named_on_its_chips_alone(tmp_path, name):
     for cell in run.cells:
         if cell["outcome"] != "passed":
             first_causes.setdefault(cell["chip"], set()).update(cell["causes"][:1] or ["skipped"])
-    assert first_causes == {chip: {cause} for chip in chips if chip in failing}
+    # The `trace` check sees a wrong table too, under its own cause.
+    causes = {cause, "tensor-diverged"} if WHOLE and name == "int16-table" else {cause}
+    assert first_causes == {chip: causes for chip in chips if chip in failing}
     assert {cell["chip"] for cell in run.cells} == set(chips)
 
 
@@ -72,12 +74,12 @@ def test_the_healthy_demo_is_green_under_nightly(tmp_path):
 
 
 def test_a_flat_image_names_its_first_wrong_tensor(tmp_path):
-    keyword = "agrees_with_golden and square-fp16 and 12"
+    keyword = "agrees_with_golden and square-fp16 and 12"  # One of these has no reference trace.
     run = demo(tmp_path, "int16-table", "--chip", "8400", "-k", keyword).expect(1)
-    for cell in run.cells:
-        assert cell["causes"] == ["flat-image"]
     named = "`position`, an input of dit0 at step 0. Its bytes are right if read as int16."
-    assert named in run.cells[0]["message"]
+    assert len(run.cells) > 1
+    for cell in run.cells:
+        assert cell["causes"] == ["flat-image"] and named in cell["message"]
 
 
 @pytest.mark.parametrize("driver", ["instrument", "http"])
