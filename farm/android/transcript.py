@@ -41,7 +41,9 @@ class NotRecorded(Exception):
 
 
 class Transcript(Protocol):
-    def begin(self, section: str) -> None: ...
+    def begin(self, section: str) -> bool:
+        """False if this is an older record, which lacks the section."""
+
     def exchange(self, request: list[str], ask: Callable[[], Reply]) -> Reply:
         """`ask` puts the request to the real phone."""
 
@@ -54,8 +56,9 @@ class Writer:
         self.sections: dict[str, list[Exchange]] = {}
         self._current: list[Exchange] = []
 
-    def begin(self, section: str) -> None:
+    def begin(self, section: str) -> bool:
         self._current = self.sections.setdefault(section, [])
+        return True
 
     def exchange(self, request: list[str], ask: Callable[[], Reply]) -> Reply:
         before = len(self._current)
@@ -89,7 +92,7 @@ class Player:
         self._nonces: dict[str, str] = {}
         self._progress = threading.Condition()
 
-    def begin(self, section: str) -> None:
+    def begin(self, section: str) -> bool:
         current, queues = self._sections.get(section, []), defaultdict(list)
         for exchange in current:
             queues[_key(exchange["request"])].append(exchange)
@@ -99,6 +102,7 @@ class Player:
         with self._progress:
             self._current, self._queues = current, dict(queues)
             self._unasked = {id(exchange) for queue in queues.values() for exchange in queue}
+        return section in self._sections
 
     def exchange(self, request: list[str], ask: Callable[[], Reply]) -> Reply:
         with self._progress:
@@ -145,7 +149,7 @@ class Player:
 
 def _key(request: Sequence[str]) -> str:
     """Without what differs from run to run: random names, and the size of the APK."""
-    return re.sub(r"-S [0-9]+", "-S", NONCE.sub("", " ".join(request)))
+    return re.sub(r"-S [0-9]+|-[0-9a-f]{6}\.png", "", NONCE.sub("", " ".join(request)))
 
 
 def as_text(data: bytes) -> str:

@@ -37,7 +37,7 @@ PRIVATE_KEY = re.compile(
 # Such a property may also hold a plain word or a small number, which other replies use too.
 UNIQUE = re.compile(r"^(?=.{8}).*[1-9@ ]|[^\x00-\x7f]")
 ADDRESS = re.compile(
-    r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\b[a-z]+://\S+|\b(?:[0-9]{1,3}\.){3}[0-9]{1,3}(?::[0-9]+)?"
+    r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\b(?!content:)[a-z]+://\S+|\b(?:[0-9]{1,3}\.){3}[0-9]{1,3}(?::[0-9]+)?"
     r"|\b(?:[0-9a-f]{1,4}:){4,}[0-9a-f]{1,4}\b|\b[0-9a-f]{1,4}::[0-9a-f:]*[0-9a-f]\b",
     re.IGNORECASE,
 )

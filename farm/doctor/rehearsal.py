@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import socket
 import tempfile
 import threading
@@ -11,6 +12,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
+
+from PIL import Image
 
 from farm.android import (
     activity,
@@ -33,8 +36,10 @@ from farm.android.prompts import PromptPolicy
 from farm.android.props import identify
 from farm.android.transcript import NotRecorded, TranscribedPhone, Transcript
 from farm.android.video import Recording
+from farm.app.drivers.ui.gallery import Gallery
 from farm.clock import Deadline
 from farm.errors import FarmError, FarmFault, PhoneLost, Unsupported
+from farm.matrix.inputs import InputFile
 
 PACKAGE, LABEL = "dev.dimensityfarm.rehearsal", "Farm Rehearsal"
 APK = Path(__file__).with_name("app") / "rehearsal.apk"
@@ -109,6 +114,7 @@ class _Rehearsal:
             ("app memory", self._app_memory, "launch"),
             ("heat", self._heat, "adb"),
             ("cut-off", self._cut_off, "install"),
+            ("gallery", self._gallery, "files"),
             ("video", self._video, "launch"),
         ]
         try:
@@ -123,7 +129,8 @@ class _Rehearsal:
         return list(self._steps.values())
 
     def _try(self, name: str, action: Callable[[], str], needs: str) -> None:
-        self._transcript.begin(name)
+        if not self._transcript.begin(name):
+            return
         earlier = self._steps.get(needs)
         if needs and (earlier is None or earlier.result in ("failed", "not tried")):
             step = Step(name, "not tried", f"it needs the step '{needs}'")
@@ -289,6 +296,20 @@ class _Rehearsal:
                 "the rule works, but the phone has no network", "Join a Wi-Fi network."
             )
         return "Android set the firewall's rule for the app, and lifted it"
+
+    def _gallery(self) -> str:
+        gallery, png = Gallery(self._phone), io.BytesIO()
+        Image.new("RGB", (256, 256), "grey").save(png, "PNG")
+        try:
+            gallery.add("image", InputFile("rehearsal.png", png.getvalue()))
+        except PhoneLost:
+            raise
+        except FarmFault as fault:
+            message = f"{fault.message} (only input files with the ui driver need this)"
+            raise Unsupported(message, fault.fix) from None
+        finally:
+            gallery.clear()
+        return "a pushed picture was listed, and removed"
 
     def _video(self) -> str:
         if not self._recording.keep():

@@ -68,9 +68,6 @@ class SeenPhone:
         return _FIXES.get(self.state, "Start it into Android, with USB debugging on.")
 
 
-Sighting = SeenPhone
-
-
 @dataclass(frozen=True)
 class Roster:
     units: list[Unit]

@@ -108,6 +108,7 @@ def test_on_real_adbd(tmp_path):
         "launch": "failed",
         "screenshot": "failed",
         "cut-off": "limited",
+        "gallery": "limited",
         **dict.fromkeys(["screen dump", "tap", "app memory", "video"], "not tried"),
     }
     saved.save(tmp_path / "saved.json", [done.record])

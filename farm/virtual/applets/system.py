@@ -150,3 +150,11 @@ def connectivity(call: Call, args: list[str]) -> None:
     with device.lock:
         for process in device.processes.values():
             process.obey_firewall()
+
+
+@applet("content call")
+def scan_file(call: Call, args: list[str]) -> None:
+    path = options(args, "", "uri=", "method=", "arg=")[0]["--arg"]
+    found = f"content://media/external_primary/images/media/{next(call.device.ids)}"
+    uri = found if call.disk.exists(path) else "null"
+    call.say(f"Result: Bundle[{{android.intent.extra.STREAM={uri}}}]")
