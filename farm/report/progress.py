@@ -85,7 +85,8 @@ class LogProgress(Progress):
             self._say(_printable(f"first {cause} ({state.replace('-', ' ')}): {test}"))
 
     def draw(self) -> None:
-        if self._doing and self._clock() - self._last > self._pause:
+        working = self._doing and self._ended.total() != self.total
+        if working and self._clock() - self._last > self._pause:
             self._last = self._clock()
             if not self._verbose:
                 self._pause = min(self._pause * 1.5, _LONGEST_PAUSE)

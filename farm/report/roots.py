@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
-from farm.causes import Cause, cause_of
+from farm.causes import CAUSES, Cause, cause_of
 from farm.report.results import CellRecord, FindingRecord, Since, Summary
 
 _PATH = re.compile(r"[\w./+-]+", re.ASCII)
@@ -195,8 +195,8 @@ class _Run:
     def _kind(self, found: Found) -> Hashable:
         """What tells apart two faults of a cause whose name says little."""
         cause = cause_of(found.finding.cause, found.cell.outcome)
-        if not (cause.broad or cause.symptom):
-            return None
+        if not (cause.broad or cause.symptom) or cause.name not in CAUSES:
+            return None  # The name is a diagnosis, ours or the user's.
         if "traceback" in found.cell.files and not cause.symptom:
             return found.cell.test.partition("[")[0]
         if damage := [image.cause for image in found.cell.images if image.cause]:

@@ -168,9 +168,9 @@ def _statement(fault: Fault, pen: _Pen) -> Iterator[str]:
     yield from (pen.wrap(text, label=label) for label, text in fault.story)
     # Never wrapped: these hold commands, which people copy.
     if fault.fix:
-        yield f"  Fix: {legal(fault.fix)}"
+        yield _margin("Fix") + legal(fault.fix)
     if fault.rerun:
-        yield f"  Rerun: {legal(fault.rerun)}"
+        yield _margin("Rerun") + legal(fault.rerun)
 
 
 def _remarks(summary: Summary, pen: _Pen) -> Iterator[str]:

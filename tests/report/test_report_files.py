@@ -196,7 +196,7 @@ def test_the_terminal_says_all_that_happened():
     for said in (
         "FAILED flat-image: 1 cell on 9400",
         "depends on the chip",
-        "Fix: Check the table.",
+        "Fix:        Check the table.",
         "9400plus: no phone is plugged in",
         "Excused:    known until May",
         "the driver cannot list steps",

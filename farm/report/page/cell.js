@@ -28,7 +28,8 @@ function traceView(trace) {
   return section(`Tensors: ${trace.tier}, ${trace.steps} steps`,
     trace.first && el("p", { class: "message said" }, prose(trace.first.message)),
     plot && el("div", { class: "charts one" }, plot),
-    quiet(against, trace.first ? plot?.querySelector(".marked") && "The ring marks the first wrong tensor." : none));
+    quiet(against, trace.first ? plot?.querySelector(".marked") && "The ring marks the first wrong tensor. " : none,
+      trace.points.some((point) => !known(point.error)) && "NaN, and tensors that cannot be compared, are drawn at the top."));
 }
 
 function timingView({ tier, steps, kind, host, app, phases, skin_c }) {
@@ -85,8 +86,8 @@ function showCell(cell) {
     remarks.map((remark) => remark && quiet(prose(remark))),
     images.map((image) => section("Image", comparison(image))),
     cell.traces.map(traceView),
-    screenView(cell),
     section("Log and files", fileViews(cell)),
+    screenView(cell),
     section("Rerun", cell.rerun && [command(cell.rerun), quiet(run.rerun_note)]),
     section("Earlier attempts", pairs(cell.attempts.map((a) => [`${a.cause} on ${a.phone ?? "no phone"}`, a.message]))),
     cell.timing && timingView(cell.timing),

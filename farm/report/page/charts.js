@@ -1,4 +1,4 @@
-const CHART = { width: 360, height: 170, left: 46, right: 22, top: 10, bottom: 24 };
+const CHART = { width: 360, height: 170, left: 52, right: 22, top: 10, bottom: 24 };
 const tone = (index) => `tone${index % 8}`;
 const legend = (names, toneOf = tone) => names.map((name, index) => el("span", { class: `key ${toneOf(index)}` }, name));
 
@@ -54,25 +54,29 @@ function sampleCharts(samples) {
   return [charts.some(Boolean) && el("div", { class: "charts" }, charts), pairs(still)];
 }
 
-// One line for each graph's tensor. Tensors before and after the steps stand at the two ends.
+// One line for each graph. Tensors before and after the steps stand at the two ends.
 function traceChart(trace) {
-  const FLOOR = 1e-7, steps = distinct(trace.points.map((point) => point.step).filter(known)).sort((a, b) => a - b);
+  const FLOOR = 1e-5, steps = distinct(trace.points.map((point) => point.step).filter(known)).sort((a, b) => a - b);
   const firstInLoop = trace.points.findIndex((point) => known(point.step));
   const top = Math.max(1, highest(trace.points.map((point) => point.error ?? 0)));
   const placed = trace.points.map((point, index) => {
     const x = point.step ?? (firstInLoop < 0 ? index : index < firstInLoop ? steps[0] - 1 : steps.at(-1) + 1);
     const name = [point.graph, point.name].filter(Boolean).join(" ");
-    const error = known(point.error) ? `error ${rounded(point.error)}` : "not a number, or not comparable";
-    const limit = known(point.limit) ? `, limit ${rounded(point.limit)}` : "";
+    const error = known(point.error) ? `error ${rounded(100 * point.error)}%` : "not a number, or not comparable";
+    const limit = known(point.limit) ? `, limit ${rounded(100 * point.limit)}%` : "";
     return { ...point, line: name, at: [x, Math.max(point.error ?? top, FLOOR), `${name}: ${error}${limit}`] };
   });
-  if (!trace.first && placed.every((point) => point.at[1] === FLOOR)) return null;
+  if (!trace.first && trace.points.every((point) => !point.error)) return null;
   const lines = [...grouped(placed, (point) => point.graph || "outside the graphs")].map(([name, points], index) => ({
     name, tone: tone(index),
     points: [...grouped(points, (point) => point.at[0]).values()].map((own) => own.reduce((a, b) => (b.at[1] > a.at[1] ? b : a)).at),
   }));
+  const limits = [...grouped(placed.filter((point) => point.limit > 0), (point) => point.at[0])]
+    .map(([x, own]) => [x, highest(own.map((point) => point.limit))]).sort((a, b) => a[0] - b[0]);
+  if (limits.length) lines.push({ name: "largest limit", tone: "skipped limit", points: limits });
   const same = (point) => ["name", "step", "graph"].every((key) => (point[key] ?? "") === (trace.first[key] ?? ""));
-  const ticks = fewTicks(steps.map((step) => [step, `step ${step}`]));
-  return chart("Each graph's largest relative error (RMS). 1 is as large as the tensor itself", lines, ticks,
-    { log: true, dots: true, label: (y) => y.toExponential(0), marked: trace.first && placed.find(same)?.at });
+  const ends = steps.length ? [[steps[0] - 1, "start"], [steps.at(-1) + 1, "end"]].filter(([x]) => placed.some(({ at }) => at[0] === x)) : [];
+  const ticks = fewTicks([...steps.map((step) => [step, step]), ...ends].sort((a, b) => a[0] - b[0]));
+  return chart("Each graph's largest error by step, as a share of the tensor's size (RMS)", lines, ticks,
+    { log: true, dots: true, label: (y) => `${rounded(100 * y)}%`, marked: trace.first && placed.find(same)?.at });
 }

@@ -13,6 +13,9 @@ function mark(cell) {
     el("span", {}, el("b", {}, run.symbols[cell.state], cell.flags.length > 0 && el("i", { class: "flag" }, "*")), el("span", { class: "words" }, ` ${text}`)));
 }
 
+// In a narrow column, `9400plus` breaks after its number.
+const chipHeading = (chip) => el("th", { scope: "col" }, chip.split(/(?<=\d)(?=\D)/).map((part) => [part, el("wbr")]));
+
 function matcher(wanted) {
   const words = (wanted.get("search") ?? "").toLowerCase().split(/\s+/).filter(Boolean);
   const ofFault = new Set(run.faults[wanted.get("fault")]?.cells);
@@ -49,7 +52,7 @@ function drawGrid(wanted) {
   const shown = rows.slice(0, pages * Math.ceil(PAGE_CELLS / columns.length));
   listed = [...checks, ...rows.flatMap(([, cells]) => cells.filter(Boolean))];
   put("grid",
-    el("thead", {}, el("tr", {}, el("th", {}, "Test"), columns.map((column) => el("th", { scope: "col" }, run.chips[column])))),
+    el("thead", {}, el("tr", {}, el("th", {}, "Test"), columns.map((column) => chipHeading(run.chips[column])))),
     el("tbody", {}, shown.map(([name, cells]) =>
       el("tr", {}, el("th", { scope: "row" }, name.replace(/^test_/, "")), cells.map((cell) => el("td", {}, cell && mark(cell)))))));
   put("preflight", checks.length > 0 && el("b", {}, "Preflight"), checks.map((cell) =>
