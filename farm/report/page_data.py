@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections import defaultdict
 from dataclasses import asdict
 from itertools import zip_longest
@@ -35,7 +34,7 @@ def page_data(summary: Summary, faults: list[Fault], folder: Path) -> Json:
             [name, [number[row[chip].test] if chip in row else None for chip in chips]]
             for name, row in rows.items()
         ],
-        "cells": [_cell(summary, cell, folder) for cell in summary.cells],
+        "cells": [_cell(summary, cell) for cell in summary.cells],
         "faults": [
             {
                 "cause": fault.cause,
@@ -62,7 +61,7 @@ def page_data(summary: Summary, faults: list[Fault], folder: Path) -> Json:
     }
 
 
-def _cell(summary: Summary, cell: CellRecord, folder: Path) -> Json:
+def _cell(summary: Summary, cell: CellRecord) -> Json:
     samples = _thinned(cell.samples, max(4, _MOST_SAMPLES // len(summary.cells)))
     return {
         **cell.model_dump(exclude={"samples", "labels", "images"}, exclude_none=True),
@@ -79,12 +78,12 @@ def _cell(summary: Summary, cell: CellRecord, folder: Path) -> Json:
             [round(s.time, 2), s.available_mb, s.skin_c, s.npu_c, s.pss_mb, s.dma_mb]
             for s in samples
         ],
-        "images": [_image(summary, cell, image, folder) for image in cell.images],
+        "images": [_image(summary, cell, image) for image in cell.images],
         "rerun": digest.rerun_command(summary, cell),
     }
 
 
-def _image(summary: Summary, cell: CellRecord, image: ImageRecord, folder: Path) -> Json:
+def _image(summary: Summary, cell: CellRecord, image: ImageRecord) -> Json:
     changes = summary.trend.pixels if summary.trend else []
     changed = (c.since.label for c in changes if (c.test, c.sha256) == (cell.test, image.sha256))
     return {
@@ -92,7 +91,6 @@ def _image(summary: Summary, cell: CellRecord, image: ImageRecord, folder: Path)
         "golden": image.golden_copy or image.golden,
         "heatmap": image.heatmap or _heat_map_name(image),
         "changed_since": next(changed, ""),
-        "approve": _approve_command(summary, cell, image, folder),
     }
 
 
@@ -114,21 +112,6 @@ def _thinned(samples: list[Sample], most: int) -> list[Sample]:
         max(samples, key=lambda s: s.dma_mb or 0),
     ]
     return sorted(kept, key=lambda sample: sample.time)
-
-
-def _approve_command(summary: Summary, cell: CellRecord, image: ImageRecord, folder: Path) -> str:
-    """Against a pinned golden there is none: the cell's fix has the command."""
-    if image.passed or image.verdict == "broken" or image.strength == "exact" or not cell.chip:
-        return ""
-    here, path = Path.cwd(), folder.resolve()
-    results = path.relative_to(here) if here in path.parents else path
-    words = ["farm", "golden", "approve", str(results)]
-    words += [option for option in summary.options if option.startswith("--matrix=")]
-    words += ["--chip", cell.chip, "--image", image.sha256[:8]]
-    # One chip's different image must not replace the golden that the others agree with.
-    compared = image.verdict in ("drift", "different")
-    alone = compared and (image.verdict == "drift" or cell.chip != summary.reference_chip)
-    return shlex.join([*words, *["--for-chip"] * alone])
 
 
 def _evidence(summary: Summary, faults: list[Fault], folder: Path) -> Json:

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import pytest
 from PIL import Image
-from support.every_state import DECIDING, OPTIONS, every_state
+from support.every_state import APPROVE, DECIDING, OPTIONS, every_state
 from support.summaries import CHIPS, cell, failed_image, image, node, png, save, summary, tool
 
 from farm.report.embed import Pictures
@@ -159,7 +159,7 @@ def test_a_cell_has_its_proof_first_and_all_its_evidence(results, page, show, ex
     assert page.get_attribute("text=log #1.txt", "href") == "./cells/log%20%231.txt"
     approve, rerun = map(shlex.split, page.locator("dialog .command pre").all_inner_texts())
     assert rerun == ["pytest", node("9500"), *OPTIONS]
-    assert approve[4:] == [OPTIONS[0], "--chip", "9500", "--image", "ffffffff", "--for-chip"]
+    assert approve == APPROVE.split()
 
     slider = page.locator(".slider")
     slider.scroll_into_view_if_needed()
@@ -303,7 +303,7 @@ def test_two_thousand_cells_stay_small_and_can_be_searched(tmp_path, page, show)
     assert marks.count() == 6
     page.click("text=Show its cell")
     marks.click()
-    assert page.locator("dialog .command").count() == 1, "a broken image has no approve command"
+    assert page.locator(".slider").count() == 1
 
 
 def test_embedded_pictures_are_bounded(tmp_path):

@@ -34,6 +34,7 @@ from farm.report.results import (
 from farm.report.write import write_reports
 
 OPTIONS = ["--matrix=my lab/it's.yaml", "--apk=/builds/app.apk"]
+APPROVE = "farm golden approve results --chip 9500"
 DECIDING = "E neuron  : <b>no kernel for CONV_2D</b>"
 
 
@@ -118,7 +119,12 @@ def _evidence(folder):
     return {
         "message": HOSTILE,
         "findings": [
-            FindingRecord(cause="different-image", message=HOSTILE, fix=HOSTILE, lines=[DECIDING])
+            FindingRecord(
+                cause="different-image",
+                message=HOSTILE,
+                fix=f"Run `{APPROVE}`. {HOSTILE}",
+                lines=[DECIDING],
+            )
         ],
         "images": [judged],
         "traces": [trace],

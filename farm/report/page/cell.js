@@ -7,7 +7,9 @@ function logView(text, deciding) {
 
 function proof(cell) {
   const roots = run.faults.filter((fault) => fault.cells.includes(cell.number) && !cell.causes.includes(fault.cause));
-  const fix = (text) => text && el("p", { class: "message fix" }, el("b", {}, "Fix: "), prose(text));
+  const fix = (text) => text && [
+    el("p", { class: "message fix" }, el("b", {}, "Fix: "), prose(text)), command(/`(farm golden approve [^`]+)`/.exec(text)?.[1]),
+  ];
   if (!cell.findings.length) return cell.message && el("p", { class: "message said" }, cell.message);
   return [
     cell.findings.map((finding, index) => [

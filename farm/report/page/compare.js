@@ -64,6 +64,5 @@ function comparison(image) {
     image.why_loose && quiet(prose(image.why_loose)), command(image.pin_command),
     figures(image),
     quiet("The app's own file: ", fileLink(image.actual)),
-    image.approve && [quiet("If this image is right, approve it:"), command(image.approve)],
   ];
 }
