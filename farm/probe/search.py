@@ -106,7 +106,7 @@ class _Narrowing:
         what = "does not compile" if size == 1 else "do not compile together"
         message = (
             f"O{str(window)[1:]} {what} ({bad.said}) with {free:,} MB"
-            f" free. The trial of {good.window} passes, both before and after it."
+            f" free. The trial of {good.window} passes. Both results hold in the other order."
         )
         return Conclusion("op", message, "compile-failed", window)
 

@@ -1,10 +1,14 @@
 """The app on virtual phones, through adb and the instrument driver. No diagnosis is involved."""
 
+import io
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from farm.android import activity, health, packages
 from farm.android.server import AdbServer
@@ -20,6 +24,7 @@ from farm.errors import AppFailure, FarmError
 from farm.judge.across import same_picture
 from farm.judge.facts import Graph, Library, Phase, Progress
 from farm.matrix.cells import ImageRequest
+from farm.matrix.inputs import read_inputs
 from farm.matrix.load import load_matrix
 from farm.model.lock import read_lock
 from farm.virtual.launch import VirtualFarm
@@ -49,7 +54,8 @@ class Bench:
     def open(self):
         self.close()
         self.events, self.on_event = [], lambda event: None
-        context = DriverContext(self.phone, MATRIX, PACKAGE, "", self._record)
+        launcher = read_build(MATRIX.app.apk).activity
+        context = DriverContext(self.phone, MATRIX, PACKAGE, launcher, self._record)
         self.driver = InstrumentDriver(context, read_build([MATRIX.app.instrument.test_apk]))
         return self.driver
 
@@ -98,6 +104,8 @@ def benches(host):
     with VirtualFarm(ALL_CHIPS, env={"DEMO_HOST": host.url}) as farm:
         phones = map(AdbServer.parse(farm.address).phone, farm.serials)
         benches = {chip: Bench(chip, phone) for chip, phone in zip(ALL_CHIPS, phones, strict=True)}
+        for bench in benches.values():
+            bench.journal = partial(farm.journal, bench.phone.serial)
         yield benches
         for bench in benches.values():
             bench.close()
@@ -256,3 +264,21 @@ def test_an_upgrade_repairs_what_an_older_build_left(benches, tmp_path, quick, o
     probe = downloaded(lambda bench: bench.has_model() and bench.code() == 0, after=older)
     assert probe(benches["9500"], apk)
     assert {graph.action for graph in benches["9500"].seen(Graph)} == {"restored"}
+
+
+def test_options_and_inputs_reach_the_app_whose_activity_starts_once(benches, tmp_path):
+    bench = benches["8400"]  # HyperOS, where an instrumentation cannot start an activity
+    app, before = bench.install(ROOT / "demo/app-104.apk"), len(bench.journal())
+    app.download()
+    plain = ImageRequest("a red house by day", 7, TIER, 12)
+    assert not same_picture(
+        app.generate(replace(plain, options={"lora": "sepia"})), bench.generate()
+    )
+    mask = Image.new("L", (128, 128))
+    mask.paste(255, (0, 0, 64, 128))
+    inputs = read_inputs({"image": Image.new("RGB", mask.size, "lime"), "mask": mask})
+    painted = Image.open(io.BytesIO(app.generate(replace(plain, inputs=inputs))))
+    assert painted.getpixel((100, 9)) == (0, 255, 0) != painted.getpixel((9, 9))
+    assert sum(entry.text.startswith("activity ") for entry in bench.journal()[before:]) == 1
+    app.read_asset("config.json", tmp_path / "copy")
+    assert (tmp_path / "copy").read_bytes() == (ROOT / "farm/demo/weights/config.json").read_bytes()

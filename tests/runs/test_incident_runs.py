@@ -65,7 +65,9 @@ def test_the_incident_is_named_on_its_chips_alone(tmp_path, name):
 def test_the_healthy_demo_is_green_under_nightly(tmp_path):
     chips = ALL_CHIPS if WHOLE else ("9500", "9400plus")
     run = demo(tmp_path, "healthy", "--chip", ",".join(chips)).expect(0)
-    assert [cell["outcome"] for cell in run.cells] == ["passed"] * 75 * len(chips)
+    assert {cell["outcome"] for cell in run.cells} == {"passed"}
+    assert len(run.cells) >= 78 * len(chips)
+    assert sum(len(cell["traces"]) for cell in run.cells) == 3 * len(chips)
     assert not any(cell["attempts"] for cell in run.cells)
     cold = run.cell("cold_compile[chip_9400plus-square-fp16]")
     assert cold["timing"]["kind"] == "cold"
