@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from farm.errors import EXIT_FAILED
-from farm.report.results import CellRecord, Change, Summary
+from farm.report.results import CellRecord, Change, Since, Summary
 from farm.report.text import plural
 from farm.words import some
 
@@ -57,12 +57,19 @@ def cells_by_chip(summary: Summary) -> dict[str, list[CellRecord]]:
     return {chip: [cell for cell in ranked if cell.chip == chip] for chip in chips}
 
 
+def start_of(summary: Summary, cells: Iterable[CellRecord]) -> Since | None:
+    """The first build in which any of the cells failed, and the closest pass before it."""
+
+    def order(each: Since) -> tuple[int, int]:
+        return each.first_bad.version_code, -each.last_good.version_code if each.last_good else 1
+
+    known = summary.trend.since if summary.trend else {}
+    return min((known[cell.test] for cell in cells if cell.test in known), key=order, default=None)
+
+
 def since(summary: Summary, cells: Sequence[CellRecord]) -> str:
-    trend = summary.trend
-    known = [trend.since[cell.test] for cell in cells if trend and cell.test in trend.since]
-    if not known:
+    if not (start := start_of(summary, cells)):
         return ""
-    start = min(known, key=lambda s: (s.first_bad.version_code, s.last_good is None))
     bad, good = start.first_bad, start.last_good
     if good is None:
         if bad == summary.build:

@@ -49,7 +49,7 @@ class Fault:
     effects: tuple[Message, ...]
     """One for each other cause that the root led to."""
     also: tuple[Message, ...]
-    """One for each further cause in the same cells, which may have another root."""
+    """One for each further cause in the same cells that has no statement of its own."""
     tensor: str
     """The first wrong tensor, if a trace found one."""
     where: str
@@ -69,8 +69,10 @@ class Fault:
 
     @property
     def lines(self) -> list[str]:
-        """The log lines that decided it, from the first cell that has any."""
-        return next((each.finding.lines for each in self.proof if each.finding.lines), [])
+        """The log lines that decided it, without those that the proof quotes."""
+        finding = next((m.finding for m in self.proof if m.finding.lines), self.proof[0].finding)
+        said = " ".join(finding.message.split())
+        return [n for n in finding.lines if " ".join(n.split(": ", 1)[-1].split()) not in said]
 
     @property
     def story(self) -> list[tuple[str, str]]:
@@ -107,6 +109,9 @@ def _statement(summary: Summary, root: Root) -> Fault:
         for name in cell.causes[1:]
     ]
     led += [pair for pair in further if pair[1].cause in cause.leads_to]
+    told = {(cell.cause, cell.chip) for cell in summary.cells if cell.outcome == "failed"}
+    joined = (cause.name, *cause.leads_to)
+    also = [(c, f) for c, f in further if f.cause not in joined and (f.cause, c.chip) not in told]
     judged = [cell for cell in cells if cell.outcome == "failed"]
     compared = spread(judged, summary.cells) if judged and not cause.golden else None
     tensors = (t.first.message for cell in cells for t in cell.traces if t.first)
@@ -118,7 +123,7 @@ def _statement(summary: Summary, root: Root) -> Fault:
         cells=tuple(cells),
         proof=_messages(own, lambda f: gist(without_symptom(f.message), summary.tiers)),
         effects=_messages(led),
-        also=_messages(p for p in further if p[1].cause not in (cause.name, *cause.leads_to)),
+        also=_messages(also),
         tensor=next((t for t in tensors if all(t not in f.message for _, f in own)), ""),
         where=compared.where if compared else "",
         where_not=compared.where_not if compared else "",

@@ -12,7 +12,8 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
 from farm.causes import CAUSES, Cause, cause_of
-from farm.report.results import CellRecord, FindingRecord, Since, Summary
+from farm.report.digest import start_of
+from farm.report.results import CellRecord, FindingRecord, Summary
 
 _PATH = re.compile(r"[\w./+-]+", re.ASCII)
 _FILE_ENDING = re.compile(r"\w\.[a-z][a-z0-9]+$")
@@ -138,8 +139,7 @@ def _files_in(message: str) -> list[str]:
 
 class _Run:
     def __init__(self, summary: Summary, found: list[Found]) -> None:
-        self._found, self._tiers = found, summary.tiers
-        self._since = summary.trend.since if summary.trend else {}
+        self._summary, self._found, self._tiers = summary, found, summary.tiers
         self._passed: dict[str, set[str]] = defaultdict(set)
         """For each row, the chips that passed it after a fresh download."""
         for cell in summary.cells:
@@ -214,16 +214,12 @@ class _Run:
         return groups
 
     def _began_apart(self, one: list[Found], other: list[Found]) -> bool:
-        a, b = self._start(one), self._start(other)
+        a, b = (start_of(self._summary, (each.cell for each in found)) for found in (one, other))
         if not a or not b:
             return False
         early, late = sorted((a, b), key=lambda since: since.first_bad.version_code)
         failing, good = early.first_bad.version_code, late.last_good
         return bool(good and failing <= good.version_code and failing < late.first_bad.version_code)
-
-    def _start(self, found: list[Found]) -> Since | None:
-        known = [self._since[each.cell.test] for each in found if each.cell.test in self._since]
-        return min(known, key=lambda since: since.first_bad.version_code, default=None)
 
     def _reaches(self, root: Root, effect: Found) -> bool:
         """The effect is where the root is, and its test passed nowhere that the root is."""

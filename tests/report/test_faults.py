@@ -180,6 +180,17 @@ def test_a_cells_further_findings_are_told_without_claiming_one_root():
     (fault,) = faults(run(fails("flat-image", ["9500"], ["sq-w8"], findings=found)))
     assert ("Also found", "java-crash in 1 cell: saw java-crash") in fault.story
     assert not fault.effects
+    crashes = fails("java-crash", ["9500"], check="npu")
+    both = faults(run(fails("flat-image", ["9500"], ["sq-w8"], findings=found), crashes))
+    assert [(each.cause, each.also) for each in both] == [("java-crash", ()), ("flat-image", ())]
+
+
+def test_since_names_the_closest_pass():
+    of = run(crash(["8400"]))
+    tests = [each.test for each in of.cells if each.outcome == "failed"]
+    starts = [Since(first_bad=build(104), last_good=n and build(n)) for n in (None, 101, 103)]
+    of.trend = Trend(since=dict(zip(tests, starts, strict=True)))
+    assert "last passed in build 103" in faults(of)[0].since
 
 
 def test_the_first_wrong_tensor_is_in_the_statement():
