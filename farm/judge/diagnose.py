@@ -100,7 +100,8 @@ def _from_signs(evidence: Evidence, signs: Iterable[Sign]) -> Iterator[Finding]:
         if not pid and cause in with_pid and cause in _DEATHS:
             continue  # One more line about the same death.
         best = max(same, key=lambda sign: (bool(sign.rule.fix), len(sign.process)))
-        lines = tuple(dict.fromkeys(sign.line.text for sign in [best, *same]))[:_PER_CAUSE]
+        others = [sign.line.text for sign in same[-_PER_CAUSE:]]
+        lines = tuple(dict.fromkeys([best.line.text, *best.shown, *others]))
         yield Finding(cause, best.message, best.rule.fix or CAUSES[cause].fix, lines)
 
 

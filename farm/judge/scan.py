@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import islice
 from typing import TYPE_CHECKING, get_args
 
 import re2  # type: ignore[import-untyped]
@@ -23,7 +24,7 @@ _BEFORE, _AFTER, _DETAILS = 40, 40, 12
 """How many lines around a match are read, and how many of its writer's next lines give details."""
 ERROR_TAG = "farm-error"
 """Marks the lines of the app's own error, which are read after its log."""
-_CHUNK = 16
+_CHUNK, _SHOWN = 16, 4
 _KEPT = 20_000
 """For each rule, and for facts. Past it, the oldest go."""
 _SAMPLE, _CROWD = 50, 5
@@ -51,6 +52,8 @@ class Sign:
     """Its writer logged something normal afterwards."""
     around: str = ""
     """For a death with no name in it, the lines around."""
+    shown: tuple[str, ...] = ()
+    """Later lines that belong to it, such as the top of a stack."""
 
     @property
     def process(self) -> str:
@@ -253,7 +256,9 @@ def _in_context(rule: Rule, lines: Lines, index: int, values: dict[str, str]) ->
         values = groups(compiled(pattern).search(text)) | values
     went_on = any(each.pid and each.pid == line.pid and each.level in "VDI" for each in after)
     unnamed = rule.about == "named" and "process" not in values
-    return Sign(rule, line, values, went_on, "\n".join(e.text for e in near) if unnamed else "")
+    around = "\n".join(each.text for each in near) if unnamed else ""
+    shown = (each.text for each in after if rule.shows and found(rule.shows, [each]))
+    return Sign(rule, line, values, went_on, around, tuple(islice(shown, _SHOWN)))
 
 
 def _text(text: str) -> str:

@@ -308,3 +308,10 @@ def test_the_proof_from_a_runtime_s_log(log, graphs, seconds, answer):
     else:
         assert (found.cause if found else "pass") == answer
         assert not found or found.lines[0] in log
+
+
+def test_a_crash_shows_its_signal_and_its_top_frame():
+    frame = line("#00 pc 0000000000051a20  /vendor/lib64/libneuron_runtime.8.so")
+    log = tombstone(APP, 100) + line("x0 0") * 12 + frame
+    (found,) = diagnose(replace(HEALTHY, log=log))
+    assert [each.split(": ", 1)[1][:6] for each in found.lines] == ["pid: 1", "signal", "#00 pc"]

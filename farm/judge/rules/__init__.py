@@ -54,6 +54,8 @@ class Rule:
     unless_details: str = ""
     earlier: Sequence[str] = ()
     """Patterns that give more groups from the lines before."""
+    shows: str = ""
+    """The first few lines after it that match are part of the evidence."""
     any_writer: bool = False
     """Other processes' lines count as near too."""
 

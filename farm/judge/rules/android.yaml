@@ -78,6 +78,7 @@ rules:
     details: ['\bsignal \d+ \((?P<what>SIG\w+)\)', '\buid: (?P<uid>\d+)$']
     # A dump that someone asked for, as after an ANR, carries the debugger's signal.
     unless_details: 'signal \d+ \(<|signal 3 \(SIGQUIT'
+    shows: &frames '\bsignal \d+ \(SIG|Abort message:|#\d+ pc '
     says: '{who} died by {what|a signal}'
     example: 'pid: 51, tid: 52, name: t  >>> com.app <<<'
   - cause: native-crash
@@ -92,6 +93,7 @@ rules:
     pattern: '\bsignal:? \d+ \((?P<what>SIG(?:SEGV|ABRT|BUS|ILL|FPE|TRAP|SYS))\)|\b(?P<what2>SIGSEGV|SIGABRT|SIGBUS|SIGILL|SIGTRAP)(?:\s*\(?(?:SEGV_|SI_|BUS_|ILL_|TRAP_)|:? 0x0|: (?:Segfault|Abort))|Abort message: |^\s*#0?0 pc (?:0x)?[0-9a-f]{3}'
     unless_near: '>>> .* <<<|Fatal signal|sysTid=|native: #|signal \d+ \(<|CallStack'
     earlier: ['(?:Cmdline|[Pp]rocess(?:\sName)?): ''?(?P<process>[\w.:/~=-]+)']
+    shows: *frames
     says: '{who} died by {what|a signal}'
     example: 'signal 6 (SIGABRT), code -1 (SI_QUEUE), fault addr --------'
   - cause: native-crash
@@ -111,6 +113,7 @@ rules:
       - '[Pp]rocess: (?P<process>[^\s,]+), PID: (?P<pid>\d+)'
       - '\b(?P<what>(?:[a-z]\w*\.)+[A-Z][\w$]*(?:Exception|Error)\b(?::.*)?)'
     unless_details: 'DeadSystem'
+    shows: &stack '(?:Exception|Error)(?::|$)|^\s*at '
     says: '{who} died of {what|an uncaught exception}'
     example: 'FATAL EXCEPTION: main'
   - cause: java-crash
@@ -119,6 +122,7 @@ rules:
     details: *java
     unless_details: 'DeadSystem'
     unless_near: 'FATAL EXCEPTION:|StrictMode'
+    shows: *stack
     says: '{who} died of {what|an uncaught exception}'
     example: 'Process: com.app, PID: 51'
   # The forms of the Play console and of vendors' crash dialogs, and a stack with its head cut off.
