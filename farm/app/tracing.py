@@ -6,6 +6,7 @@ import hashlib
 import shlex
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -14,7 +15,7 @@ from farm.android import files
 from farm.app.drivers.template import Filler, tier_values
 from farm.app.install import Install
 from farm.app.picture import Picture
-from farm.errors import AppFailure, FarmError, InputError, Unsupported
+from farm.errors import AppFailure, FarmError, FarmFault, InputError, Unsupported
 from farm.goldens.check import trace_reference
 from farm.judge.facts import Finding
 from farm.matrix.cells import ImageRequest, main_request
@@ -67,9 +68,10 @@ def record(install: Install, request: ImageRequest, target: Path) -> bytes:
             targets = [target / path.removeprefix(f"{folder}/") for path in paths]
             list(pool.map(phone.pull, paths, targets))
     finally:
-        switch_off(install)
-        if folder:
-            phone.run(["rm", "-rf", folder], check=False)
+        with suppress(FarmFault):  # A lost phone must not hide the app's own failure.
+            switch_off(install)
+            if folder:
+                phone.run(["rm", "-rf", folder], check=False)
     if not any(target.glob("*")):
         fix = f"Have it write its tensors there, before the image, while {folder}.on exists."
         raise AppFailure(f"the app wrote no trace in {folder}", fix, cause="protocol-error")

@@ -12,14 +12,16 @@ import numpy as np
 
 from farm.errors import InputError
 from farm.trace import mistakes
-from farm.trace.formats import READ_ERRORS, open_trace
+from farm.trace.formats import open_trace
 from farm.trace.limits import NEW_GRAPH, Limits
 from farm.trace.measure import SAMPLE, Measure, measure, scan
-from farm.trace.mistakes import Kind, Mistake
+from farm.trace.mistakes import Kind
 from farm.trace.names import in_words, pair_up, series
 from farm.trace.tensor import Floats, Tensor
 from farm.words import some
 
+_LEAST_ERROR = 0.003
+"""No mistake is looked for below this. Two rows of a long schedule can be nearly as close."""
 _NOTICEABLE = 0.01
 _CLEAR, _VERY_CLEAR = 2.5, 3
 """How many times smaller undoing a mistake must make the error: over its limit, and under it."""
@@ -141,11 +143,7 @@ def check_alone(tensors: Sequence[Tensor]) -> Fault | None:
 def _measured(reference: Tensor, actual: Tensor | None) -> Measure | None:
     if not actual or actual.damage or actual.size != reference.size:
         return None
-    try:
-        return measure(reference, actual)
-    except READ_ERRORS as error:
-        message = f"Cannot read `{reference.name}`: {error}."
-        raise InputError(message, "Copy or record the traces again.") from None
+    return measure(reference, actual)
 
 
 class _Judge:
@@ -192,7 +190,7 @@ class _Judge:
         if not pair.non_finite and _is_count(wanted) and _is_count(actual):
             limit = 0
         failed = bool(pair.non_finite) or pair.error > limit
-        if not failed and (pair.error < _NOTICEABLE or self.limits.is_usual(number, pair.error)):
+        if not failed and (pair.error < _LEAST_ERROR or self.limits.is_usual(number, pair.error)):
             return None
         if _is_constant(actual, pair):
             return "constant", f"All its values are {pair.actual[0]:.4g}"
@@ -202,7 +200,7 @@ class _Judge:
             tried += mistakes.rescaled(wanted, actual, pair, strict=not failed)
             tried += mistakes.misread(wanted, actual, pair)
         factor = _CLEAR if failed else _VERY_CLEAR
-        mistake: Mistake | None = mistakes.best(tried, max(limit, 0.1), factor)
+        mistake = mistakes.best(tried, max(limit, 0.1), factor)
         if mistake:
             return mistake.kind, mistake.words
         if pair.non_finite:

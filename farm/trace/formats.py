@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 INDEX = "trace.json"
 MAX_TENSORS = 20_000
-READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, zlib.error)
+_SUFFIXES = (".npy", ".npz", ".safetensors")
 _MAX_INDEX_BYTES = 16 << 20
 _FORMS = f"Give a folder of .npy files, a .npz or .safetensors file, or raw files with a {INDEX}."
 _SAVE_AGAIN = "Copy or save it again."
@@ -35,39 +36,51 @@ _SAVE_AGAIN = "Copy or save it again."
 def open_trace(path: Path) -> Iterator[list[Tensor]]:
     """The tensors in order. They can be read until the block ends."""
     with ExitStack() as stack:
-        try:
+        with _reading(path):
             tensors = _folder(path, stack) if path.is_dir() else _file(path, stack)
-        except READ_ERRORS as error:
-            reason = getattr(error, "strerror", None) or f"it is cut short or damaged ({error})"
-            where = getattr(error, "filename", None) or path
-            raise InputError(f"Cannot read {where}: {reason}.", _FORMS) from None
         if not tensors:
             raise InputError(f"{path} holds no tensors.", _FORMS)
         _check_count(len(tensors), path)
         yield tensors
 
 
+@contextmanager
+def _reading(path: object) -> Iterator[None]:
+    try:
+        yield
+    # zipfile raises RuntimeError for a password or an unknown compression.
+    except (OSError, EOFError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+        reason = getattr(error, "strerror", None) or f"it is cut short or damaged ({error})"
+        where = getattr(error, "filename", None) or path
+        raise InputError(f"Cannot read {where}: {reason}.", _FORMS) from None
+
+
 def _check_count(count: int, path: Path) -> None:
     if count > MAX_TENSORS:
         fix = "Trace only the tensors that go into a graph or come out of it."
-        raise InputError(f"{path} has {count:,} tensors, over the limit of {MAX_TENSORS:,}.", fix)
+        raise InputError(f"{path} has over the limit of {MAX_TENSORS:,} tensors.", fix)
 
 
 def _folder(folder: Path, stack: ExitStack) -> list[Tensor]:
     if (folder / INDEX).exists():
         return _indexed(folder / INDEX)
-    files = [path for path in folder.iterdir() if not path.name.startswith(".")]
-    files.sort(key=lambda path: name_order(path.stem))
+    found = (path.relative_to(folder) for path in folder.rglob("*"))
+    visible = (path for path in found if not any(part.startswith(".") for part in path.parts))
+    readable = (path for path in visible if path.suffix.lower() in _SUFFIXES)
+    files = sorted(islice(readable, MAX_TENSORS + 1), key=lambda path: name_order(_stem(path)))
     _check_count(len(files), folder)
-    readable = [path for path in files if path.suffix.lower() in (".npy", ".npz", ".safetensors")]
     tensors = []
-    for path in readable:
-        for tensor in _file(path, stack):
-            # One archive for each step repeats the same names.
-            repeats = len(readable) > 1 and path.suffix.lower() != ".npy"
-            name = f"{path.stem}/{tensor.name}"
-            tensors.append(described_by_name(replace(tensor, name=name)) if repeats else tensor)
+    for path in files:
+        for tensor in _file(folder / path, stack):
+            # One folder or one archive for each step repeats the same names.
+            name = _stem(path) + f"/{tensor.name}" * (path.suffix.lower() != ".npy")
+            alone = len(files) == 1
+            tensors.append(tensor if alone else described_by_name(replace(tensor, name=name)))
     return tensors
+
+
+def _stem(path: Path) -> str:
+    return path.with_suffix("").as_posix()
 
 
 def _file(path: Path, stack: ExitStack) -> list[Tensor]:
@@ -94,14 +107,14 @@ def _file(path: Path, stack: ExitStack) -> list[Tensor]:
 
 @contextmanager
 def _open_at(path: Path, offset: int) -> Iterator[IO[bytes]]:
-    with path.open("rb") as file:
+    with _reading(path), path.open("rb") as file:
         file.seek(offset)
         yield file
 
 
 @contextmanager
 def _open_member(archive: zipfile.ZipFile, member: str, offset: int) -> Iterator[IO[bytes]]:
-    with archive.open(member) as file:
+    with _reading(f"{member} in {archive.filename}"), archive.open(member) as file:
         file.read(offset)
         yield file
 

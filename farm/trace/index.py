@@ -61,7 +61,7 @@ def parse_index(data: bytes, where: object) -> list[Entry]:
         return Index.model_validate({"tensors": parsed} if type(parsed) is list else parsed).tensors
     except ValidationError as error:
         problem = error.errors()[0]
-        if problem["loc"] == ("format",):
+        if problem["loc"] == ("format",) and isinstance(problem["input"], int):
             message = f"{where} has format {problem['input']!r}, and this version reads format 1"
             raise InputError(message, "Upgrade dimensity-farm.") from None
         place = ".".join(map(str, problem["loc"])) or "the top level"

@@ -56,7 +56,14 @@ def raw(folder, **changes):
     return folder
 
 
-@pytest.mark.parametrize("write", [npz, safetensors, raw])
+def folders(folder):
+    for name, values in TRACE.items():
+        (step := folder / "t" / name.removesuffix("_x")).mkdir(parents=True, exist_ok=True)
+        np.save(step / "x", values)
+    return folder / "t"
+
+
+@pytest.mark.parametrize("write", [npz, safetensors, raw, folders])
 def test_each_form_gives_the_same_tensors_in_order(tmp_path, reference, write):
     for pair in ((reference, write(tmp_path)), (write(tmp_path), reference)):
         result = compare_files(*pair)
@@ -80,6 +87,15 @@ def test_a_cut_archive_is_refused(tmp_path, reference, write):
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(InputError, match="cut short"):
         compare_files(reference, path)
+
+
+def test_an_archive_with_a_changed_byte_is_refused(tmp_path, reference):
+    np.savez(path := tmp_path / "t.npz", step1_x=np.ones((6, 5000), "f4"))
+    data = bytearray(path.read_bytes())
+    data[60_000] ^= 1
+    path.write_bytes(data)
+    with pytest.raises(InputError, match=r"step1_x\.npy in .*damaged"):
+        compare_files(path, path)
 
 
 @pytest.mark.parametrize(
