@@ -97,12 +97,14 @@ def test_the_first_screen_has_the_fault_and_its_fix(results, page, show, expect,
 def test_a_chip_that_failed_never_looks_like_one_that_passed(tmp_path, page, show, virtual):
     cells = [cell("9500", "failed"), cell("9400", images=[image()]), cell("8400", "not-tested")]
     cells += [cell("8350", "failed", excused="known"), cell("9500", row="test_other")]
+    cells[0].images = [image()]
     write_reports(summary(cells, virtual=virtual), tmp_path)
     show(tmp_path)
     pills = page.locator("#support a.pill")
     assert pills.all_inner_texts() == ["✕ 1 failed", "✓ 1 passed", "! 1 not tested", "~ 1 excused"]
     colours = pills.evaluate_all("all => all.map(one => getComputedStyle(one).backgroundColor)")
     assert len(set(colours)) == 4
+    assert page.locator("#tiles .pill.failed").all_inner_texts() == ["its cell failed: flat-image"]
     statuses = [] if virtual else ["failing", "verified", "not verified", "failing"]
     assert page.locator("#support .status").all_inner_texts() == statuses
     assert f"{'No chip' if virtual else 9400} may be called verified" in page.inner_text("#support")

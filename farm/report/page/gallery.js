@@ -3,7 +3,9 @@ const shots = run.cells.filter((cell) => cell.chip).flatMap((cell) => cell.image
 const requests = [...grouped(shots, ({ image }) => requestOf(image))].map(([name, own]) => {
   own.sort((a, b) => run.chips.indexOf(a.cell.chip) - run.chips.indexOf(b.cell.chip) ||
     a.image.passed - b.image.passed || !a.image.golden - !b.image.golden);
-  const tiles = [...grouped(own, ({ cell, image }) => `${cell.chip} ${image.pixels || image.sha256}`).values()].map(([first]) => first);
+  const tiles = [...grouped(own, ({ cell, image }) => `${cell.chip} ${image.pixels || image.sha256}`).values()].map((same) => ({
+    ...same[0], causes: distinct(same.filter(({ cell }) => cell.state === "failed").map(({ cell }) => cell.causes[0])),
+  }));
   return { name, tiles, failed: tiles.filter(({ image }) => !image.passed).length };
 }).sort((a, b) => (b.failed > 0) - (a.failed > 0));
 const tiles = requests.flatMap((request) => request.tiles);
@@ -20,7 +22,8 @@ function tileView(tile, golden, several) {
   ];
   return opener("picture", tile.number, { class: `tile ${state}` }, figure(
     picture(image.actual, `the picture of ${cell.chip}`) ?? el("div", { class: "absent" }, "This file cannot be shown."),
-    [el("b", {}, `${run.symbols[state]} ${cell.chip}`), " ", notes.filter(Boolean).join(" · ")]));
+    [el("b", { class: `pill ${state}` }, `${run.symbols[state]} ${cell.chip}`), " ", notes.filter(Boolean).join(" · "),
+      image.passed && tile.causes.map((cause) => [" ", pill("failed", `its cell failed: ${cause}`)])]));
 }
 
 function drawGallery(wanted) {
