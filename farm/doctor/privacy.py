@@ -68,7 +68,10 @@ class Scrubber:
     ) -> None:
         private = (value for key, value in props.items() if PRIVATE_KEY.search(key))
         public = {value for key, value in props.items() if _is_public(key)}
-        known = {*filter(None, secrets), *(v for v in private if UNIQUE.search(v) and v not in public)}
+        known = {
+            *filter(None, secrets),
+            *(v for v in private if UNIQUE.search(v) and v not in public),
+        }
         self._secrets = sorted(known, key=len, reverse=True)
         self._dialogs = [*dialogs, *vendor.system_of(props).dialogs]
         self._aliases: dict[str, str] = {}
