@@ -31,7 +31,7 @@ def publish(item: pytest.Item, result: Result, results: Path) -> None:
 
 
 def _empty_reports(item: pytest.Item) -> list[pytest.TestReport]:
-    """For a cell that never reached a phone."""
+    """For a cell that never ran on a phone."""
     keywords: dict[str, Literal[1]] = dict.fromkeys(item.keywords, 1)
     return [
         pytest.TestReport(item.nodeid, item.location, keywords, "passed", None, when)

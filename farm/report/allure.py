@@ -120,7 +120,7 @@ def _span(start: float, seconds: float) -> Json:
 
 
 def _categories(summary: Summary) -> list[Json]:
-    troubled = [cell for cell in summary.cells if cell.outcome in ("failed", "not-tested")]
+    not_passed = [cell for cell in summary.cells if cell.outcome in ("failed", "not-tested")]
     return [
         {
             "name": cause if state == "failed" else f"{cause} ({state})",
@@ -128,7 +128,7 @@ def _categories(summary: Summary) -> list[Json]:
             # Allure 2 matches the whole message, and Allure 3 knows no inline flags.
             "messageRegex": rf"^\[{re.escape(cause)}\][\s\S]*",
         }
-        for state, cause in dict.fromkeys((cell.state, cell.cause) for cell in troubled)
+        for state, cause in dict.fromkeys((cell.state, cell.cause) for cell in not_passed)
     ]
 
 

@@ -86,7 +86,7 @@ class Pictures:
                 kind, small = _reduced(data, side)
                 self._made[key] = f"data:image/{kind};base64,{base64.b64encode(small).decode()}"
             except _BROKEN:
-                self._made[key] = None  # An app's broken output is ordinary input here.
+                self._made[key] = None  # An app may well hand over a broken file.
         return self._made[key]
 
 

@@ -10,7 +10,7 @@ from farm.causes import cause_of
 from farm.judge.spread import spread
 from farm.report import digest
 from farm.report.results import CellRecord, FindingRecord, Summary
-from farm.report.roots import Root, find_roots, findings_of, gist, without_symptom
+from farm.report.roots import Root, find_roots, findings_of, fixed_part, without_symptom
 from farm.report.text import plural
 from farm.words import some
 
@@ -121,7 +121,7 @@ def _statement(summary: Summary, root: Root) -> Fault:
         cause=cause.name,
         meaning=cause.meaning,
         cells=tuple(cells),
-        proof=_messages(own, lambda f: gist(without_symptom(f.message), summary.tiers)),
+        proof=_messages(own, lambda f: fixed_part(without_symptom(f.message), summary.tiers)),
         effects=_messages(led),
         also=_messages(also),
         tensor=next((t for t in tensors if all(t not in f.message for _, f in own)), ""),

@@ -62,7 +62,7 @@ def page_data(summary: Summary, faults: list[Fault], folder: Path) -> Json:
 
 
 def _cell(summary: Summary, cell: CellRecord) -> Json:
-    samples = _thinned(cell.samples, max(4, _MOST_SAMPLES // len(summary.cells)))
+    samples = _fewer_samples(cell.samples, max(4, _MOST_SAMPLES // len(summary.cells)))
     return {
         **cell.model_dump(exclude={"samples", "labels", "images"}, exclude_none=True),
         "row": digest.row_name(cell),
@@ -99,7 +99,7 @@ def _heat_map_name(image: ImageRecord) -> str | None:
     return f"heat map of {image.sha256} against {image.golden_sha256}" if drifted else None
 
 
-def _thinned(samples: list[Sample], most: int) -> list[Sample]:
+def _fewer_samples(samples: list[Sample], most: int) -> list[Sample]:
     """Evenly fewer samples, with the extremes of memory and heat among them."""
     if len(samples) <= most:
         return samples
@@ -116,8 +116,8 @@ def _thinned(samples: list[Sample], most: int) -> list[Sample]:
 
 def _evidence(summary: Summary, faults: list[Fault], folder: Path) -> Json:
     """The faults take turns, so that each has evidence in the page before the room runs out."""
-    troubled = [cell for turn in zip_longest(*(f.cells for f in faults)) for cell in turn if cell]
-    cells = [*troubled, *summary.cells]
+    not_passed = [cell for turn in zip_longest(*(f.cells for f in faults)) for cell in turn if cell]
+    cells = [*not_passed, *summary.cells]
     pictures = embed.Pictures(folder)
     screenshots = {path for cell in cells if (path := cell.files.get("screenshot"))}
     blank = set(filter(pictures.is_blank, screenshots))
@@ -126,7 +126,7 @@ def _evidence(summary: Summary, faults: list[Fault], folder: Path) -> Json:
         paths = (path for cell in some_cells for path in _pictures_of(cell))
         return [path for path in paths if path not in blank]
 
-    pictures.add(shown(troubled), side=768, budget=8 * _MB)
+    pictures.add(shown(not_passed), side=768, budget=8 * _MB)
     pictures.add(shown(cells), side=512, budget=8 * _MB)
     pictures.add(shown(cells), side=128, budget=4 * _MB)
     drifted = {name: i for cell in cells for i in cell.images if (name := _heat_map_name(i))}

@@ -16,7 +16,7 @@ _REDRAW_SECONDS = 0.1
 _FIRST_PAUSE = 30
 _LONGEST_PAUSE = 8 * 60
 """Some CI servers stop a job that prints nothing for ten minutes."""
-_MOST_NEWS = 20
+_MOST_FIRSTS = 20
 _ROUTINE = ("list", "compare", "check", "read")
 _ERASE_BELOW = "\x1b[J"
 
@@ -45,8 +45,8 @@ class Progress:
         pass
 
     def _count(self) -> str:
-        trouble = [f"{self._ended[s]} {s.replace('-', ' ')}" for s in STATES[:2] if self._ended[s]]
-        return ", ".join([f"{self._ended.total()} of {self.total} done", *trouble])
+        bad = [f"{self._ended[s]} {s.replace('-', ' ')}" for s in STATES[:2] if self._ended[s]]
+        return ", ".join([f"{self._ended.total()} of {self.total} done", *bad])
 
 
 class LogProgress(Progress):
@@ -72,7 +72,7 @@ class LogProgress(Progress):
         super().update(phone, text)
         kind = (phone if self._verbose else "", text.partition(" ")[0])
         new = text and kind not in self._work and kind[1] not in _ROUTINE
-        if new and (self._verbose or len(self._work) < _MOST_NEWS):
+        if new and (self._verbose or len(self._work) < _MOST_FIRSTS):
             self._work.add(kind)
             self._say(f"{phone}: {_printable(text)}")
         self.draw()
@@ -80,7 +80,7 @@ class LogProgress(Progress):
     def ended(self, state: str, cause: str, test: str) -> None:
         super().ended(state, cause, test)
         new = state in STATES[:2] and (state, cause) not in self._causes
-        if new and not self._verbose and len(self._causes) < _MOST_NEWS:
+        if new and not self._verbose and len(self._causes) < _MOST_FIRSTS:
             self._causes.add((state, cause))
             self._say(_printable(f"first {cause} ({state.replace('-', ' ')}): {test}"))
 

@@ -58,7 +58,7 @@ class Root:
 
     @property
     def tiers(self) -> frozenset[str]:
-        """A finding that names two tiers only to compare them yields to one that names fewer."""
+        """Without those that a finding names only to compare them with the faulty tier."""
         named = {each.tiers for each in self.found if each.tiers}
         return _union(tiers for tiers in named if not any(other < tiers for other in named))
 
@@ -78,10 +78,10 @@ def findings_of(cell: CellRecord) -> list[FindingRecord]:
 
 def find_roots(summary: Summary) -> list[Root]:
     """Each cell that failed or was not tested is in a root. A preflight cell may be in several."""
-    troubled = [cell for cell in summary.cells if cell.outcome in ("failed", "not-tested")]
+    not_passed = [cell for cell in summary.cells if cell.outcome in ("failed", "not-tested")]
     found = [
         _about(summary, cell, finding)
-        for cell in troubled
+        for cell in not_passed
         for finding in (findings_of(cell)[:1] if cell.chip else findings_of(cell))
     ]
     run = _Run(summary, found)
@@ -106,7 +106,7 @@ def tiers_of(summary: Summary, cell: CellRecord) -> list[str]:
     return sorted({*filter(None, used), *named})
 
 
-def gist(message: str, tiers: Iterable[str]) -> str:
+def fixed_part(message: str, tiers: Iterable[str]) -> str:
     """The message without what varies within one fault."""
     message = message.partition("\n")[0]
     for tier in tiers:
@@ -202,8 +202,11 @@ class _Run:
         if damage := [image.cause for image in found.cell.images if image.cause]:
             return damage[0]
         message = found.finding.message
-        libraries = frozenset(_LIBRARY.findall("\n".join(found.finding.lines)))
-        return gist(without_symptom(message) if cause.crash else message, self._tiers), libraries
+        # The first library is where a crash happened. Its callers may vary.
+        library = tuple(_LIBRARY.findall("\n".join(found.finding.lines))[:1])
+        return fixed_part(
+            without_symptom(message) if cause.crash else message, self._tiers
+        ), library
 
     def _by_start(self, found: list[Found]) -> list[list[Found]]:
         """A chip that still passed when another already failed was broken by a later change."""

@@ -46,7 +46,7 @@ def read_summary(folder_or_file: Path) -> Summary:
         raise InputError(f"{path} is not a summary: {place}: {first['msg']}", again) from None
     for cell in summary.cells:
         for name in cell.paths:
-            if _leaves(path.parent, name):
+            if _is_outside(path.parent, name):
                 raise InputError(f"{path}: the evidence {name!r} is outside its folder", again)
     return summary
 
@@ -58,7 +58,7 @@ def write_summary(summary: Summary, folder: Path) -> None:
 def storable(summary: Summary) -> Summary:
     """The summary without what JSON and SQLite refuse: lone surrogates, infinities and NaN."""
     data = summary.model_dump()
-    try:  # Nearly always there are none, and this finds that out far sooner than a walk.
+    try:  # There are nearly never any, and this is much faster than visiting each value.
         json.dumps(data, allow_nan=False, ensure_ascii=False).encode()
     except ValueError:
         return Summary.model_validate(_plain(data))
@@ -81,12 +81,12 @@ def _finite(value: object) -> bool:
 
 def evidence(folder: Path, name: str | None) -> Path | None:
     """The file that a cell names, if it is there and inside the folder."""
-    if not name or _leaves(folder, name):
+    if not name or _is_outside(folder, name):
         return None
     return folder / name if os.path.isfile(folder / name) else None  # noqa: PTH113 (never raises)
 
 
-def _leaves(folder: Path, name: str) -> bool:
+def _is_outside(folder: Path, name: str) -> bool:
     relative = PurePosixPath(name)
     if relative.is_absolute() or ".." in relative.parts or "\0" in name:
         return True

@@ -48,7 +48,7 @@ Rows = dict[str, dict[str, CellRecord]]
 
 
 @dataclass(frozen=True)
-class _Pen:
+class _Style:
     width: int
     colour: bool
     most: _Limits
@@ -73,52 +73,54 @@ def render(
     summary: Summary, results: Path, width: int = 80, colour: bool = False, verbose: bool = False
 ) -> str:
     """The faults come last, so that they are on the screen when the run ends."""
-    pen = _Pen(max(width, 40), colour, _EVERYTHING if verbose else _Limits())
+    style = _Style(max(width, 40), colour, _EVERYTHING if verbose else _Limits())
     found = faults(summary)
     parts = [
-        _table(summary, pen),
-        _remarks(summary, pen),
-        *(_statement(fault, pen) for fault in found[: pen.most.faults]),
-        _few([_heading(fault, pen) for fault in found[pen.most.faults :]], pen.most.rows),
-        _ending(summary, results, pen),
+        _table(summary, style),
+        _remarks(summary, style),
+        *(_statement(fault, style) for fault in found[: style.most.faults]),
+        _few([_heading(fault, style) for fault in found[style.most.faults :]], style.most.rows),
+        _ending(summary, results, style),
     ]
     return "\n\n".join(filter(None, map("\n".join, parts)))
 
 
-def _table(summary: Summary, pen: _Pen) -> Iterator[str]:
+def _table(summary: Summary, style: _Style) -> Iterator[str]:
     chips, rows = digest.grid(summary)
-    shown = _worth_showing(rows, pen.most.rows)
+    shown = _rows_to_show(rows, style.most.rows)
     longest = max((len(_label(name)) for name in shown), default=0)
-    for index, block in enumerate(_blocks(chips, pen.width - min(longest, 30)) if shown else []):
-        label = min(longest, pen.width - sum(map(_column, block)))
+    for index, block in enumerate(_blocks(chips, style.width - min(longest, 30)) if shown else []):
+        label = min(longest, style.width - sum(map(_column, block)))
         if index:
             yield ""
         yield " " * label + "".join(legal(chip).rjust(_column(chip)) for chip in block)
         for name, row in shown.items():
-            marks = "".join(_mark(row.get(chip), _column(chip), pen) for chip in block)
+            marks = "".join(_mark(row.get(chip), _column(chip), style) for chip in block)
             yield shorten(_label(name), max(label, 8)).ljust(label) + marks
     if hidden := [cell for name in rows if name not in shown for cell in rows[name].values()]:
-        yield pen.wrap(f"{plural(len(rows) - len(shown), 'row')} not shown: {digest.tally(hidden)}")
+        yield style.wrap(
+            f"{plural(len(rows) - len(shown), 'row')} not shown: {digest.tally(hidden)}"
+        )
     states = {cell.state for row in shown.values() for cell in row.values()}
     if legend := [words for state, words in _LEGEND.items() if state in states]:
-        yield pen.wrap("; ".join(legend), state="skipped")
+        yield style.wrap("; ".join(legend), state="skipped")
     if preflight := [cell for cell in summary.cells if not cell.chip]:
-        yield pen.wrap(f"Preflight: {digest.tally(preflight)}")
+        yield style.wrap(f"Preflight: {digest.tally(preflight)}")
 
 
 def _label(row: str) -> str:
     return legal(row.removeprefix("test_"))
 
 
-def _worth_showing(rows: Rows, most: int) -> Rows:
+def _rows_to_show(rows: Rows, most: int) -> Rows:
     if len(rows) <= most:
         return rows
-    troubled = [
+    not_passed = [
         (name, row)
         for name, row in rows.items()
         if any(cell.outcome in ("failed", "not-tested") for cell in row.values())
     ]
-    return dict(troubled[:most])
+    return dict(not_passed[:most])
 
 
 def _column(chip: str) -> int:
@@ -135,10 +137,10 @@ def _blocks(chips: list[str], room: int) -> list[list[str]]:
     return blocks
 
 
-def _mark(cell: CellRecord | None, width: int, pen: _Pen) -> str:
+def _mark(cell: CellRecord | None, width: int, style: _Style) -> str:
     if cell is None:
         return "-".rjust(width)
-    return pen.paint(_MARKS[cell.state].rjust(width), cell.state)
+    return style.paint(_MARKS[cell.state].rjust(width), cell.state)
 
 
 def _margin(label: str) -> str:
@@ -150,22 +152,22 @@ def _few(lines: list[str], most: int, margin: str = "  ") -> list[str]:
     return lines[:most] + [f"{margin}({more} more in the report, or with -v)"] * (more > 0)
 
 
-def _heading(fault: Fault, pen: _Pen) -> str:
+def _heading(fault: Fault, style: _Style) -> str:
     title = fault.state.replace("-", " ").upper()
-    return pen.wrap(f"{title} {fault.cause}: {fault.extent}", fault.state)
+    return style.wrap(f"{title} {fault.cause}: {fault.extent}", fault.state)
 
 
-def _statement(fault: Fault, pen: _Pen) -> Iterator[str]:
-    yield _heading(fault, pen)
-    yield pen.wrap(fault.meaning, label="What")
+def _statement(fault: Fault, style: _Style) -> Iterator[str]:
+    yield _heading(fault, style)
+    yield style.wrap(fault.meaning, label="What")
     proof = [
-        pen.wrap(f"{each.places}: {each.text}", label=" " if number else "Proof")
+        style.wrap(f"{each.places}: {each.text}", label=" " if number else "Proof")
         for number, each in enumerate(fault.proof)
     ]
-    yield from _few(proof, pen.most.messages, _margin(" "))
-    for number, line in enumerate(fault.lines[: pen.most.messages]):
-        yield _margin(" " if number else "Log") + shorten(legal(line), pen.most.characters)
-    yield from (pen.wrap(text, label=label) for label, text in fault.story)
+    yield from _few(proof, style.most.messages, _margin(" "))
+    for number, line in enumerate(fault.lines[: style.most.messages]):
+        yield _margin(" " if number else "Log") + shorten(legal(line), style.most.characters)
+    yield from (style.wrap(text, label=label) for label, text in fault.story)
     # Never wrapped: these hold commands, which people copy.
     if fault.fix:
         yield _margin("Fix") + legal(fault.fix)
@@ -173,12 +175,12 @@ def _statement(fault: Fault, pen: _Pen) -> Iterator[str]:
         yield _margin("Rerun") + legal(fault.rerun)
 
 
-def _remarks(summary: Summary, pen: _Pen) -> Iterator[str]:
+def _remarks(summary: Summary, style: _Style) -> Iterator[str]:
     if compared := digest.comparisons(summary):
-        yield pen.wrap(compared)
+        yield style.wrap(compared)
     remarks = digest.image_remarks(summary)
-    lines = [pen.wrap(text) + f"\n  Pin it: {legal(pin)}" * bool(pin) for text, pin in remarks]
-    yield from _few(lines, 2 * pen.most.remarks)
+    lines = [style.wrap(text) + f"\n  Pin it: {legal(pin)}" * bool(pin) for text, pin in remarks]
+    yield from _few(lines, 2 * style.most.remarks)
     notes, skips = defaultdict(list), defaultdict(list)
     retries = []
     for cell in summary.cells:
@@ -197,16 +199,16 @@ def _remarks(summary: Summary, pen: _Pen) -> Iterator[str]:
         [f"Skipped on {some(places)}: {why}" for why, places in skips.items()],
         retries,
     ):
-        yield from _few([pen.wrap(line) for line in lines], pen.most.remarks)
+        yield from _few([style.wrap(line) for line in lines], style.most.remarks)
 
 
-def _ending(summary: Summary, results: Path, pen: _Pen) -> Iterator[str]:
+def _ending(summary: Summary, results: Path, style: _Style) -> Iterator[str]:
     if changes := digest.changes(summary):
-        yield pen.wrap(f"Changed since the last green run: {'; '.join(changes)}")
-    yield from (pen.wrap(notice, state="not-tested") for notice in digest.notices(summary))
+        yield style.wrap(f"Changed since the last green run: {'; '.join(changes)}")
+    yield from (style.wrap(notice, state="not-tested") for notice in digest.notices(summary))
     if (listed := support(summary)).verified:
-        yield pen.wrap(f"Verified on every tier: {some(listed.verified, 64)}{listed.caveat}")
-    yield pen.wrap(
+        yield style.wrap(f"Verified on every tier: {some(listed.verified, 64)}{listed.caveat}")
+    yield style.wrap(
         f"{digest.headline(summary)}: {digest.tally(summary.cells)} in {duration(summary.seconds)}",
         state=digest.verdict(summary),
     )

@@ -9,12 +9,12 @@ _ILLEGAL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 def legal(text: str) -> str:
-    """Spell out what XML forbids and a terminal would obey. Tabs and newlines stay."""
+    """Escape characters that XML forbids or that control a terminal. Tabs and newlines stay."""
     return _ILLEGAL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def shorten(text: str, limit: int) -> str:
-    """One line of at most `limit` characters. The middle goes, since both ends tell."""
+    """One line of at most `limit` characters. The middle is cut, since both ends matter."""
     text = " ".join(text.split())
     if len(text) <= limit:
         return text

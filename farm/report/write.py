@@ -14,7 +14,7 @@ from farm.storage import write_atomic
 
 
 def write_reports(summary: Summary, folder: Path) -> None:
-    """Try them all, the summary first, then raise FarmFault if the disk refused any."""
+    """Try every report, the summary first. Raises FarmFault if any could not be written."""
     summary = storable(summary)
 
     def file(name: str, render: Callable[[], str | bytes]) -> dict[str, Callable[[], None]]:
