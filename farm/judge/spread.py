@@ -57,7 +57,7 @@ def spread(failed: Sequence[Cell], cells: Sequence[Cell]) -> Spread:
     tiers, good_tiers = _tiers(hits, passed)
     one_tier = len({cell.tier for cell in hits}) == len(tiers) == 1
     where = f"Tier {listed(tiers)} on" if good_tiers or one_tier else "On"
-    where += f" {listed(chips)}{_only_check(hits, passed)}."
+    where += f" {listed(chips)}{_only_check(hits, passed)}{_only_with(hits, passed)}."
     if len(hits) < len(failed):
         where += " Preflight found it too."
     pattern, where_not = _pattern(hits, _twins(hits, passed), good_chips, good_tiers)
@@ -92,7 +92,21 @@ def _only_check(hits: list[Cell], passed: list[Cell]) -> str:
     check, chips = hits[0].check, {cell.chip for cell in hits}
     alone = check and all(cell.check == check for cell in hits)
     compared = any(cell.chip in chips and cell.check != check for cell in passed)
-    return f", in the `{check}` check only" if alone and compared else ""
+    return f", only in the `{check}` check" if alone and compared else ""
+
+
+def _only_with(hits: list[Cell], passed: list[Cell]) -> str:
+    """Such as one older build or step count, if the same tests passed with others."""
+
+    def parameter(cell: Cell) -> str:
+        return cell.row.partition("[")[2].replace(cell.tier or "", "").strip("-]")
+
+    def test(cell: Cell) -> tuple[object, ...]:
+        return cell.chip, cell.tier, cell.row.partition("[")[0]
+
+    values, tests = set(map(parameter, hits)), set(map(test, hits))
+    others = {parameter(cell) for cell in passed if test(cell) in tests}
+    return f", only with `{values.pop()}`" if len(values) == 1 and others - values else ""
 
 
 def _twins(hits: list[Cell], passed: list[Cell]) -> list[str]:

@@ -31,7 +31,7 @@ def of(run):
     ("results", "pattern", "words"),
     [
         ("-A1s6 -B1s6 ?C1s6", "build", "on the build. Not tested: C."),
-        ("-A1s6 -B1s6 +A1s7 +B1s7 +A1t6", "build", "on A and B."),
+        ("-A1s6 -B1s6 +A1s7 +B1s7 +A1t6", "build", "on A and B, only with `6`."),
         ("-A1s6 -B1s6 +C1s6", "chip", "on A and B. C passed the same tests"),
         ("-A1s6 +B1s6", "chip", "or on the one phone"),
         ("-A1s6 +A1t6 +B1s6", "chip", "Tier t passed too"),
@@ -61,7 +61,7 @@ def test_a_pass_on_a_kept_download_does_not_clear_the_build():
     assert of([fresh, kept]).follows == "undecided"
 
 
-def test_a_fault_of_one_check_names_it():
+def test_a_fault_of_one_check_or_parameter_names_it():
     cold, warm = cells("-A1s6 +A1s7")
     cold.check = "cold"
-    assert of([cold, warm]).where == "Tier s on A, in the `cold` check only."
+    assert of([cold, warm]).where == "Tier s on A, only in the `cold` check, only with `6`."
