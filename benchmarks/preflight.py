@@ -15,8 +15,8 @@ import numpy as np
 
 from farm.judge.layout import tables
 from farm.matrix.load import load_matrix
-from farm.model.lock import write_lock
 from farm.model.preflight import CHECKS, Preflight
+from farm.model.survey import write_lock
 
 GRAPHS, GRAPH_BYTES, TABLE_VALUES = 18, 444_000_000, 4_650_000
 MATRIX = """\

@@ -7,6 +7,7 @@ import logging
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,10 @@ class Build:
     debuggable: bool = False
     instrumentations: tuple[tuple[str, str], ...] = ()
     """Each as (class, target package)."""
+    extracts_libraries: bool = True
+    labels: tuple[str, ...] = ()
+    """The names of the app and of its launcher activity, in every language."""
+    test_only: bool = False
 
     def may_open(self, library: str) -> bool:
         """From target SDK 31 an app must declare a vendor's library. A native program need not."""
@@ -77,6 +82,7 @@ def read_build(paths: Sequence[Path]) -> Build:
         required_libraries=merged("required_libraries"),
         bundled_libraries=merged("bundled_libraries"),
         permissions=merged("permissions"),
+        labels=merged("labels"),
     )
 
 
@@ -206,7 +212,7 @@ class _Manifest:
             version_code=int(self._value(root, "versionCode", "0"), 0),
             version_name=self._value(root, "versionName"),
             sha256=sha256_of(path),
-            activity=next(self._launchers(), None),
+            activity=next(map(self._class, self._launchers()), None),
             min_sdk=min_sdk,
             target_sdk=_sdk(self._value(sdk, "targetSdkVersion", str(min_sdk))),
             abis=tuple(sorted({parts[1] for parts in native})),
@@ -215,6 +221,9 @@ class _Manifest:
             bundled_libraries=tuple(sorted({parts[2] for parts in native})),
             permissions=tuple(dict.fromkeys(self._value(element, "name") for element in asked)),
             allow_backup=self._value(application, "allowBackup") != "false",
+            extracts_libraries=self._value(application, "extractNativeLibs") != "false",
+            labels=self._labels(application),
+            test_only=self._value(application, "testOnly") == "true",
             debuggable=self._value(application, "debuggable") == "true",
             instrumentations=tuple(
                 (self._class(element), self._value(element, "targetPackage"))
@@ -222,14 +231,14 @@ class _Manifest:
             ),
         )
 
-    def _launchers(self) -> Iterator[str]:
+    def _launchers(self) -> Iterator[Any]:
         for element in self._root.iter("activity", "activity-alias"):
             if self._value(element, "enabled") == "false":
                 continue
             for intent in element.iterfind("intent-filter"):
                 names = {self._value(child, "name") for child in intent.iter("action", "category")}
                 if {"android.intent.action.MAIN", "android.intent.category.LAUNCHER"} <= names:
-                    yield self._class(element)
+                    yield element
 
     def _class(self, element: Any) -> str:
         name = self._value(element, "name")
@@ -237,23 +246,31 @@ class _Manifest:
             return self._package + name
         return name if "." in name else f"{self._package}.{name}"
 
+    def _labels(self, application: Any) -> tuple[str, ...]:
+        names = (self._values(element, "label") for element in (application, *self._launchers()))
+        return tuple(dict.fromkeys(name for values in names for name in values))
+
     def _value(self, element: Any, name: str, default: str = "") -> str:
-        if element is None:
-            return default
+        return next(iter(self._values(element, name)), default)
+
+    def _values(self, element: Any, name: str) -> list[str]:
+        """One value, or those behind `@string/name` in each language that this APK holds."""
         # Resource shrinkers strip the namespace.
-        value: str = element.get(_ANDROID + name) or element.get(name) or default
-        return self._resource(value, default) if value.startswith("@") else value
-
-    def _resource(self, reference: str, default: str) -> str:
-        """The value behind `@string/version` or `@bool/backup`, where this APK holds it."""
-        from pyaxmlparser.arscparser import ARSCParser
-
+        value = "" if element is None else element.get(_ANDROID + name) or element.get(name) or ""
+        if not value.startswith("@"):
+            return [value] if value else []
         try:
-            table = ARSCParser(self._entry("resources.arsc"))
-            return str(table.get_resolved_res_configs(int(reference[1:], 16))[0][1])
+            found = self._resources.get_resolved_res_configs(int(value[1:], 16))
         # The table may be in another split, or in a form that is newer than the parser.
         except Exception:
-            return default
+            return []
+        return [str(text) for _, text in found if text]
+
+    @cached_property
+    def _resources(self) -> Any:
+        from pyaxmlparser.arscparser import ARSCParser
+
+        return ARSCParser(self._entry("resources.arsc"))
 
     def _entry(self, name: str) -> bytes:
         if self._archive.getinfo(name).file_size > _LARGEST_ENTRY:

@@ -21,7 +21,7 @@ _MOST_SHOWN = 20
 def lock(
     source: Annotated[
         str | None,
-        typer.Argument(help="The model's folder or URL. By default, the matrix's first source."),
+        typer.Argument(help="The model's folder, zip file or URL. By default, the first source."),
     ] = None,
     matrix: Annotated[
         Path | None, typer.Option(help="The matrix. By default, the project's.")
@@ -34,8 +34,12 @@ def lock(
     from farm.matrix.load import find_matrix
     from farm.project import find_project
 
-    if source and "://" not in source and not Path(source).expanduser().is_dir():
-        raise InputError(f"{source} is not a folder.", "Name the model's folder, or its URL.")
+    if source and "://" not in source:
+        local = Path(source).expanduser()
+        if not (local.is_dir() or (local.is_file() and local.suffix.lower() == ".zip")):
+            fix = "Name the model's folder, its zip file or its URL."
+            raise InputError(f"{source} is neither a folder nor a zip file.", fix)
+        source = str(local)
     if source and not matrix and not find_project(Path.cwd()):
         _write(source, output or Path("assets.lock.json"), None)
         return
@@ -60,11 +64,11 @@ def lock(
 
 def _write(source: str, path: Path, matrix: Matrix | None) -> None:
     from rich.console import Console
-    from rich.filesize import decimal
     from rich.progress import Progress
 
-    from farm.judge.layout import all_tables
-    from farm.model.lock import read_assets, write_lock
+    from farm.model.lock import read_contents
+    from farm.model.survey import write_lock
+    from farm.words import size_text
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
@@ -73,7 +77,7 @@ def _write(source: str, path: Path, matrix: Matrix | None) -> None:
             source,
             path,
             matrix.model.listing if matrix else None,
-            tables=all_tables(matrix) if matrix else (),
+            matrix=matrix,
             progress=lambda size, total: bar.update(task, advance=size, total=total),
         )
     for kind, paths in vars(changes).items():
@@ -81,10 +85,18 @@ def _write(source: str, path: Path, matrix: Matrix | None) -> None:
             print(f"{kind:8}{name}")
         if len(paths) > _MOST_SHOWN:
             print(f"{kind:8}{len(paths) - _MOST_SHOWN} more")
-    assets = read_assets(path)
+    contents = read_contents(path)
+    assets = contents.assets
     counts = ", ".join(f"{len(paths)} {kind}" for kind, paths in vars(changes).items() if paths)
-    size = decimal(sum(asset.bytes for asset in assets))
+    size = size_text(sum(asset.bytes for asset in assets))
     files = f"{len(assets)} file{'s' * (len(assets) != 1)}"
     print(f"{path}: {files}, {size} ({counts or 'no change'}).")
+    if contents.revision:
+        print(f"Locked revision {contents.revision}.")
+    if any(details.compiled_for for details in contents.details.values()):
+        print("Some compiled graphs are older than the model. `farm cache status` lists them.")
+    archives = {details.archive for details in contents.details.values()}
+    if any(name.endswith(".zip") and name not in archives for name in changes.added):
+        print("If the app unpacks a zip file, list it under `model.archives` and lock again.")
     if changes.added:
         print("List any file that the app does not download under `model.optional`.")

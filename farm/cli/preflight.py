@@ -57,7 +57,7 @@ def _run(name: str, checks: Preflight) -> str:
     except Unsupported as error:
         outcome, lines = "skipped", [error.message]
     except FarmFault as error:
-        outcome, lines = "not-tested", [f"{error.cause}: {error.message}"]
+        outcome, lines = "not-tested", [f"{error.cause}: {error.message}", f"  Fix: {error.fix}"]
     else:
         outcome, lines = "failed" if findings else "passed", []
         for finding in findings:

@@ -3,79 +3,122 @@
 Read as 16-bit words, the kinds differ in shape. Integers that cross zero (or an offset's
 midpoint) pass through the codes that floats keep for NaN. Floats of both signs leave those codes
 empty, and an octave takes 1,024 codes in fp16 but 128 in bf16. A table that shows neither
-shape is `undecided`.
+shape is `undecided`. In a table of bytes, those at even and at odd places look alike.
 """
 
 from __future__ import annotations
 
-import io
-import json
 import re
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from farm.judge.containers import Read, find_values
+
 UNDECIDED = "undecided"
+FLOATS = {"fp16": ("<u2", 0x7C00), "bf16": ("<u2", 0x7F80), "fp32": ("<u4", 0x7F800000)}
+"""Each float's word, and the bits of its infinity."""
 
 _Words = NDArray[np.uint16]
-Read = Callable[[int, int], bytes]
-"""Takes a start and a size."""
 
 _WINDOW = 32 * 1024
 _WINDOWS = 4
-_LARGEST_HEADER = 1024**2
 _FEWEST_VALUES = 128
 _FEWEST_CODES = 32
 _SIGN, _MAGNITUDE = 0x8000, 0x7FFF
 _FP16_OCTAVE, _FP16_256, _FP16_8192, _FP16_INFINITY = 0x0400, 0x5C00, 0x7000, 0x7C00
 _BF16_OCTAVE = 0x0080
 _BF16_USUAL = (0x3080, 0x4980)  # 2**-30 to 2**20
-_OPAQUE = (b"PK\x03\x04", b"\x1f\x8b\x08", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"GGUF", b"\x89HDF")
-_NAMES = {
-    "f2": "fp16", "f4": "fp32", "f8": "fp64", "i1": "int8", "u1": "int8", "i4": "int32",
-    "F16": "fp16", "BF16": "bf16", "F32": "fp32", "F64": "fp64", "I8": "int8", "U8": "int8",
-    "I32": "int32",
-}  # fmt: skip
+_SIXTEEN_BITS = ("fp16", "bf16", "int16", "uint16")
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Values from across a table, and the dtype that its container's header names, if any."""
+    """Values from across a table. `span` is where all its values are; empty if they are hidden."""
 
     data: bytes
-    labelled: str = UNDECIDED
+    span: range = range(0)
+    label: str = ""
+    """The dtype that the container's header names, if any."""
 
     @property
     def dtype(self) -> str:
+        """Raw integers are `int16` or `int8`, whether they have a sign or not."""
         # A 16-bit label does not settle it: exporters often keep one kind's bits under another's.
-        if self.labelled not in ("fp16", "bf16", UNDECIDED):
-            return self.labelled
-        found = classify(self.data)
-        return self.labelled if found == UNDECIDED else found
+        if self.label and self.label not in _SIXTEEN_BITS:
+            return self.label
+        if not self.label and _is_bytes(self.data):
+            return "int8"
+        found = UNDECIDED if len(self.span) % 2 else classify(self.data)
+        return self.label if found == UNDECIDED and self.label in FLOATS else found
+
+    def judged_as(self, declared: str) -> str:
+        """`declared` if the values fit it; else the dtype that they show, or `undecided`."""
+        found = self.dtype
+        if self.label and self.label not in _SIXTEEN_BITS:
+            return found
+        if declared in ("int8", "uint8") and self.label:
+            return self.label
+        if declared in ("int8", "uint8") and found != "int8":
+            # Bytes can pass for 16-bit values. Only noise in the low bytes proves those.
+            return found if found == "fp32" or _has_low_bytes(self.data) else UNDECIDED
+        if found == declared.removeprefix("u"):
+            return _signedness(self.data, found) or declared
+        return (_signedness(self.data, found) or found) if found.startswith("int") else found
 
 
-def sample(read: Read, size: int) -> Sample:
-    """Reads 256 KiB at most, plus a container's header."""
+def sample(read: Read, size: int, name: str = "") -> Sample:
+    """Reads 256 KB at most, plus a container's header."""
     head = read(0, min(size, _WINDOW * _WINDOWS)) if size else b""
-    start, end, labelled = _values(head, read, size)
+    if (values := find_values(name, head, read, size)) is None:
+        return Sample(b"")
+    start, end = values.span.start, values.span.stop
     if end <= len(head):
-        return Sample(head[start:end], labelled)
-    stride = max(_WINDOW, (end - start) // _WINDOWS // 4 * 4)
-    parts = []
-    for offset in range(start, end, stride)[:_WINDOWS]:
-        stop = min(offset + _WINDOW, end)
-        parts.append(head[offset:stop] if stop <= len(head) else read(offset, stop - offset))
-    return Sample(b"".join(parts), labelled)
+        data = head[start:end]
+    else:
+        data, stride = b"", max(_WINDOW, (end - start) // _WINDOWS // 4 * 4)
+        for offset in range(start, end, stride)[:_WINDOWS]:
+            stop = min(offset + _WINDOW, end)
+            data += head[offset:stop] if stop <= len(head) else read(offset, stop - offset)
+    return Sample(b"") if _is_text(data) else Sample(data, values.span, values.label)
+
+
+@dataclass(frozen=True)
+class Census:
+    """How many values of a table are NaN or infinite, and whether all are zero."""
+
+    nan: int
+    infinity: int
+    zeros: bool
+
+
+def census(chunks: Iterable[bytes], dtype: str | None) -> Census:
+    """Only floats can be NaN or infinite, so for any other dtype it stops at the first value."""
+    word, infinite = FLOATS.get(dtype or "", ("u1", 0))
+    width = np.dtype(word).itemsize
+    nan, infinity, zeros, rest = 0, 0, True, b""
+    for chunk in chunks:
+        data = rest + chunk
+        words = np.frombuffer(data, word, len(data) // width)
+        rest = data[words.nbytes :]
+        sizes = words & (2 ** (8 * width - 1) - 1) if infinite else words
+        largest = sizes.max(initial=0)
+        zeros = zeros and not largest
+        if not infinite and not zeros:
+            break
+        if infinite and largest >= infinite:
+            nan += int(np.count_nonzero(sizes > infinite))
+            infinity += int(np.count_nonzero(sizes == infinite))
+    return Census(nan, infinity, zeros)
 
 
 def classify(data: bytes) -> str:
     """`fp16`, `bf16`, `int16` (signed or not), `fp32` or `undecided`, for little-endian values."""
     words = np.frombuffer(data, "<u2", len(data) // 4 * 2)
     values = words[words & _MAGNITUDE != 0]
-    if len(values) < _FEWEST_VALUES or len(np.unique(values)) < _FEWEST_CODES or _is_text(data):
+    if len(values) < _FEWEST_VALUES or len(np.unique(values)) < _FEWEST_CODES:
         return UNDECIDED
     if _is_fp32(words):
         return "fp32"
@@ -130,51 +173,46 @@ def _is_fp32(words: _Words) -> bool:
 
 
 def _is_text(data: bytes) -> bool:
-    return re.fullmatch(rb"[\t\r\n -~]*", data) is not None
+    # Unsigned bytes may all be printable too, but text has spaces, commas or line ends.
+    separators = sum(map(data.count, (b" ", b",", b"\n")))
+    return separators > len(data) / 40 and re.fullmatch(rb"[\t\r\n -~]*", data) is not None
 
 
-def _values(head: bytes, read: Read, size: int) -> tuple[int, int, str]:
-    """Where the values start and end, and the header's word for them. Empty if they are hidden."""
-    nothing = (0, 0, UNDECIDED)
-    if head.startswith(b"\x93NUMPY"):
-        return _npy_array(head, size) or nothing
-    length = int.from_bytes(head[:8], "little")
-    if head[8:10] == b'{"' and length < size:
-        if length > _LARGEST_HEADER:
-            return nothing
-        header = head[8 : 8 + length] if 8 + length <= len(head) else read(8, length)
-        return _largest_tensor(header, size) or nothing
-    if head.startswith(_OPAQUE) or head[4:8] == b"TFL3" or size % 2:
-        return nothing
-    return 0, size, UNDECIDED
+def _byte_shares(data: bytes) -> tuple[NDArray[np.float64], NDArray[np.float64], float]:
+    """How the bytes at even and at odd places spread over 16 bins, and what chance explains."""
+    pairs = np.frombuffer(data, "u1", len(data) // 2 * 2).reshape(-1, 2)
+    pairs = pairs[pairs.any(axis=1)]
+    count = max(1, len(pairs))
+    even, odd = (np.bincount(pairs[:, place] >> 4, minlength=16) / count for place in (0, 1))
+    return even, odd, 4 / count**0.5
 
 
-def _npy_array(head: bytes, size: int) -> tuple[int, int, str] | None:
-    file = io.BytesIO(head)
-    try:
-        first = npy.read_magic(file) == (1, 0)
-        *_, kind = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(file)
-    # numpy raises errors of many types on a damaged header.
-    except Exception:
-        return None
-    return (file.tell(), size, _NAMES.get(kind.str[1:], UNDECIDED)) if kind.str[0] != ">" else None
+def _distance(one: NDArray[np.float64], other: NDArray[np.float64] | float) -> float:
+    return float(np.abs(one - other).sum() / 2)
 
 
-def _largest_tensor(header: bytes, size: int) -> tuple[int, int, str] | None:
-    """In a safetensors file, small tensors beside the table may be its scales."""
-    try:
-        entries = json.loads(header).values()
-    except (ValueError, RecursionError):
-        return None
-    tensors, base = [], 8 + len(header)
-    for entry in entries:
-        match entry:
-            case {"dtype": str(kind), "data_offsets": [int(start), int(end)]} if (
-                0 <= start <= end <= size - base
-            ):
-                known = kind in _NAMES or kind in ("I16", "U16")
-                tensors.append((base + start, base + end, _NAMES.get(kind, UNDECIDED), known))
-    if not tensors:
-        return None
-    start, end, labelled, known = max(tensors, key=lambda tensor: tensor[1] - tensor[0])
-    return (start, end, labelled) if known else None
+def _is_bytes(data: bytes) -> bool:
+    """The low byte of a wider value is noise, so it cannot have the high byte's uneven spread."""
+    even, odd, chance = _byte_shares(data)
+    alike = _distance(even, odd) < 0.02 + chance
+    return alike and len(set(data)) >= 16 and _distance(even, 1 / 16) > 0.15 + 2 * chance
+
+
+def _has_low_bytes(data: bytes) -> bool:
+    even, odd, chance = _byte_shares(data)
+    return _distance(even, 1 / 16) < 0.04 + chance and _distance(odd, 1 / 16) > 0.15 + 2 * chance
+
+
+def _signedness(data: bytes, kind: str) -> str:
+    """Values crowd on both sides of their zero: code 0 with a sign, the middle code without.
+
+    Empty unless the codes around the other place are almost unused.
+    """
+    bits = 8 if kind == "int8" else 16
+    codes = np.frombuffer(data, f"<u{bits // 8}", len(data) * 8 // bits) >> (bits - 5)
+    shares = np.bincount(codes, minlength=32) / len(codes)
+    for name, near in ((kind, shares), (f"u{kind}", np.roll(shares, 16))):
+        peak = min(near[0], near[-1]) >= max(0.05, near[2:-2].max())
+        if peak and near[12:20].sum() < 0.005:
+            return name
+    return ""

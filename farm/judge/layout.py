@@ -36,8 +36,8 @@ class CompiledPath:
     graph: str
     tier: tuple[str, ...]
     """The values of the tier's placeholders."""
-    stars: tuple[str, ...]
-    """The text that each * stands for."""
+    variant: tuple[str, ...]
+    """What each * stands for in the folders that a tier's graphs share, such as the 9 of np9."""
 
 
 def step_tables(tier: Tier) -> dict[int, str]:
@@ -115,7 +115,8 @@ def compiled_path(matrix: Matrix, path: str) -> CompiledPath | None:
             fields = match.groupdict()
             stars = tuple(fields.pop(name) for name in list(fields) if name.startswith("star"))
             platform, graph = fields.pop("platform", platform), fields.pop("graph", "")
-            return CompiledPath(platform.lower(), graph, tuple(fields.values()), stars)
+            variant = stars[: pattern.partition("{graph")[0].rpartition("/")[0].count("*")]
+            return CompiledPath(platform.lower(), graph, tuple(fields.values()), variant)
     return None
 
 
@@ -144,8 +145,10 @@ def step_count(matrix: Matrix, path: str) -> int | None:
     return None
 
 
-def is_optional(matrix: Matrix, path: str) -> bool:
-    return any(fnmatchcase(path, glob) for glob in matrix.model.optional)
+def is_optional(matrix: Matrix, path: str, archive: str = "") -> bool:
+    """The files of an optional archive are optional too."""
+    names = filter(None, (path, archive))
+    return any(fnmatchcase(name, glob) for name in names for glob in matrix.model.optional)
 
 
 @cache

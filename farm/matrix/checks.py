@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 
 from farm.causes import CAUSES
 from farm.judge.thresholds import NAMES as THRESHOLDS
+from farm.judge.thresholds import mistake_in
 from farm.matrix.chips import catalogue, platform_for
 from farm.matrix.defaults import BUILT_IN_DRIVERS
 from farm.matrix.document import Mistake
@@ -131,8 +132,8 @@ def _thresholds(overrides: dict[str, float], at: Where) -> Iterator[Mistake]:
     for name, value in overrides.items():
         if name not in THRESHOLDS:
             yield Mistake("unknown threshold", suggest(name, THRESHOLDS), at=(*at, name))
-        elif value < 0:
-            yield Mistake("this is below zero", "Give zero or more.", at=(*at, name))
+        elif fix := mistake_in(name, value):
+            yield Mistake("this is out of range", fix, at=(*at, name))
 
 
 def _tables(step_table: str | None, tables: tuple[str, ...], at: Where) -> Iterator[Mistake]:

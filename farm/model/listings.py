@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
 from typing import Any
-from urllib.parse import quote, unquote, urlencode, urljoin, urlsplit
+from urllib.parse import quote, unquote, urljoin, urlsplit
 
 import lxml.etree
 import lxml.html
@@ -14,67 +14,45 @@ import lxml.html
 from farm.judge.facts import Asset
 
 INDEX = "files.json"
+MANIFEST = "farm-cache-{chip}.json"
+"""What `farm cache collect` says about the compiled graphs of one chip."""
 
-_HUGGING_FACE_HOSTS = ("huggingface.co", "hf.co", "hf-mirror.com")
-_MODELSCOPE_HOSTS = ("modelscope.cn", "modelscope.ai")
-_REVISION = r"(?:/(?P<view>resolve|tree)/(?P<revision>[^/]+)(?:/(?P<folder>.+))?)?"
-_HUGGING_FACE = re.compile(rf"/(?P<kind>datasets/)?(?P<repo>[^/]+/[^/]+){_REVISION}")
-_MODELSCOPE = re.compile(rf"/models/(?P<repo>[^/]+/[^/]+)(?:/summary|/files)?{_REVISION}")
 _LITTER = ("__macosx", "__pycache__", "thumbs.db", "desktop.ini")
-
-
-@dataclass(frozen=True)
-class Hub:
-    """A repository on a model hub: where it serves files, and where it lists them."""
-
-    files: str
-    api: str
-    folder: str
-    """The hub lists paths from the repository's root; the model may be in a folder of it."""
-
-
-def find_hub(url: str) -> Hub | None:
-    """Any page of a repository on the known hosts; on their mirrors, a `/resolve/` URL."""
-    parts = urlsplit(url)
-    host = (parts.hostname or "").removeprefix("www.")
-    root, path = f"{parts.scheme}://{parts.netloc}", parts.path.rstrip("/")
-    found = _MODELSCOPE.fullmatch(path)
-    if found and (host in _MODELSCOPE_HOSTS or found["view"] == "resolve"):
-        repo, revision, folder = found["repo"], found["revision"] or "master", found["folder"] or ""
-        query = {"Revision": unquote(revision), "Recursive": "true"}
-        query |= {"Root": unquote(folder)} if folder else {}
-        return Hub(
-            f"{root}/models/{repo}/resolve/{revision}/{folder}",
-            f"{root}/api/v1/models/{repo}/repo/files?{urlencode(query)}",
-            unquote(folder),
-        )
-    found = _HUGGING_FACE.fullmatch(path)
-    if found and (host in _HUGGING_FACE_HOSTS or found["view"] == "resolve"):
-        repo, revision, folder = found["repo"], found["revision"] or "main", found["folder"] or ""
-        kind = found["kind"] or ""
-        tree = f"{root}/api/{kind or 'models/'}{repo}/tree/{revision}/{folder}".rstrip("/")
-        return Hub(
-            f"{root}/{kind}{repo}/resolve/{revision}/{folder}",
-            f"{tree}?recursive=true",
-            unquote(folder),
-        )
-    return None
 
 
 def is_page(data: bytes) -> bool:
     return data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
 
 
-def parse_json(data: bytes, folder: str = "") -> list[Asset]:
-    """A `files.json`, or a hub's reply (cut down to `folder`). An unknown hash is empty."""
+def parse_json(data: bytes) -> tuple[list[Any], str]:
+    """The entries of a `files.json` or of a hub's reply, and the commit that the reply names."""
     try:
         document = json.loads(data)
     except (ValueError, RecursionError):
         raise ValueError("it is not JSON") from None
     match document:
+        case {"Data": {"Files": list(entries), "LatestCommitter": {"ShortId": str(short)}}} if (
+            short
+        ):
+            # The full id is only in the entries that this commit changed.
+            commits = (entry.get("Revision") for entry in entries if isinstance(entry, dict))
+            return entries, next((c for c in map(str, commits) if c.startswith(short)), short)
         case {"Data": {"Files": list(entries)}} | list(entries):
-            return [asset for entry in entries if (asset := _entry(entry, folder))]
+            return entries, ""
+        case {"Data": {"Files": None}}:
+            return [], ""
     raise ValueError('it is not a list of {"path", "size", "sha256"}')
+
+
+def files_in(entries: Iterable[Any], folder: str = "") -> list[Asset]:
+    """The files under `folder`, by their paths from there. An unknown hash is empty."""
+    return [asset for entry in entries if (asset := _entry(entry, folder))]
+
+
+def folders_in(entries: Iterable[Any]) -> list[str]:
+    """The folders that a ModelScope reply names."""
+    trees = (entry for entry in entries if isinstance(entry, dict) and entry.get("Type") == "tree")
+    return [check_path(str(entry.get("Path", ""))) for entry in trees]
 
 
 def parse_index(page: bytes, url: str) -> list[str]:
@@ -108,6 +86,11 @@ def check_path(path: str) -> str:
             shown = quote(path[:200], errors="replace")
             raise ValueError(f"the path {shown!r} is not inside the model")
     return path
+
+
+def is_about_the_model(path: str) -> bool:
+    """A list or a manifest, which describes the model and is no part of it."""
+    return path == INDEX or re.fullmatch(MANIFEST.format(chip="[^/]+"), path) is not None
 
 
 def is_litter(path: str) -> bool:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from farm.errors import InputError
 from farm.judge import layout
@@ -22,12 +24,38 @@ _RELOCK = "Run `farm assets lock`."
 
 
 @dataclass(frozen=True)
+class Details:
+    """What the lock says of a file besides its size and hash. Empty parts are not written."""
+
+    dtype: str = ""
+    archive: str = ""
+    """The zip file that holds it."""
+    crc32: str = ""
+    compiled_for: str = ""
+    """On a compiled graph that stayed the same while the model changed: the older model's hash."""
+
+
+@dataclass(frozen=True)
+class Contents:
+    """A lock file, before a matrix says what each file is for."""
+
+    assets: tuple[Asset, ...] = ()
+    details: Mapping[str, Details] = field(default_factory=dict)
+    revision: str = ""
+    """The hub's commit that was locked."""
+
+
+@dataclass(frozen=True)
 class Lock:
     assets: tuple[Asset, ...]
     required: tuple[Asset, ...]
-    """What every phone must hold: all but compiled graphs and optional files."""
+    """What every phone must hold: all but compiled graphs, optional files and archives."""
     platforms: Mapping[Asset, str]
     """The compiled graphs, each with the platform that it is published for."""
+    details: Mapping[str, Details] = field(default_factory=dict)
+    revision: str = ""
+    variants: Mapping[Asset, tuple[str, ...]] = field(default_factory=dict)
+    """For each compiled graph, what the * in its folders stand for. A phone needs one variant."""
 
     @property
     def compiled(self) -> Mapping[str, frozenset[str]]:
@@ -53,8 +81,13 @@ class Lock:
         return digest(self.platforms)
 
     def download_bytes(self, platform: str) -> int:
-        graphs = [asset for asset, own in self.platforms.items() if own in ("", platform.lower())]
-        return sum(asset.bytes for asset in (*self.required, *graphs))
+        """The room that the model takes on a phone."""
+        graphs: Counter[tuple[str, ...]] = Counter()
+        for asset, own in self.platforms.items():
+            if own == platform.lower():
+                graphs[self.variants.get(asset, ())] += asset.bytes
+        needed = (a for a in self.required if not layout.is_for_another_chip(a.path, platform))
+        return sum(asset.bytes for asset in needed) + max(graphs.values(), default=0)
 
 
 @dataclass(frozen=True)
@@ -68,23 +101,32 @@ class Changes:
 
 def read_lock(matrix: Matrix) -> Lock | None:
     """None when the matrix names no lock."""
-    if matrix.model.lock is None:
-        return None
-    assets = read_assets(matrix.model.lock)
-    platforms = {
-        asset: platform
-        for asset in assets
-        if (platform := layout.compiled_platform(matrix, asset.path)) is not None
-    }
+    path = matrix.model.lock
+    return None if path is None else sort_files(matrix, read_contents(path))
+
+
+def sort_files(matrix: Matrix, contents: Contents) -> Lock:
+    """Tells the model from its compiled graphs, its optional files and its archives."""
+    details = contents.details
+    archives = {each.archive for each in details.values()}
+    files = [asset for asset in contents.assets if asset.path not in archives]
+    compiled = {a: found for a in files if (found := layout.compiled_path(matrix, a.path))}
     required = tuple(
         asset
-        for asset in assets
-        if asset not in platforms and not layout.is_optional(matrix, asset.path)
+        for asset in files
+        if asset not in compiled
+        and not layout.is_optional(matrix, asset.path, details.get(asset.path, Details()).archive)
     )
-    return Lock(assets, required, platforms)
+    platforms = {asset: found.platform for asset, found in compiled.items()}
+    variants = {asset: found.variant for asset, found in compiled.items()}
+    return Lock(contents.assets, required, platforms, details, contents.revision, variants)
 
 
 def read_assets(path: Path) -> tuple[Asset, ...]:
+    return read_contents(path).assets
+
+
+def read_contents(path: Path) -> Contents:
     if not path.exists():
         raise InputError(f"The lock {path} does not exist.", _RELOCK)
     try:
@@ -100,6 +142,7 @@ def read_assets(path: Path) -> tuple[Asset, ...]:
     if version != _FORMAT or not isinstance(document.get("assets"), list):
         raise InputError(f'{path} is not a lock: it needs "format": 1 and "assets".', _RELOCK)
     assets: dict[str, Asset] = {}
+    details: dict[str, Details] = {}
     for number, entry in enumerate(document["assets"], 1):
         match entry:
             case {"path": str(name), "bytes": int(size), "sha256": str(sha256)} if (
@@ -108,34 +151,23 @@ def read_assets(path: Path) -> tuple[Asset, ...]:
                 if name in assets:
                     raise InputError(f"The lock {path} lists {name!r} twice.", _RELOCK)
                 assets[name] = Asset(name, size, sha256.lower())
+                if more := {key: str(entry[key]) for key in vars(Details()) if entry.get(key)}:
+                    details[name] = Details(**more)
             case _:
                 raise InputError(
                     f"Asset {number} of the lock {path} needs a path, its bytes and its sha256.",
                     _RELOCK,
                 )
-    return tuple(assets.values())
+    return Contents(tuple(assets.values()), details, str(document.get("revision") or ""))
 
 
-def write_lock(
-    source: str | Path,
-    path: Path,
-    listing: str | None = None,
-    *,
-    tables: Collection[str] = (),
-    progress: Callable[[int, int], None] | None = None,
-) -> Changes:
-    """Locks a folder or a URL, with the dtype of each of `tables`.
+def write_lock(*arguments: Any, **options: Any) -> Changes:
+    import importlib
 
-    Only files whose hash is not published are read whole; `progress` gets the bytes just read,
-    and the total to read.
-    """
-    # Every worker reads the lock, and few need requests and numpy.
-    from farm.model.survey import survey
-
-    old = _previous(path)
-    assets, dtypes = survey(source, listing, tables, path, progress)
-    _save(path, assets, dtypes)
-    return compare(old, assets)
+    changes: Changes = importlib.import_module("farm.model.survey").write_lock(
+        *arguments, **options
+    )
+    return changes
 
 
 def compare(old: Sequence[Asset], new: Sequence[Asset]) -> Changes:
@@ -155,12 +187,12 @@ def compare(old: Sequence[Asset], new: Sequence[Asset]) -> Changes:
     )
 
 
-def _previous(path: Path) -> tuple[Asset, ...]:
+def previous(path: Path) -> Contents:
     """A damaged lock (after a merge, say) may be replaced; a newer one or another file may not."""
     if not path.exists():
-        return ()
+        return Contents()
     try:
-        return read_assets(path)
+        return read_contents(path)
     except InputError as error:
         text = read_text(path, _LARGEST)
         if error.fix != _RELOCK:
@@ -169,18 +201,20 @@ def _previous(path: Path) -> tuple[Asset, ...]:
             raise InputError(
                 f"{path} exists and is not a lock.", "Remove it, or choose another --output."
             ) from None
-        return ()
+        return Contents()
 
 
-def _save(path: Path, assets: Sequence[Asset], dtypes: Mapping[str, str]) -> None:
+def save(path: Path, contents: Contents) -> None:
     """One asset a line, so that a diff shows which files changed."""
-    entries = (
-        asdict(asset) | ({"dtype": dtypes[asset.path]} if asset.path in dtypes else {})
-        for asset in assets
-    )
-    lines = ",\n".join(f"  {json.dumps(entry, ensure_ascii=False)}" for entry in entries)
+    lines = []
+    for asset in contents.assets:
+        details = asdict(contents.details.get(asset.path, Details()))
+        entry = asdict(asset) | {key: value for key, value in details.items() if value}
+        lines.append(f"  {json.dumps(entry, ensure_ascii=False)}")
+    revision = f'"revision": {json.dumps(contents.revision)}, ' if contents.revision else ""
+    body = ",\n".join(lines)
     try:
-        write_atomic(path, f'{{"format": {_FORMAT}, "assets": [\n{lines}\n]}}\n')
+        write_atomic(path, f'{{"format": {_FORMAT}, {revision}"assets": [\n{body}\n]}}\n')
     except OSError as error:
         raise InputError(
             f"The lock {path} cannot be written: {error.strerror}.", "Choose another --output."

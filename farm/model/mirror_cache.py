@@ -23,7 +23,8 @@ from filelock import FileLock, Timeout
 
 from farm.clock import Deadline
 from farm.errors import InputError
-from farm.model.published import Source, Transfer, open_source
+from farm.model.published import open_source
+from farm.model.source import Source, Transfer
 from farm.model.web import SourceError
 
 _MAGIC = b"farm mirror, format 1\n"

@@ -1,32 +1,76 @@
-"""Gathers what goes into a lock: every published file's hash, and each table's dtype."""
+"""Writes a lock: every published file's hash, and each table's dtype."""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from farm.errors import InputError
-from farm.judge import dtype
+from farm.judge import dtype, layout
 from farm.judge.facts import Asset
-from farm.model.published import Source, hash_file, in_parallel, open_source
+from farm.matrix.schema import Matrix
+from farm.model import lock
+from farm.model.archives import Unpacked, own_archive
+from farm.model.lock import Changes, Contents, Details
+from farm.model.published import open_source
+from farm.model.source import Source, hash_file, in_parallel
 from farm.model.web import SourceError
 
 _LFS_POINTER = b"version https://git-lfs"
 
+Progress = Callable[[int, int], None]
 
-def survey(
+
+def write_lock(
     location: str | Path,
-    listing: str | None,
-    tables: Collection[str],
-    lock: Path,
-    progress: Callable[[int, int], None] | None,
-) -> tuple[list[Asset], dict[str, str]]:
-    source = open_source(location, listing)
-    listed = [a for a in source.files() if Path(location, a.path).resolve() != lock.resolve()]
+    path: Path,
+    listing: str | None = None,
+    *,
+    matrix: Matrix | None = None,
+    tables: Collection[str] = (),
+    progress: Progress | None = None,
+) -> Changes:
+    """Locks a folder, a URL or a zip file, with the dtype of `tables` and of the matrix's.
+
+    Only files whose hash is not published are read whole; `progress` gets the bytes just read,
+    and the total to read.
+    """
+    old = lock.previous(path)
+    origin = open_source(location, listing)
+    listed = [a for a in origin.files() if Path(location, a.path).resolve() != path.resolve()]
     if not listed:
-        raise InputError(f"{source.label} holds no files.", "Name the model's folder or URL.")
+        raise InputError(f"{origin.label} holds no files.", "Name the model's folder or URL.")
+    rules = [*(matrix.model.archives if matrix else ()), *own_archive(str(location))]
+    source, revision = Unpacked(origin, listed, rules), origin.revision()
+    assets = _with_hashes(source, source.files(), progress)
+    details = {name: Details("", m.archive, m.crc32) for name, m in source.members.items()}
+    tables = {*tables, *(layout.all_tables(matrix) if matrix else ())}
+    wanted = [asset for asset in assets if asset.path in tables]
+    for asset, sample in zip(
+        wanted, in_parallel(partial(sample_table, source), wanted), strict=True
+    ):
+        if sample.dtype != dtype.UNDECIDED:
+            details[asset.path] = replace(details.get(asset.path, Details()), dtype=sample.dtype)
+    new = Contents(tuple(assets), details, revision)
+    lock.save(path, _mark_old_graphs(matrix, old, new) if matrix else new)
+    return lock.compare(old.assets, assets)
+
+
+def _mark_old_graphs(matrix: Matrix, old: Contents, new: Contents) -> Contents:
+    """A compiled graph that did not change with the model is remembered as the older model's."""
+    before, after = lock.sort_files(matrix, old), lock.sort_files(matrix, new)
+    details = dict(new.details)
+    for asset in after.platforms.keys() & before.platforms.keys():
+        model = old.details.get(asset.path, Details()).compiled_for or before.model_hash
+        if model != after.model_hash:
+            details[asset.path] = replace(details.get(asset.path, Details()), compiled_for=model)
+    return replace(new, details=details)
+
+
+def _with_hashes(source: Source, listed: Sequence[Asset], progress: Progress | None) -> list[Asset]:
     total = sum(asset.bytes for asset in listed if not asset.sha256)
     ended = threading.Event()
 
@@ -38,17 +82,13 @@ def survey(
             progress(size, total)
 
     try:
-        assets = in_parallel(partial(_with_hash, source, advance), listed)
+        return in_parallel(partial(_with_hash, source, advance), listed)
     finally:
         ended.set()
-    wanted = [asset for asset in assets if asset.path in tables]
-    samples = in_parallel(partial(sample_table, source), wanted)
-    kinds = {asset.path: sample.dtype for asset, sample in zip(wanted, samples, strict=True)}
-    return assets, {path: kind for path, kind in kinds.items() if kind != dtype.UNDECIDED}
 
 
 def sample_table(source: Source, table: Asset) -> dtype.Sample:
-    return dtype.sample(partial(source.read, table.path), table.bytes)
+    return dtype.sample(partial(source.read, table.path), table.bytes, table.path)
 
 
 def _with_hash(source: Source, advance: Callable[[int], None], asset: Asset) -> Asset:

@@ -1,4 +1,4 @@
-"""HTTP for model sources: deadlines, proxies, and errors that hold no credentials."""
+"""HTTP for model sources: deadlines, retries, proxies, tokens, and errors without secrets."""
 
 from __future__ import annotations
 
@@ -6,16 +6,25 @@ import ipaddress
 import re
 import threading
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, urlsplit, urlunsplit
 
 import requests
 import urllib3
+from requests.adapters import HTTPAdapter
 
+from farm import clock
+from farm.causes import CAUSES
 from farm.clock import Deadline
 from farm.errors import FarmError
+from farm.model import hubs
 
 _CHUNK = 256 * 1024
+_PAUSES = (1, 2, 4, 8, 8)
+_MOST_WAITED = 120
+_BUSY = (408, 429, *range(500, 600))
+_NEVER_WORKS = (501, 505)
 _threads = threading.local()
 
 
@@ -24,17 +33,22 @@ class SourceError(FarmError):
 
     default_cause = "source-down"
 
-    def __init__(self, location: str, problem: str, status: int = 502) -> None:
-        super().__init__(
-            f"{redact(location)} {problem}.",
-            "Check `model.sources`, the host, and this computer's network and proxy.",
-        )
+    def __init__(
+        self, location: str, problem: str, status: int = 502, *, cause: str = "", fix: str = ""
+    ) -> None:
+        usual = "Check `model.sources`, the host, and this computer's network and proxy."
+        super().__init__(f"{redact(location)} {problem}.", fix or usual, cause=cause)
         self.status = status
 
     @property
     def absent(self) -> bool:
         # Object stores answer 403 for a missing file unless the bucket may be listed.
-        return self.status in (403, 404, 410)
+        return self.status in (403, 404, 410) and not self.refused_us
+
+    @property
+    def refused_us(self) -> bool:
+        """The host turned this computer away, which says nothing about the model or the app."""
+        return CAUSES[self.cause].fault == "farm"
 
 
 def is_url(location: str) -> bool:
@@ -56,22 +70,26 @@ def join(base: str, path: str) -> str:
 
 
 def request(
-    url: str, timeout: float, method: str = "GET", headers: Mapping[str, str] | None = None
+    url: str,
+    timeout: float,
+    method: str = "GET",
+    headers: Mapping[str, str] | None = None,
+    *,
+    retry: bool = True,
 ) -> requests.Response:
-    """A successful reply, after any redirects, with its body unread. The caller closes it."""
-    if not hasattr(_threads, "session"):
-        _threads.session = _Session()
-    session: _Session = _threads.session
-    sent = {"Accept-Encoding": "identity", "User-Agent": "dimensity-farm", **(headers or {})}
-    try:
-        reply = session.request(method, url, headers=sent, stream=True, timeout=timeout)
-    except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
-        # The library's own message quotes the URL, token and all.
-        raise SourceError(url, _describe(error, timeout)) from None
-    if reply.status_code not in (200, 206):
+    """A successful reply, after any redirects, with its body unread. The caller closes it.
+
+    A busy host is asked five more times, as the hubs' own clients do.
+    """
+    pauses, waited = list(_PAUSES if retry else ()), 0.0
+    while (reply := _send(url, timeout, method, headers or {})).status_code not in (200, 206):
         reply.close()
-        status = reply.status_code
-        raise SourceError(url, f"answered HTTP {status}", status if status >= 400 else 502)
+        if not pauses or reply.status_code not in _BUSY or reply.status_code in _NEVER_WORKS:
+            raise _refusal(url, reply)
+        pause = _asked_pause(reply, pauses.pop(0))
+        if (waited := waited + pause) > _MOST_WAITED:
+            raise _refusal(url, reply)
+        clock.sleep(pause)
     return reply
 
 
@@ -102,6 +120,62 @@ class _Session(requests.Session):
             options["proxies"] = {}
             request.headers.pop("Proxy-Authorization", None)
         return super().send(request, **options)
+
+
+class _TokenAdapter(HTTPAdapter):
+    def send(self, request: requests.PreparedRequest, *rest: Any, **options: Any) -> Any:
+        # Only a copy gets the token, so that a redirect cannot carry it to another host.
+        sent = request.copy()
+        if "Authorization" not in sent.headers:
+            sent.headers.update(hubs.token_headers(sent.url or ""))
+        reply = super().send(sent, *rest, **options)
+        reply.request = request
+        return reply
+
+
+def _send(url: str, timeout: float, method: str, headers: Mapping[str, str]) -> requests.Response:
+    if not hasattr(_threads, "session"):
+        _threads.session = _Session()
+        for scheme in ("http://", "https://"):
+            _threads.session.mount(scheme, _TokenAdapter())
+    session: _Session = _threads.session
+    sent = {"Accept-Encoding": "identity", "User-Agent": "dimensity-farm", **headers}
+    try:
+        return session.request(method, url, headers=sent, stream=True, timeout=timeout)
+    except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
+        # The library's own message quotes the URL, token and all.
+        raise SourceError(url, _describe(error, timeout)) from None
+
+
+def _asked_pause(reply: requests.Response, default: float) -> float:
+    """Hugging Face gives the seconds to its limit's end in `RateLimit`, as `t=`."""
+    with suppress(urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
+        return urllib3.Retry().parse_retry_after(reply.headers.get("Retry-After", ""))
+    reset = re.search(r"\bt=(\d{1,9})", reply.headers.get("RateLimit", ""))
+    return int(reset[1]) + 1 if reset and reply.status_code == 429 else default
+
+
+def _refusal(url: str, reply: requests.Response) -> SourceError:
+    status = reply.status_code
+    problem = f"answered HTTP {status}"
+    if status == 429:
+        cause = CAUSES["rate-limited"]
+        return SourceError(
+            url, f"{problem}: too many requests", 429, cause=cause.name, fix=cause.fix
+        )
+    gated = reply.headers.get("X-Error-Code") == "GatedRepo"
+    hub = hubs.hub_at(reply.url) or (hubs.HUGGING_FACE if gated else "")
+    if status in (401, 403) and hub:
+        variable = hubs.TOKEN_VARIABLES[hub]
+        if hubs.token_headers(reply.url):
+            fix = f"Check {variable}, and accept the repository's terms with that account."
+        else:
+            endpoint = "HF_ENDPOINT" if hub == hubs.HUGGING_FACE else "MODELSCOPE_ENDPOINT"
+            fix = f"No token was sent. Set {variable}, and {endpoint} for another host."
+        state = "gated" if gated else "private, gated or gone"
+        problem = f"{problem}: the repository is {state}"
+        return SourceError(url, problem, status, cause="source-denied", fix=fix)
+    return SourceError(url, problem, status if status >= 400 else 502)
 
 
 def _is_loopback(host: str) -> bool:

@@ -11,7 +11,8 @@ from farm.errors import FarmError, InputError
 from farm.judge.assets import judge_assets
 from farm.judge.facts import Asset
 from farm.matrix.load import load_matrix
-from farm.model.lock import read_assets, read_lock, write_lock
+from farm.model.lock import read_assets, read_lock
+from farm.model.survey import write_lock
 
 FILES = model_files()
 

@@ -9,8 +9,8 @@ from support.origins import Origin, model_files, with_listing, write_files, writ
 from farm.apk import Build, read_build
 from farm.errors import FarmFault, Unsupported
 from farm.matrix.load import load_matrix
-from farm.model.lock import write_lock
 from farm.model.preflight import CHECKS, Preflight
+from farm.model.survey import write_lock
 
 ROOT = Path(__file__).parents[2]
 FILES = model_files()

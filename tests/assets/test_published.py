@@ -7,8 +7,9 @@ import pytest
 from support.origins import Origin, sha, with_listing, write_files
 
 from farm.judge.facts import Asset
-from farm.model import listings, published
-from farm.model.published import NoListing, hash_file, open_source
+from farm.model import host, hubs, listings
+from farm.model.published import open_source
+from farm.model.source import NoListing, hash_file
 from farm.model.web import SourceError, redact
 
 DATA = bytes(range(256)) * 8
@@ -73,7 +74,7 @@ def test_modelscope_is_listed_from_a_folder_of_the_repository():
     ],
 )  # fmt: skip
 def test_a_repository_page_leads_to_its_files(page, files):
-    hub = listings.find_hub(page)
+    hub = hubs.find_hub(page)
     assert (hub and hub.files) == files
 
 
@@ -135,7 +136,7 @@ def test_silence_a_trickle_and_a_cut_are_errors(monkeypatch):
         source = open_source(origin.url)
         with pytest.raises(SourceError, match="cut the transfer"):
             hash_file(source, "cut")
-        monkeypatch.setattr(published, "TIMEOUT", 0.2)
+        monkeypatch.setattr(host, "TIMEOUT", 0.2)
         for path in ("silent", "trickle"):
             with pytest.raises(SourceError, match=r"0\.2 s|stalled"):
                 source.read(path, 0, 100)
@@ -173,7 +174,7 @@ def test_any_listing_gives_safe_paths_or_a_value_error():
         page = '<a href="' + "".join(rng.choices(bits, k=5)) + '">'
         try:
             paths += listings.parse_index(page.encode(), "http://127.0.0.1/m/")
-            paths += [asset.path for asset in listings.parse_json(json.dumps([entry]).encode())]
+            paths += [asset.path for asset in listings.files_in([entry])]
         except ValueError:
             continue
     assert paths

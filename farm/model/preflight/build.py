@@ -1,4 +1,4 @@
-"""The APK: its ABI, its declared libraries and its test APK."""
+"""The APK: its ABI, its libraries, its signer and its test APK."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ from farm.apk import Build, read_build
 from farm.errors import InputError, Unsupported
 from farm.judge.facts import Finding
 from farm.matrix.schema import Matrix
+from farm.model.binaries import LARGE_PAGE, alignment_fault, read_signer
 from farm.model.preflight.shared import Preflight
+from farm.words import some
 
 
 def check_apk(preflight: Preflight) -> list[Finding]:
@@ -18,12 +20,49 @@ def check_apk(preflight: Preflight) -> list[Finding]:
         raise Unsupported("The matrix names no APK or program.")
     findings, abi = [], matrix.app.abi
     if not build.abis:
-        preflight.notes["apk"] = [f"{build.paths[0].name} has no native code, so any ABI suits it."]
+        preflight.note("apk", f"{build.paths[0].name} has no native code, so any ABI suits it.")
     elif abi not in build.abis:
         message = f"{build.paths[0].name} has code for {', '.join(build.abis)}, but not for {abi}."
         fix = f"Build for {abi}, or add that ABI's split to `app.apk`."
         findings.append(Finding("wrong-abi", message, fix))
-    return findings + _undeclared(matrix, build) + _wrong_test_apk(matrix, build)
+    findings += _undeclared(matrix, build) + _wrong_test_apk(matrix, build)
+    return findings + _wrong_signers(preflight, build) + _unaligned(preflight, build)
+
+
+def _wrong_signers(preflight: Preflight, build: Build) -> list[Finding]:
+    """Android refuses a split, an update or an instrumentation that has another key."""
+    app, base = preflight.matrix.app, build.paths[0]
+    if not build.package:
+        return []
+    others = dict.fromkeys(build.paths[1:], "its split")
+    if app.driver == "instrument" and app.instrument:
+        others[app.instrument.test_apk] = "its test APK"
+    others |= {path: "the older build" for paths in app.upgrade_from for path in paths}
+    signers = {path: read_signer(path) for path in (base, *others)}
+    if unread := [path.name for path, signer in signers.items() if signer is None]:
+        preflight.note("apk", f"The signer was not checked for {some(unread)}.")
+    fix = "Sign them all with one key. Debug keys differ between computers, so share a keystore."
+    if unsigned := [path.name for path, s in signers.items() if s and not s.certificates]:
+        return [Finding("wrong-signer", f"Not signed: {some(unsigned)}.", fix)]
+    if (own := signers[base]) is None:
+        return []
+    strangers = [
+        f"{role} {path.name} by {signer}"
+        for path, role in others.items()
+        if (signer := signers[path]) and not own.follows(signer)
+    ]
+    message = f"{base.name} is signed by {own}, but {some(strangers)}."
+    return [Finding("wrong-signer", message, fix)] if strangers else []
+
+
+def _unaligned(preflight: Preflight, build: Build) -> list[Finding]:
+    chips = [chip for chip in preflight.matrix.chips.values() if chip.page_size > 4096]
+    page = max((chip.page_size for chip in chips), default=LARGE_PAGE)
+    phones = some(chip.id for chip in chips) or "some newer phones"
+    fault = alignment_fault(build, preflight.matrix.app.abi, page, phones)
+    if fault and not chips:
+        preflight.note("apk", f"Warning: {fault.message} {fault.fix}")
+    return [fault] if fault and chips else []
 
 
 def _undeclared(matrix: Matrix, build: Build) -> list[Finding]:

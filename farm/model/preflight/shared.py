@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property, partial
 
 from farm.apk import Build
@@ -11,52 +14,114 @@ from farm.judge import layout
 from farm.judge.dtype import Sample
 from farm.judge.facts import Asset
 from farm.matrix.schema import Matrix
-from farm.model.lock import Lock, read_lock
-from farm.model.published import (
-    NoListing,
-    Source,
-    in_parallel,
-    look_up,
-    open_source,
-)
+from farm.model.archives import Unpacked, archives_of
+from farm.model.lock import Details, Lock, read_lock
+from farm.model.published import open_sources
+from farm.model.source import NoListing, Source, hash_file, in_parallel, look_up
 from farm.model.survey import sample_table
 from farm.model.web import SourceError
 
+_MOST_HASHED = 32 * 1024**2
+_WINDOW = 32 * 1024
+OTHER_BYTES = "0" * 64
+"""Stands for the hash of an archive's member that is known only to differ from the lock."""
+
 
 class Preflight:
-    """`notes` holds what each check could not decide."""
+    """`notes` holds each check's warnings, and what it could not decide."""
 
     def __init__(self, matrix: Matrix, build: Build | None) -> None:
         self.matrix = matrix
         self.build = build
         self.notes: dict[str, list[str]] = defaultdict(list)
         self._sampled: dict[str, Sample] = {}
+        self._opened: dict[Source, Unpacked | SourceError] = {}
+
+    def note(self, check: str, text: str) -> None:
+        if text not in self.notes[check]:
+            self.notes[check].append(text)
 
     @cached_property
     def sources(self) -> list[Source]:
         model = self.matrix.model
         if not model.sources:
             raise Unsupported("The matrix names no `model.sources`.")
-        return [open_source(location, model.listing) for location in model.sources]
+        return open_sources(model.sources, model.listing)
+
+    @cached_property
+    def lock(self) -> Lock | None:
+        return None if self.lock_error else read_lock(self.matrix)
+
+    @cached_property
+    def lock_error(self) -> InputError | None:
+        try:
+            read_lock(self.matrix)
+        except InputError as error:
+            return error
+        return None
+
+    def opened(self, source: Source) -> Unpacked | SourceError:
+        """The source with its list of files, or why it has none."""
+        if source not in self._opened:
+            try:
+                rules = archives_of(self.matrix.model)
+                self._opened[source] = Unpacked(source, self._list(source), rules)
+            except SourceError as error:
+                self._opened[source] = error
+        return self._opened[source]
 
     @property
-    def source(self) -> Source:
+    def source(self) -> Unpacked:
         """The first source that answers."""
-        return self._answer[0]
+        errors = []
+        for source in self.sources:
+            if isinstance(found := self.opened(source), Unpacked):
+                return found
+            errors.append(found)
+        raise unreadable(errors[0])
 
-    @property
+    @cached_property
     def files(self) -> dict[str, Asset]:
-        return self._answer[1]
+        return {asset.path: asset for asset in self.source.files()}
+
+    @cached_property
+    def hashed(self) -> dict[str, Asset]:
+        """The files that matter, with every hash that is cheap to learn."""
+        with reading():
+            return self.with_hashes(self.source)
+
+    def with_hashes(self, source: Unpacked) -> dict[str, Asset]:
+        """Small files are read. A member with the locked checksum is taken for the locked file."""
+        files = {a.path: a for a in source.files() if self.matters(a.path)}
+        if self.matrix.model.lock and self.matrix.model.lock.is_relative_to(source.label):
+            files.pop(self.matrix.model.lock.relative_to(source.label).as_posix(), None)
+        for asset in self.lock.assets if self.lock else ():
+            member, crc32 = source.members.get(asset.path), self.details(asset.path).crc32
+            if member and crc32 and asset.path in files:
+                sha256 = asset.sha256 if member.crc32 == crc32 else OTHER_BYTES
+                files[asset.path] = replace(files[asset.path], sha256=sha256)
+        unhashed = sorted((a for a in files.values() if not a.sha256), key=lambda a: a.bytes)
+        spent = 0
+        small = [a.path for a in unhashed if (spent := spent + a.bytes) <= _MOST_HASHED]
+        return files | {a.path: a for a in in_parallel(partial(hash_file, source), small)}
+
+    def details(self, path: str) -> Details:
+        return self.lock.details.get(path, Details()) if self.lock else Details()
+
+    def matters(self, path: str) -> bool:
+        """Optional files and other chips' graphs do not."""
+        platforms = {None, *(chip.platform for chip in self.matrix.chips.values())}
+        own = layout.compiled_platform(self.matrix, path) in platforms
+        member = self.source.members.get(path)
+        archive = member.archive if member else self.details(path).archive
+        return own and not layout.is_optional(self.matrix, path, archive)
 
     @cached_property
     def samples(self) -> dict[str, Sample]:
         """Of each table that is published."""
         paths = [path for path in layout.all_tables(self.matrix) if path in self.files]
-        try:
-            found = in_parallel(self.sample, paths)
-        except SourceError as error:
-            raise unreadable(error) from None
-        return dict(zip(paths, found, strict=True))
+        with reading():
+            return dict(zip(paths, in_parallel(self.sample, paths), strict=True))
 
     def sample(self, path: str) -> Sample:
         """Of one table, from the first source that answers. Raises SourceError."""
@@ -64,48 +129,46 @@ class Preflight:
             self._sampled[path] = sample_table(self.source, self.files[path])
         return self._sampled[path]
 
-    @cached_property
-    def listing(self) -> tuple[Source, dict[str, Asset]] | SourceError:
-        """The first source's files that can be had; else the first source's error."""
-        errors = []
-        for source in self.sources:
-            try:
-                return source, {asset.path: asset for asset in self._list(source)}
-            except SourceError as error:
-                errors.append(error)
-        return errors[0]
-
-    @property
-    def _answer(self) -> tuple[Source, dict[str, Asset]]:
-        if isinstance(self.listing, SourceError):
-            raise unreadable(self.listing)
-        return self.listing
-
     def _list(self, source: Source) -> list[Asset]:
         try:
             return source.files()
         except NoListing:
-            names = {*layout.all_tables(self.matrix), *expected_graphs(self.matrix)}
-            lock = lock_or_error(self.matrix)
-            names |= {asset.path for asset in lock.assets} if isinstance(lock, Lock) else set()
-            found = list(filter(None, in_parallel(partial(look_up, source), sorted(names))))
+            found = list(filter(None, in_parallel(partial(look_up, source), self._known_names())))
             if not found:
                 raise
-        self.notes["lock"].append(f"{source.label} lists no files, so new ones would go unseen.")
+        if source is self.sources[0]:
+            self.note("lock", f"{source.label} lists no files, so new ones would go unseen.")
         return found
+
+    def _known_names(self) -> Sequence[str]:
+        """The files that the matrix, the lock and the sources that are open so far name."""
+        matrix = self.matrix
+        names = {*layout.all_tables(matrix), *(rule.path for rule in matrix.model.archives)}
+        names.update(*(layout.compiled_graphs(matrix, chip) for chip in matrix.chips.values()))
+        names = {name for name in names if "*" not in name}
+        names |= {asset.path for asset in self.lock.assets} if self.lock else set()
+        for other in list(self._opened.values()):
+            if isinstance(other, Unpacked):
+                names |= {a.path for a in other.files() if a.path not in other.members}
+        return sorted(name for name in names if not self.details(name).archive)
+
+
+def windows(source: Source, asset: Asset) -> list[bytes]:
+    """Five parts of a file, from its start to its end. A part that is out of reach is empty."""
+    size = min(_WINDOW, asset.bytes)
+    starts = sorted({(asset.bytes - size) * part // 4 for part in range(5)})
+    return [source.read(asset.path, start, size) for start in starts] if size else []
 
 
 def unreadable(error: SourceError) -> FarmFault:
-    return FarmFault(f"The model cannot be read: {error.message}", error.fix, cause="source-down")
+    cause = error.cause if error.refused_us else "source-down"
+    return FarmFault(f"The model cannot be read: {error.message}", error.fix, cause=cause)
 
 
-def expected_graphs(matrix: Matrix) -> list[str]:
-    chips = matrix.chips.values()
-    return sorted({path for chip in chips for path in layout.compiled_graphs(matrix, chip)})
-
-
-def lock_or_error(matrix: Matrix) -> Lock | InputError | None:
+@contextmanager
+def reading() -> Iterator[None]:
+    """A check that cannot read the model is not tested. The `sources` check names the fault."""
     try:
-        return read_lock(matrix)
-    except InputError as error:
-        return error
+        yield
+    except SourceError as error:
+        raise unreadable(error) from None

@@ -1,16 +1,25 @@
-"""The tables: all there, of the right dtype, and not shared between dtypes."""
+"""The tables: all there, of the right dtype, with usable values, and not shared between dtypes."""
 
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from farm.errors import Unsupported
 from farm.judge import layout
-from farm.judge.dtype import UNDECIDED
+from farm.judge.dtype import FLOATS, UNDECIDED, Census, census
 from farm.judge.facts import Finding
+from farm.judge.layout import TableUse
 from farm.matrix.schema import Matrix
-from farm.model.preflight.shared import Preflight
-from farm.words import some
+from farm.model.hubs import is_zip
+from farm.model.preflight.shared import Preflight, reading
+from farm.model.source import in_parallel
+from farm.words import size_text, some
+
+_MOST_SCANNED = 512 * 1024**2
+_SMALL_TABLE = 4096
+"""A table of up to this many bytes may well be all zeros."""
 
 
 def check_step_tables(preflight: Preflight) -> list[Finding]:
@@ -19,6 +28,10 @@ def check_step_tables(preflight: Preflight) -> list[Finding]:
     published = {path for path, asset in preflight.files.items() if asset.bytes}
     where, findings = preflight.source.label, []
     fix = "Publish them, or correct the tier's steps and tables in the matrix."
+    if any(is_zip(path) and path not in preflight.source.archives for path in published):
+        fix += " If they are in a zip file, list it under `model.archives`."
+    elif preflight.source.archives:
+        fix += f" With its archives unpacked, the model has {some(preflight.source.members, 3)}."
     for name, tier in preflight.matrix.model.tiers.items():
         absent = {n: path for n, path in layout.step_tables(tier).items() if path not in published}
         if absent:
@@ -32,51 +45,122 @@ def check_step_tables(preflight: Preflight) -> list[Finding]:
 
 
 def check_table_dtype(preflight: Preflight) -> list[Finding]:
-    """Each table's values fit its tier's dtype."""
-    declared = _declared(preflight.matrix)
-    kinds = {path: sample.dtype for path, sample in preflight.samples.items() if path in declared}
-    undecided = [path for path, kind in kinds.items() if kind == UNDECIDED]
+    """Each table's values fit its declared dtype."""
+    uses = [use for use in _declared(preflight.matrix) if use.path in preflight.samples]
+    kinds = {use: preflight.samples[use.path].judged_as(use.dtype or "") for use in uses}
+    undecided = [use.path for use, kind in kinds.items() if kind == UNDECIDED]
     if len(undecided) == len(kinds):
         reason = f"the values of {some(undecided)} fit no one dtype" if kinds else "no table found"
         raise Unsupported(f"undecided: {reason}.")
-    preflight.notes["table-dtype"] = [f"undecided: {some(undecided)}."] if undecided else []
+    if undecided:
+        preflight.note("table-dtype", f"undecided: {some(undecided)}.")
     wrong = defaultdict(list)
-    for path, kind in kinds.items():
-        for tier, expected in declared[path].items():
-            if kind not in (expected, UNDECIDED):
-                wrong[tier, expected, kind].append(path)
+    for use, kind in kinds.items():
+        if kind not in (use.dtype, UNDECIDED):
+            wrong[use.tier, use.dtype, kind].append(use.path)
     return [
         Finding(
             "table-dtype",
             f"{tier} needs {expected} tables, but the values are {kind} in {some(paths)}.",
-            f"Export them as {expected}, or set the tier's `table_dtype`.",
+            f"Export them as {expected}. If {kind} is meant, write {{path: ..., dtype: {kind}}}.",
         )
         for (tier, expected, kind), paths in wrong.items()
     ]
 
 
+def check_table_values(preflight: Preflight) -> list[Finding]:
+    """No table of floats holds NaN or infinity, and no large table holds only zeros."""
+    _need_tables(preflight.matrix)
+    samples = preflight.samples
+    uses = [use for use in layout.table_uses(preflight.matrix) if use.path in samples]
+    if hidden := [use.path for use in uses if not samples[use.path].span]:
+        preflight.note("table-values", f"The values cannot be read in {some(hidden)}.")
+    # Another dtype's bytes look like NaN. The `table-dtype` check names that fault.
+    uses = [
+        use
+        for use in uses
+        if samples[use.path].span
+        and (not use.dtype or samples[use.path].judged_as(use.dtype) in (use.dtype, UNDECIDED))
+    ]
+    if not uses:
+        raise Unsupported("No table has values that can be read as its dtype.")
+    counts = _count(preflight, {(use.path, use.dtype) for use in uses})
+    faults: dict[tuple[str, str], list[TableUse]] = defaultdict(list)
+    for use in uses:
+        found, large = counts[use.path, use.dtype], len(samples[use.path].span) > _SMALL_TABLE
+        for word, present, text in (
+            ("nan", found.nan, f"NaN, read as {use.dtype}"),
+            ("infinity", found.infinity, f"infinity, read as {use.dtype}"),
+            ("zeros", found.zeros and large, "only zeros"),
+        ):
+            if present and word not in use.allow:
+                faults[word, text].append(use)
+    return [
+        Finding(
+            "table-values",
+            f"{some(use.path for use in users)} of {some(use.tier for use in users)} holds {text}.",
+            f"Export it again, and check its dtype. If this is meant, write "
+            f"{{path: ..., allow: {word}}}.",
+        )
+        for (word, text), users in faults.items()
+    ]
+
+
+def _count(
+    preflight: Preflight, tables: Iterable[tuple[str, str | None]]
+) -> dict[tuple[str, str | None], Census]:
+    """One NaN spoils a picture, so tables of floats are read whole, up to a limit."""
+    samples, counts, whole, spent = preflight.samples, {}, [], 0
+    for path, dtype in sorted(tables, key=lambda table: (len(samples[table[0]].span), table[0])):
+        sample = samples[path]
+        counts[path, dtype] = census([sample.data], dtype)
+        if len(sample.data) == len(sample.span) or not (dtype in FLOATS or not any(sample.data)):
+            continue
+        if (spent := spent + len(sample.span)) <= _MOST_SCANNED:
+            whole.append((path, dtype))
+        else:
+            counts[path, dtype] = replace(counts[path, dtype], zeros=False)
+            limit = size_text(_MOST_SCANNED)
+            preflight.note("table-values", f"Past {limit} of tables, {path} was only sampled.")
+
+    def scan(table: tuple[str, str | None]) -> Census:
+        with preflight.source.fetch(table[0]) as transfer:
+            return census(_within(transfer.chunks, samples[table[0]].span), table[1])
+
+    with reading():
+        return counts | dict(zip(whole, in_parallel(scan, whole), strict=True))
+
+
+def _within(chunks: Iterable[bytes], span: range) -> Iterator[bytes]:
+    place = 0
+    for chunk in chunks:
+        yield chunk[max(0, span.start - place) : max(0, span.stop - place)]
+        place += len(chunk)
+
+
 def check_shared_tables(preflight: Preflight) -> list[Finding]:
     """No two tiers of different dtypes have the same table, by name or by content."""
-    declared = _declared(preflight.matrix)
-    if len({kind for users in declared.values() for kind in users.values()}) < 2:
+    uses = _declared(preflight.matrix)
+    if len({use.dtype for use in uses}) < 2:
         raise Unsupported("The selected tiers' tables have one dtype.")
     samples = preflight.samples if preflight.matrix.model.sources else {}
     twins: dict[object, dict[str, str]] = defaultdict(dict)
-    for path, users in declared.items():
+    for use in uses:
+        path = use.path
         content: object = path
         # Zeros are the same bytes in every dtype.
         if path in samples and any(samples[path].data):
             content = (preflight.files[path].bytes, samples[path].data)
-        for tier, kind in users.items():
-            twins[content].setdefault(kind, f"{path} in {tier} ({kind})")
+        twins[content].setdefault(use.dtype or "", f"{path} in {use.tier} ({use.dtype})")
     return [
         Finding(
             "table-dtype",
-            f"The same table serves as {' and as '.join(uses.values())}.",
-            "Export one table for each precision, each under its own name.",
+            f"The same table serves as {' and as '.join(users.values())}.",
+            "Export one table for each precision. If the tiers are meant to share it, give it a "
+            "dtype of its own: {path: ..., dtype: fp32}.",
         )
-        for uses in twins.values()
-        if len(uses) > 1
+        for users in twins.values()
+        if len(users) > 1
     ]
 
 
@@ -85,14 +169,8 @@ def _need_tables(matrix: Matrix) -> None:
         raise Unsupported("The matrix names no `step_table` and no `tables`.")
 
 
-def _declared(matrix: Matrix) -> dict[str, dict[str, str]]:
-    """For each table, the tiers that use it and the dtype that each expects."""
+def _declared(matrix: Matrix) -> list[TableUse]:
     _need_tables(matrix)
-    declared: dict[str, dict[str, str]] = defaultdict(dict)
-    for name, tier in matrix.model.tiers.items():
-        if tier.table_dtype:
-            for path in layout.tables(tier):
-                declared[path][name] = tier.table_dtype
-    if not declared:
-        raise Unsupported("No tier with tables has a `table_dtype`.")
-    return dict(declared)
+    if not (uses := [use for use in layout.table_uses(matrix) if use.dtype]):
+        raise Unsupported("No table has a `dtype`, and no tier with tables has a `table_dtype`.")
+    return uses

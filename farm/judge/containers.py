@@ -1,0 +1,110 @@
+"""Where a table's values are in its file: raw, in .npy or .safetensors, or out of reach."""
+
+from __future__ import annotations
+
+import io
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from numpy.lib import format as npy
+
+Read = Callable[[int, int], bytes]
+"""Takes a start and a size."""
+
+_LARGEST_HEADER = 1024**2
+_MAGIC = {
+    0: (
+        b"PK\x03\x04", b"\x1f\x8b\x08", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"7z\xbc\xaf", b"Rar!",
+        b"\x04\x22\x4d\x18", b"GGUF", b"lmgg", b"\x89HDF", b"\x89PNG", b"\x7fELF", b"MATLAB",
+        b"\x80\x02\x8a\x0a", b"\x80\x02c", b"\x80\x03c", b"\x80\x04\x95", b"\x80\x05\x95",
+    ),
+    4: (b"TFL3", b"ET12", b"ORTM", b"1AY&SY"),
+    257: (b"ustar",),
+}  # fmt: skip
+_SUFFIXES = (
+    ".onnx", ".ort", ".pb", ".tflite", ".dla", ".dlc", ".mnn", ".pte", ".pt", ".pth", ".pkl",
+    ".gz", ".br", ".zst", ".zlib", ".json", ".txt", ".csv",
+)  # fmt: skip
+_LABELS = {
+    "f2": "fp16", "f4": "fp32", "f8": "fp64", "i1": "int8", "u1": "uint8", "i2": "int16",
+    "u2": "uint16", "i4": "int32", "u4": "uint32", "i8": "int64",
+    "F16": "fp16", "BF16": "bf16", "F32": "fp32", "F64": "fp64", "I8": "int8", "U8": "uint8",
+    "I16": "int16", "U16": "uint16", "I32": "int32", "U32": "uint32", "I64": "int64",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Values:
+    span: range
+    label: str = ""
+    """The dtype that the file's header names."""
+
+
+def find_values(name: str, head: bytes, read: Read, size: int) -> Values | None:
+    """None for a graph, compressed data, or another container that we do not open."""
+    if head.startswith(npy.MAGIC_PREFIX):
+        return _npy_array(head, size)
+    length = int.from_bytes(head[:8], "little")
+    if head[8:10] == b'{"' and length < size:
+        if length > _LARGEST_HEADER:
+            return None
+        header = head[8 : 8 + length] if 8 + length <= len(head) else read(8, length)
+        return _largest_tensor(header, size)
+    known = any(head.startswith(magic, place) for place, magic in _MAGIC.items())
+    if known or name.lower().endswith(_SUFFIXES) or _is_protobuf(head, size):
+        return None
+    return Values(range(size))
+
+
+def _npy_array(head: bytes, size: int) -> Values | None:
+    file = io.BytesIO(head)
+    try:
+        first = npy.read_magic(file) == (1, 0)
+        *_, kind = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(file)
+    # numpy raises errors of many types on a damaged header.
+    except Exception:
+        return None
+    label = _LABELS.get(kind.str.lstrip("<|"))
+    return Values(range(file.tell(), size), label) if label else None
+
+
+def _largest_tensor(header: bytes, size: int) -> Values | None:
+    """In a safetensors file, small tensors beside the table may be its scales."""
+    try:
+        entries = json.loads(header).values()
+    except (ValueError, RecursionError):
+        return None
+    tensors, base = [], 8 + len(header)
+    for entry in entries:
+        match entry:
+            case {"dtype": str(kind), "data_offsets": [int(start), int(end)]} if (
+                0 <= start <= end <= size - base
+            ):
+                tensors.append(Values(range(base + start, base + end), _LABELS.get(kind, "")))
+    largest = max(tensors, key=lambda tensor: len(tensor.span), default=None)
+    return largest if largest and largest.label else None
+
+
+def _is_protobuf(head: bytes, size: int) -> bool:
+    """An ONNX graph or tensor: a number, a few short fields, then one that fills most of it."""
+    file = io.BytesIO(head)
+    for count in range(32):
+        key, value = _varint(file), _varint(file)
+        if key & 7 not in (0, 2) or not 0 < key >> 3 < 32 or (count == 0 and key != 8):
+            return False
+        if key & 7 == 2:
+            if value > size // 2:
+                return file.tell() + value <= size
+            file.seek(value, io.SEEK_CUR)
+    return False
+
+
+def _varint(file: io.BytesIO) -> int:
+    value = 0
+    for shift in range(0, 63, 7):
+        byte = int.from_bytes(file.read(1))
+        value |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            break
+    return value

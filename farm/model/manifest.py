@@ -1,0 +1,99 @@
+"""The record that `farm cache collect` leaves beside one chip's compiled graphs."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from farm.errors import InputError
+from farm.model.listings import MANIFEST
+from farm.model.source import Source, take
+from farm.model.web import SourceError
+from farm.storage import write_atomic
+
+_FORMAT = 1
+_LARGEST = 4 * 1024**2
+
+Result = Literal["proved", "failed", "unproved"]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Proof(_Record):
+    """What a fresh install did with the files. Phones go by their ids, never by serial numbers."""
+
+    result: Result
+    reason: str = ""
+    phone: str = ""
+    twin: bool = False
+    """Whether that was another phone than the one that compiled them."""
+    cold_pixels: str = ""
+    """The SHA-256 of the cold picture's pixels."""
+    pixels: str = ""
+    cold_seconds: float | None = None
+    seconds: float | None = None
+
+
+class CollectedFile(_Record):
+    path: str
+    bytes: int
+    sha256: str
+
+
+class CollectedTier(_Record):
+    tier: str
+    files: tuple[CollectedFile, ...]
+    model: str
+    """The model's hash, as in a run's summary. It is empty without a lock."""
+    adapter: str
+    adapter_version: str
+    build: str
+    """The APK's SHA-256."""
+    phone: str
+    virtual: bool
+    collected: str
+    proof: Proof
+
+
+class Manifest(_Record):
+    format: int = _FORMAT
+    chip: str
+    platform: str
+    tiers: tuple[CollectedTier, ...]
+
+    def save(self, folder: Path) -> Path:
+        path = folder / MANIFEST.format(chip=self.chip)
+        write_atomic(path, self.model_dump_json(indent=1) + "\n")
+        return path
+
+
+class _Versioned(_Record):
+    format: int
+
+
+def parse_manifest(data: bytes, where: str) -> Manifest:
+    try:
+        if (version := _Versioned.model_validate_json(data).format) > _FORMAT:
+            message = f"{where} has format {version}, and this version reads format {_FORMAT}."
+            raise InputError(message, "Upgrade dimensity-farm.")
+        return Manifest.model_validate_json(data)
+    except ValidationError:
+        fix = "Publish the file that `farm cache collect` wrote, or remove it."
+        raise InputError(f"{where} is not a manifest of compiled graphs.", fix) from None
+
+
+def read_manifest(source: Source, chip: str) -> Manifest | None:
+    """None if the source has none for this chip."""
+    name = MANIFEST.format(chip=chip)
+    try:
+        with source.fetch(name) as transfer:
+            data = take(transfer.chunks, _LARGEST)
+    except SourceError as error:
+        if error.absent:
+            return None
+        raise
+    return parse_manifest(data, f"{name} of {source.label}")
