@@ -20,11 +20,27 @@ _DEAD_SOURCE = "http://127.0.0.1:1/"
 _STORAGE_POLL_SECONDS = 2
 # Android and other apps write to the same volume, so a smaller change is no sign of life.
 _STORAGE_JITTER, _JITTER_SHARE = 1 << 20, 0.002
+_MB = 1024**2
 _FULL = 64 << 20
 # Of the whole. The last figure that the farm sees may come a moment before the end.
 _ARRIVED = 0.98
-# HttpURLConnection's words, and OkHttp's.
-_NO_CLEARTEXT = re.compile(r"(?i)cleartext [\w ]+ to 127\.0\.0\.1 not permitted")
+_NO_CLEARTEXT = re.compile(
+    # HttpURLConnection, OkHttp, and the libraries that are built on them.
+    r"(?i)cleartext [\w ]+ to 127\.0\.0\.1(?::\d+)? not permitted"
+    # DownloadManager names the package or its UID, then the start of the URL.
+    r"|cleartext traffic not permitted(?: for (?:package|UID) [\w.]+)?: http://127\.0\.0\.1"
+    # Dart, for Flutter.
+    r"|insecure (?:HTTP is not allowed by platform: http://|socket [\w ]+ platform: )127\.0\.0\.1"
+)
+# Cronet, WebView, Media3 and Unity name no host, and some apps pass on only a part of the text.
+_NO_CLEARTEXT_SOMEWHERE = re.compile(
+    r"(?i)ERR(?:OR_CODE_IO)?_CLEARTEXT_NOT_PERMITTED|insecure connection not allowed"
+    r"|cleartext (?:HTTP )?(?:traffic|communication) not (?:permitted|enabled for client)"
+    r"(?! for (?:package|UID)|: http)"
+)
+_TOO_MANY_REQUESTS = re.compile(
+    r"(?i)\b(?:HTTP|status|code|response)\D{0,16}429\b|too many requests"
+)
 
 
 class Meter:
@@ -70,9 +86,9 @@ class Meter:
         return bool(self._expected) and stored >= max(self._expected, self.total) * _ARRIVED
 
     def __str__(self) -> str:
-        rate = self.done / max(self._moved - self._start, 1e-3) / 1e6
-        whole = f" of {self.total / 1e6:,.1f}" if self.total else ""
-        return f"{self.done / 1e6:,.1f}{whole} MB, {rate:.1f} MB/s"
+        rate = self.done / max(self._moved - self._start, 1e-3) / _MB
+        whole = f" of {self.total / _MB:,.1f}" if self.total else ""
+        return f"{self.done / _MB:,.1f}{whole} MB, {rate:.1f} MB/s"
 
     def _poll_storage(self) -> None:
         self._polled, free = clock.now(), health.free_storage(self._phone)
@@ -105,7 +121,8 @@ def sources(
         port = phone.reverse(config.mirror_port)
         try:
             faults = dict.fromkeys([fault, None])
-            yield [f"http://127.0.0.1:{port}{mirror.prefix(each)}" for each in faults]
+            name = mirror.file_name(config.matrix.model.sources)
+            yield [f"http://127.0.0.1:{port}{mirror.prefix(each)}{name}" for each in faults]
         finally:
             with suppress(FarmFault):
                 phone.remove_reverse(port)
@@ -120,6 +137,19 @@ def sources(
         yield []
 
 
+def cleartext_refusal(message: str, log: str, package: str, started: bool) -> str:
+    """The words with which Android kept the app from the mirror; else empty.
+
+    Words that name no host may be about another URL, so they count only if no byte has arrived.
+    """
+    text = f"{message}\n{log}"
+    own = rf"Cleartext traffic not permitted for package {re.escape(package)}(?![\w.])(?!: http)"
+    found = _NO_CLEARTEXT.search(text)
+    if not found and not started:
+        found = _NO_CLEARTEXT_SOMEWHERE.search(text) or re.search(own, text)
+    return found[0] if found else ""
+
+
 def blame(
     error: AppFailure, meter: Meter, phone: Phone, config: WorkerConfig, log: str
 ) -> AppFailure | FarmFault:
@@ -131,13 +161,18 @@ def blame(
             "free some storage on the phone",
             cause="storage",
         )
-    if config.mirror_port and (refused := _NO_CLEARTEXT.search(f"{error.message}\n{log}")):
+    package = config.subject.build.package
+    refused = cleartext_refusal(error.message, log, package, meter.done > _STORAGE_JITTER)
+    if config.mirror_port and refused:
         return FarmFault(
-            f"Android keeps the app from the mirror: {refused[0]}",
+            f"Android keeps the app from the mirror: {refused}",
             "allow cleartext to 127.0.0.1 in the app's network security configuration, "
             "or set `mirror: false`",
             cause="mirror-failed",
         )
+    if _TOO_MANY_REQUESTS.search(error.message):
+        message = f"the model's host refused the app for too many requests: {error.message}"
+        return FarmFault(message, cause="rate-limited")
     if not (config.mirror_port and meter.done) and network.is_down(phone):
         return FarmFault(f"{config.unit.id} is on no network: {error.message}", cause="no-network")
     if error.cause == "download-timeout":

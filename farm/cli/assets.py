@@ -68,7 +68,7 @@ def _write(source: str, path: Path, matrix: Matrix | None) -> None:
 
     from farm.model.lock import read_contents
     from farm.model.survey import write_lock
-    from farm.words import size_text
+    from farm.sizes import size_text
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:

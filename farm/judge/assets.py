@@ -66,8 +66,10 @@ def judge_assets(
 def _damage(asset: Asset, locked: Asset | None, is_table: bool) -> str:
     if locked is None:
         return "is empty" if is_table and asset.bytes == 0 else ""
-    if asset.bytes != locked.bytes:
+    # An app's screen may give a hash and no exact size, which is then below zero.
+    if 0 <= asset.bytes != locked.bytes:
         return f"has {asset.bytes:,} bytes, not {locked.bytes:,}"
     if asset.sha256 and asset.sha256.lower() != locked.sha256:
-        return f"has the right size but the hash {asset.sha256[:12]}, not {locked.sha256[:12]}"
+        size = "the right size but " * (asset.bytes >= 0)
+        return f"has {size}the hash {asset.sha256[:12]}, not {locked.sha256[:12]}"
     return ""

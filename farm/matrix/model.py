@@ -126,7 +126,7 @@ class ModelSettings(Section):
     graphs: Words = ()
     """The names of the graphs that must run on the NPU."""
     compiled: Text | None = None
-    """A published compiled graph's path, with {platform}, {graph}, the tier's placeholders and *."""
+    """A compiled graph's path, with {platform}, {graph}, the tier's placeholders and *."""
     _chip_paths: dict[str, str] = PrivateAttr(default_factory=dict)
 
     @property

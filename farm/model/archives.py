@@ -22,7 +22,7 @@ from farm.model import listings
 from farm.model.published import zip_name
 from farm.model.source import MOST_FILES, Source, Transfer, Version
 from farm.model.web import SourceError
-from farm.words import size_text
+from farm.sizes import size_text
 
 _LARGEST_DIRECTORY = 16 * 1024**2
 _MOST_UNPACKED = 128 * 1024**3

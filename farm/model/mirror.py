@@ -6,10 +6,12 @@ so the mirror keeps nothing about a phone. Workers import this module only for `
 
 from __future__ import annotations
 
+import math
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Self
+from urllib.parse import quote
 
 FAULTS = ("dead", "stall", "cut", "corrupt", "slow")
 CACHE_LIMIT = 32 * 1024**3
@@ -21,10 +23,20 @@ def prefix(fault: str | None = None) -> str:
     return f"/{fault or 'model'}"
 
 
+def file_name(sources: Sequence[str]) -> str:
+    """What follows the prefix when the source is one zip file, as in `/model.zip`; else empty."""
+    if not sources or ".zip" not in sources[0].lower():
+        return ""
+    from farm.model.published import zip_name
+
+    return f"/{quote(name)}" if (name := zip_name(sources[0])) else ""
+
+
 class Mirror:
     """A context manager for one run. `allowed` holds the paths to serve; None is any path.
 
-    The listing, `files.json`, is always served.
+    The listing, `files.json`, is always served. `extra` maps paths to files on this computer,
+    which are served in place of the sources' own.
     """
 
     prefix = staticmethod(prefix)
@@ -36,17 +48,19 @@ class Mirror:
         allowed: Collection[str] | None = None,
         *,
         limit: int = CACHE_LIMIT,
+        extra: Mapping[str, Path] | None = None,
     ) -> None:
         from farm.model.mirror_cache import Cache
 
         self._cache = Cache(sources, cache, limit)
         self._allowed = None if allowed is None else frozenset(allowed)
+        self._extra = extra or {}
 
     def __enter__(self) -> Self:
         from farm.model.mirror_server import Server
 
         faults = {prefix(fault): fault for fault in (None, *FAULTS)}
-        self._server = Server(self._cache, self._allowed, faults)
+        self._server = Server(self._cache, self._allowed, faults, self._extra)
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
         return self
 
@@ -61,4 +75,13 @@ class Mirror:
     @property
     def problems(self) -> list[str]:
         """Transfers that failed at the origin or on this disk, and so were not the app's fault."""
-        return list(self._cache.problems)
+        return self.problems_within(math.inf)
+
+    def problems_within(self, seconds: float) -> list[str]:
+        """Only those of the last seconds, such as one attempt's."""
+        return self._cache.problems.within(seconds)
+
+    @property
+    def asked(self) -> frozenset[str]:
+        """The paths that a phone has asked to download."""
+        return frozenset(self._server.asked)

@@ -14,80 +14,107 @@ import threading
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, field
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 from filelock import FileLock, Timeout
 
+from farm import clock
 from farm.clock import Deadline
 from farm.errors import InputError
-from farm.model.published import open_source
-from farm.model.source import Source, Transfer
+from farm.model.mirror_fill import Fill
+from farm.model.published import open_sources
+from farm.model.source import Source, Version
 from farm.model.web import SourceError
 
 _MAGIC = b"farm mirror, format 1\n"
 _HEADER = len(_MAGIC) + 64
 _CHUNK = 256 * 1024
 _OURS = re.compile(r"[0-9a-f]{32}\.(whole|part)")
+_TOO_LONG = 9
+"""Seconds of silence. OkHttp gives up after ten."""
 
 _Result = TypeVar("_Result")
 
 
-@dataclass
-class _Progress:
-    size: int | None
-    written: int = 0
-    ended: bool = False
-    whole: bool = False
-    changed: threading.Condition = field(default_factory=threading.Condition)
+class Problems:
+    """What went wrong at the origin or on this disk, and so was not the app's fault."""
+
+    def __init__(self) -> None:
+        self._past: list[tuple[float, str]] = []
+        self._waits: dict[object, tuple[float, str]] = {}
+
+    def add(self, text: str) -> None:
+        self._past.append((clock.now(), text))
+
+    @contextmanager
+    def waiting(self, path: str) -> Iterator[None]:
+        """While a phone hears nothing. The wait counts even before it ends."""
+        text = f"The source sent nothing of {path} for over {_TOO_LONG} s."
+        key, began = object(), clock.now()
+        self._waits[key] = began, text
+        try:
+            yield
+        finally:
+            if clock.now() - began > _TOO_LONG:
+                self.add(text)
+            del self._waits[key]
+
+    def within(self, seconds: float) -> list[str]:
+        now = clock.now()
+        waits = [text for began, text in list(self._waits.values()) if now - began > _TOO_LONG]
+        return [text for when, text in list(self._past) if now - when <= seconds] + waits
 
 
 class Entry:
-    """One reader's view of a file. `size` is None until the end, if the origin gave none."""
+    """One reader's view of a file. `size` is None if the origin gave none."""
 
-    def __init__(self, file: BinaryIO, progress: _Progress | None = None) -> None:
-        self._file = file
-        self.etag = os.pread(file.fileno(), _HEADER, 0).removeprefix(_MAGIC).decode("latin-1")
-        size = os.fstat(file.fileno()).st_size - _HEADER
-        self._progress = progress or _Progress(size, size, ended=True, whole=True)
-        self.size = self._progress.size
+    def __init__(
+        self,
+        file: BinaryIO,
+        etag: str,
+        offset: int,
+        size: int | None,
+        available: Callable[[int], int] | None = None,
+    ) -> None:
+        self.file, self.etag, self.size = file, etag, size
+        self._offset = offset
+        self._available = available or (lambda _: size or 0)
+
+    def spans(self, start: int, end: int | None) -> Iterator[range]:
+        """Places in `file`. Waits for bytes to come, and raises ConnectionError if they do not."""
+        while end is None or start < end:
+            stop = self._available(start)
+            stop = stop if end is None else min(stop, end)
+            if stop <= start:
+                return
+            yield range(self._offset + start, self._offset + stop)
+            start = stop
 
     def chunks(self, start: int, end: int | None) -> Iterator[bytes]:
-        """Waits for bytes still to come, and raises ConnectionError if they never will."""
-        progress = self._progress
-        while end is None or start < end:
-            with progress.changed:
-                while progress.written <= start and not progress.ended:
-                    progress.changed.wait()
-            stop = progress.written if end is None else min(end, progress.written)
-            if stop <= start and progress.whole:
-                return
-            size = max(0, min(_CHUNK, stop - start))
-            if not (chunk := os.pread(self._file.fileno(), size, _HEADER + start)):
-                raise ConnectionAbortedError("the origin's transfer failed")
-            start += len(chunk)
-            yield chunk
+        for span in self.spans(start, end):
+            for place in span[::_CHUNK]:
+                yield os.pread(self.file.fileno(), min(_CHUNK, span.stop - place), place)
 
     def close(self) -> None:
-        self._file.close()
+        self.file.close()
 
 
 class Cache:
     def __init__(self, sources: Sequence[str], folder: Path, limit: int) -> None:
         if not sources:
             raise InputError("The mirror has no source.", "Set `model.sources` in the matrix.")
-        self.problems: list[str] = []
-        self._sources = [open_source(location) for location in sources]
+        self.problems = Problems()
+        self._sources = open_sources(sources, retry=False)
+        self._patient = open_sources(sources)
         self._folder = folder
         self._limit = limit
-        self._closed = False
         self._guard = threading.Lock()
         self._turns: dict[Path, threading.Lock] = defaultdict(threading.Lock)
-        self._filling: dict[Path, tuple[Path, _Progress]] = {}
+        self._filling: dict[Path, tuple[Path, Fill]] = {}
         self._fresh: set[Path] = set()
-        self._threads: list[threading.Thread] = []
         try:
             folder.mkdir(parents=True, exist_ok=True)
             self._prune(0)
@@ -101,53 +128,75 @@ class Cache:
         home = self._home(path)
         with self._guard:
             turn = self._turns[home]
-        with turn:
+        with self.problems.waiting(path), turn:
             try:
-                return self._known(home) or self._ask(lambda source: self._get(source, path, home))
+                return self._known(path) or self._ask(lambda source: self._get(source, path, home))
             except OSError as error:
                 problem = SourceError(str(self._folder), f"cannot hold {path}: {error}", 507)
-                self.problems.append(problem.message)
+                self.problems.add(problem.message)
                 raise problem from None
 
-    def size(self, path: str) -> int | None:
-        """The file's size, without starting its download."""
-        if entry := self._known(self._home(path)):
+    def version(self, path: str) -> Version:
+        """The file's size and the tag that a download would get, without starting one."""
+        if entry := self._known(path):
             with closing(entry):
-                return entry.size
-        return self._ask(lambda source: source.version(path).size)
+                return Version(entry.size, entry.etag)
+
+        def ask(source: Source) -> Version:
+            found = source.version(path)
+            return Version(found.size, found.tag and _tie(source, found.tag))
+
+        with self.problems.waiting(path):
+            return self._ask(ask)
 
     def close(self) -> None:
         """Drops transfers in flight, and lets those whose bytes have all come be saved."""
-        self._closed = True
         with self._guard:
-            filling = [progress for _, progress in self._filling.values()]
-        saving = any(progress.written == progress.size for progress in filling)
-        deadline = Deadline(60 if saving else 1)
-        for thread in self._threads:
-            thread.join(deadline.left)
+            fills = [fill for _, fill in self._filling.values()]
+        deadline = Deadline(60)
+        for fill in fills:
+            fill.cancel()
+            fill.ended.wait(deadline.left)
 
     def _home(self, path: str) -> Path:
         return self._folder / f"{_tie(self._sources[0], path)[:32]}.whole"
 
     def _ask(self, question: Callable[[Source], _Result]) -> _Result:
-        errors = []
+        """A phone is waiting, so every source is asked once before a busy one is waited for."""
+        errors: list[SourceError] = []
         for source in self._sources:
             try:
                 return question(source)
             except SourceError as error:
                 errors.append(error)
-        self.problems += [error.message for error in errors if not error.absent]
+        for index, source in enumerate(self._patient):
+            try:
+                if errors[index].busy:
+                    return question(source)
+            except SourceError as error:
+                errors[index] = error
+        for failure in errors:
+            if not failure.absent:
+                self.problems.add(failure.message)
         raise errors[0]
 
-    def _known(self, home: Path) -> Entry | None:
+    def _known(self, path: str) -> Entry | None:
         """The entry that this run has fetched, is fetching, or has revalidated."""
+        home = self._home(path)
         with self._guard, suppress(FileNotFoundError):
             if home in self._filling:
-                part, progress = self._filling[home]
-                return Entry(part.open("rb"), progress)
+                return self._growing(path, *self._filling[home])
             if home in self._fresh:
-                return Entry(home.open("rb"))
+                return _stored(home)
         return None
+
+    def _growing(self, path: str, part: Path, fill: Fill) -> Entry:
+        def available(place: int) -> int:
+            with self.problems.waiting(path):
+                return fill.available(place)
+
+        stored = _stored(part)
+        return Entry(stored.file, stored.etag, _HEADER, fill.size, available)
 
     def _get(self, source: Source, path: str, home: Path) -> Entry:
         return self._revalidate(source, path, home) or self._start(source, path, home)
@@ -155,7 +204,7 @@ class Cache:
     def _revalidate(self, source: Source, path: str, home: Path) -> Entry | None:
         """Compares the tags for equality: `If-Modified-Since` would miss a rollback."""
         with ExitStack() as stack, suppress(FileNotFoundError):
-            entry = stack.enter_context(closing(Entry(home.open("rb"))))
+            entry = stack.enter_context(closing(_stored(home)))
             now = source.version(path)
             if now.tag and entry.etag == _tie(source, now.tag) and now.size in (None, entry.size):
                 os.utime(home)
@@ -166,60 +215,38 @@ class Cache:
         return None
 
     def _start(self, source: Source, path: str, home: Path) -> Entry:
-        with ExitStack() as stack:
-            transfer = stack.enter_context(source.fetch(path))
-            progress = _Progress(transfer.version.size)
-            self._prune(progress.size or 0)
-            if shutil.disk_usage(self._folder).free < (progress.size or 0):
+        with ExitStack() as request, ExitStack() as files:
+            transfer = request.enter_context(source.fetch(path))
+            version = transfer.version
+            self._prune(version.size or 0)
+            if shutil.disk_usage(self._folder).free < (version.size or 0):
                 raise OSError("the disk is full")
             part = self._folder / f"{uuid.uuid4().hex}.part"
-            stack.callback(part.with_suffix(".lock").unlink, missing_ok=True)
-            stack.enter_context(_lock_of(part))
-            stack.callback(part.unlink, missing_ok=True)
-            file = stack.enter_context(part.open("wb"))
-            file.write(_MAGIC + _tie(source, transfer.version.tag or part.name).encode())
-            file.flush()
-            entry = Entry(part.open("rb"), progress)
+            files.callback(part.with_suffix(".lock").unlink, missing_ok=True)
+            files.enter_context(_lock_of(part))
+            files.callback(part.unlink, missing_ok=True)
+            part.write_bytes(_MAGIC + _tie(source, version.tag or part.name).encode())
+            on_end = partial(self._end, home, transfer.delimited, files.pop_all())
+            fill = Fill(source, path, version, part, _HEADER, on_end)
+            entry = self._growing(path, part, fill)
             with self._guard:
-                self._filling[home] = part, progress
-            work = (stack.pop_all(), transfer, file, home)
-        thread = threading.Thread(target=self._fill, args=work, daemon=True)
-        thread.start()
-        self._threads.append(thread)
+                self._filling[home] = part, fill
+                fill.start(transfer, request.pop_all())
         return entry
 
-    def _fill(self, stack: ExitStack, transfer: Transfer, file: BinaryIO, home: Path) -> None:
-        part, progress = self._filling[home]
-        try:
-            for chunk in transfer.chunks:
-                file.write(chunk)
-                file.flush()
-                with progress.changed:
-                    progress.written += len(chunk)
-                    progress.changed.notify_all()
-                if self._closed and progress.written != progress.size:
-                    return
-            progress.whole = progress.size in (None, progress.written)
-            os.fsync(file.fileno())
-        except (SourceError, OSError) as error:
-            progress.whole = False
-            self.problems.append(str(error).partition("\n")[0])
-        finally:
-            with self._guard, suppress(OSError):
-                del self._filling[home]
-                if progress.whole and transfer.delimited:
-                    part.replace(home)
-                    self._fresh.add(home)
-            with suppress(OSError):
-                stack.close()
-            with progress.changed:
-                progress.ended = True
-                progress.changed.notify_all()
+    def _end(self, home: Path, keep: bool, files: ExitStack, error: Exception | None) -> None:
+        if error and str(error):
+            self.problems.add(str(error).partition("\n")[0])
+        with suppress(OSError), files, self._guard:
+            part, _ = self._filling.pop(home)
+            if keep and not error:
+                part.replace(home)
+                self._fresh.add(home)
 
     def _prune(self, incoming: int) -> None:
         """Removes what killed runs left, then the least recently used entries of other runs."""
         with self._guard:
-            total = incoming + sum(progress.size or 0 for _, progress in self._filling.values())
+            total = incoming + sum(fill.size or 0 for _, fill in self._filling.values())
         entries = []
         for path in self._folder.iterdir():
             with suppress(FileNotFoundError):
@@ -233,6 +260,12 @@ class Cache:
             if total > self._limit and path not in self._fresh:
                 path.unlink(missing_ok=True)
                 total -= size
+
+
+def _stored(path: Path) -> Entry:
+    file = path.open("rb")
+    etag = file.read(_HEADER).removeprefix(_MAGIC).decode("latin-1")
+    return Entry(file, etag, _HEADER, os.fstat(file.fileno()).st_size - _HEADER)
 
 
 def _lock_of(part: Path) -> FileLock:

@@ -9,7 +9,10 @@ import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler
+from pathlib import Path
 from urllib.parse import unquote
+
+from werkzeug.http import parse_etags
 
 from farm.model.listings import INDEX, check_path
 from farm.model.mirror_cache import Cache, Entry
@@ -27,12 +30,18 @@ class Server(socketserver.ThreadingTCPServer):
     request_queue_size = 128
 
     def __init__(
-        self, cache: Cache, allowed: Collection[str] | None, faults: Mapping[str, str | None]
+        self,
+        cache: Cache,
+        allowed: Collection[str] | None,
+        faults: Mapping[str, str | None],
+        extra: Mapping[str, Path],
     ) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.cache = cache
         self.allowed = allowed
         self.faults = faults
+        self.extra = extra
+        self.asked: set[str] = set()
         self.stopped = threading.Event()
         self.clients: set[socket.socket] = set()
 
@@ -43,6 +52,11 @@ class Server(socketserver.ThreadingTCPServer):
         for client in self.clients.copy():
             with suppress(OSError):
                 client.shutdown(socket.SHUT_RDWR)
+
+
+def _plain(path: Path) -> Entry:
+    status = path.stat()
+    return Entry(path.open("rb"), f"{status.st_mtime_ns:x}", 0, status.st_size)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -90,10 +104,17 @@ class _Handler(BaseHTTPRequestHandler):
         return None if re.search(r"(^|/)\.", path) else path
 
     def _serve(self, path: str, fault: str | None) -> None:
-        if self.command == "HEAD":
-            self._answer(200, self.server.cache.size(path))
+        extra = self.server.extra.get(path)
+        if self.command == "HEAD" and not extra:
+            version = self.server.cache.version(path)
+            if not self._refused(version.tag):
+                self._answer(200, version.size, {"ETag": f'"{version.tag}"'} if version.tag else {})
             return
-        with closing(self.server.cache.open(path)) as entry:
+        if self.command == "GET":
+            self.server.asked.add(path)
+        with closing(_plain(extra) if extra else self.server.cache.open(path)) as entry:
+            if self._refused(entry.etag):
+                return
             if entry.size is not None:
                 self._send(entry, entry.size, fault)
             elif fault:
@@ -103,6 +124,14 @@ class _Handler(BaseHTTPRequestHandler):
                 self._answer(200, None, {"Transfer-Encoding": "chunked"})
                 self._write(b"%x\r\n%b\r\n" % (len(data), data) for data in entry.chunks(0, None))
                 self._write([b"0\r\n\r\n"])
+
+    def _refused(self, etag: str) -> bool:
+        """Android's DownloadManager resumes with `If-Match`, and must not mix two versions."""
+        expected = self.headers["If-Match"]
+        refused = bool(expected and etag) and not parse_etags(expected).contains(etag)
+        if refused:
+            self._answer(412)
+        return refused
 
     def _send(self, entry: Entry, size: int, fault: str | None) -> None:
         headers = {"ETag": f'"{entry.etag}"'}
@@ -115,6 +144,8 @@ class _Handler(BaseHTTPRequestHandler):
         if wanted:
             headers["Content-Range"] = f"bytes {start}-{end - 1}/{size}"
         self._answer(206 if wanted else 200, end - start, headers)
+        if self.command == "HEAD":
+            return
         middle = size // 2
         if fault == "slow":
             self._write(self._slowly(entry.chunks(start, end)))
@@ -125,7 +156,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif fault in ("stall", "cut") and size >= LARGE_FILE and start <= middle < end:
             self._break_off(entry, start, end, middle, stall=fault == "stall")
         else:
-            self._write(entry.chunks(start, end))
+            for span in entry.spans(start, end):
+                self.connection.sendfile(entry.file, span.start, len(span))
 
     def _break_off(self, entry: Entry, start: int, end: int, middle: int, stall: bool) -> None:
         """A stall holds at the middle for good. After a cut, an app that resumes gets the rest."""

@@ -20,7 +20,7 @@ from farm.clock import Deadline
 from farm.errors import FarmError
 from farm.model import hubs
 
-_CHUNK = 256 * 1024
+_CHUNK = 1024**2
 _PAUSES = (1, 2, 4, 8, 8)
 _MOST_WAITED = 120
 _BUSY = (408, 429, *range(500, 600))
@@ -39,6 +39,8 @@ class SourceError(FarmError):
         usual = "Check `model.sources`, the host, and this computer's network and proxy."
         super().__init__(f"{redact(location)} {problem}.", fix or usual, cause=cause)
         self.status = status
+        self.busy = False
+        """The host may answer if it is asked again later."""
 
     @property
     def absent(self) -> bool:
@@ -84,11 +86,13 @@ def request(
     pauses, waited = list(_PAUSES if retry else ()), 0.0
     while (reply := _send(url, timeout, method, headers or {})).status_code not in (200, 206):
         reply.close()
-        if not pauses or reply.status_code not in _BUSY or reply.status_code in _NEVER_WORKS:
-            raise _refusal(url, reply)
+        error = _refusal(url, reply)
+        error.busy = reply.status_code in _BUSY and reply.status_code not in _NEVER_WORKS
+        if not (pauses and error.busy):
+            raise error
         pause = _asked_pause(reply, pauses.pop(0))
         if (waited := waited + pause) > _MOST_WAITED:
-            raise _refusal(url, reply)
+            raise error
         clock.sleep(pause)
     return reply
 

@@ -125,6 +125,7 @@ def test_any_bytes_get_an_answer():
     rng = random.Random(3)
     values = TABLES["normal-1"][:200].astype("<f2")
     answers = {"fp16", "bf16", "int16", "fp32", "fp64", "int8", "int32", "undecided"}
+    answers |= {"uint8", "uint32", "int64"}
     for _ in range(1000):
         data = bytearray(rng.choice([npy(values), safetensors("F16", values)]))
         for _ in range(rng.randrange(4)):

@@ -15,7 +15,7 @@ from farm.model.survey import write_lock
 ROOT = Path(__file__).parents[2]
 FILES = model_files()
 BUILD = Build(
-    (Path("app.apk"),), "org.example", 1, "1", "", target_sdk=35, abis=("arm64-v8a",),
+    (ROOT / "demo/app-104.apk",), "org.example", 1, "1", "", target_sdk=35, abis=("arm64-v8a",),
     native_libraries=("libnine.so", "libeight.so"),
 )  # fmt: skip
 
@@ -45,7 +45,7 @@ MODELS = {
     "healthy": (FILES, {}),
     "step": (without("tables/fp16/steps_7.bin"), {"step-tables": ["missing-step-table"]}),
     "table": (without("tables/w8a16/position.bin"), {"step-tables": ["missing-asset"]}),
-    "graph": (without("compiled/mt6899/half/dit.bin"), {"lock": ["cache-miss"]}),
+    "graph": (without("compiled/mt6899/half/dit.bin"), {"compiled-graphs": ["cache-miss"]}),
     "int16": (SWAPPED, {"table-dtype": ["table-dtype"], "shared-tables": ["table-dtype"]}),
 }
 
@@ -58,7 +58,7 @@ def test_each_flaw_fails_its_own_check(tmp_path, host, model):
         matrix = project(tmp_path, files, *([] if host == "folder" else [origin.url]))
         assert causes(matrix) == expected
     if host == "listed":
-        assert origin.downloads() == ["files.json"]
+        assert {path for path in origin.downloads() if "farm-cache" not in path} == {"files.json"}
 
 
 def test_only_the_given_chips_and_tiers_count(tmp_path):
@@ -86,7 +86,7 @@ def test_a_dead_or_incomplete_source_fails_alone(tmp_path):
     with Origin(with_listing(FILES)) as whole, Origin(without("dit.onnx")) as partial:
         for sources in ((dead.url, whole.url), (whole.url, dead.url), (whole.url, partial.url)):
             assert causes(project(tmp_path, FILES, *sources)) == {"sources": ["source-down"]}
-    unread = dict.fromkeys(["step-tables", "table-dtype", "shared-tables", "lock"], FarmFault)
+    unread = dict.fromkeys(CHECKS.keys() - {"apk"}, FarmFault)
     assert causes(project(tmp_path, FILES, dead.url)) == unread | {"sources": ["source-down"]}
 
 

@@ -60,7 +60,7 @@ def check_compiled_graphs(preflight: Preflight) -> list[Finding]:
     matrix = preflight.matrix
     if not any(layout.compiled_graphs(matrix, chip) for chip in matrix.chips.values()):
         raise Unsupported("The matrix expects no compiled graphs.")
-    findings = []
+    findings: list[Finding] = []
     states = [state for state in cache_states(preflight) if state.chip.published_cache]
     for chip in matrix.chips.values():
         own = [state for state in states if state.chip.id == chip.id]

@@ -15,7 +15,8 @@ from farm.matrix.schema import Matrix
 from farm.model.hubs import is_zip
 from farm.model.preflight.shared import Preflight, reading
 from farm.model.source import in_parallel
-from farm.words import size_text, some
+from farm.sizes import size_text
+from farm.words import some
 
 _MOST_SCANNED = 512 * 1024**2
 _SMALL_TABLE = 4096
