@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from farm.android import backup, files, network, packages, run_as
+from farm.android import backup, files, health, network, packages, run_as
 from farm.android.phone import Phone
 from farm.android.prompts import PromptPolicy
 from farm.apk import Build
 from farm.app.config import WorkerConfig
-from farm.errors import FarmFault
+from farm.errors import AppFailure, FarmFault
+from farm.model.binaries import alignment_fault
 from farm.pool import consent, leases
 
 # Android removes these with the app. One that the shell made while the app was absent stays.
@@ -46,11 +47,15 @@ def install(
     """
     if not build.package:
         return []
+    if build == config.subject.build:
+        page = health.page_size(phone) or 0
+        if found := alignment_fault(build, config.matrix.app.abi, page, config.unit.id):
+            raise AppFailure(found.message, found.fix, cause=found.cause)
     _claim(phone, config)
     timeout = config.matrix.deadlines.install
 
     def policy(of: Build) -> PromptPolicy:
-        names = (of.package, *getattr(of, "labels", ()))
+        names = (of.package, *of.labels)
         return consent.prompt_policy(phone, config.unit.id, config.matrix.installs, names)
 
     with backup.no_restore(phone):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from farm.android import npu, packages, screen
+from farm.android import health, npu, packages, screen
 from farm.android.phone import Phone
 from farm.android.props import Identity
 from farm.android.server import AdbServer
@@ -19,6 +19,7 @@ from farm.judge.facts import Finding
 from farm.lab import Lab
 from farm.matrix.chips import contradiction, describe
 from farm.matrix.schema import Health, Matrix
+from farm.model.binaries import alignment_fault
 from farm.model.lock import Lock, read_lock
 from farm.pool import consent, gate, leases
 from farm.pool.discovery import Roster, SeenPhone, Unit, discover
@@ -187,6 +188,9 @@ class _Checker:
                 problems, notes = judge_fit(self.build, seen.chip, seen.identity, report.npu)
                 report.problems += problems
                 report.notes += notes
+                page, abi = health.page_size(phone) or 0, self.matrix.app.abi
+                if unaligned := alignment_fault(self.build, abi, page, seen.id):
+                    report.problems.append(unaligned)
                 self._check_install(report, phone, seen, self.build)
             if self.matrix.app.driver != "command" and screen.needs_a_person(phone):
                 fix = "Unlock the phone and set its screen lock to None."

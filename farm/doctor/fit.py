@@ -17,6 +17,9 @@ def judge_fit(
     """What would stop a run, and what only might."""
     problems = _refusals(build, identity)
     notes: list[Finding] = []
+    if build.test_only and identity.manufacturer.lower() in ("oppo", "oneplus", "realme"):
+        message = "the APK is marked android:testOnly, which ColorOS may refuse with -99"
+        notes.append(Finding("install-refused", message, "Build it with `gradlew assemble`."))
     expected = posixpath.basename(chip.adapter or "")
     if expected and expected not in (*stack.adapters, *build.bundled_libraries):
         absent = Finding(
