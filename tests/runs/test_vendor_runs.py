@@ -1,11 +1,14 @@
 """Whole runs on phones that prompt, and on phones that are borrowed."""
 
 import signal
+import struct
+import zipfile
 
 from support.runs import ONE_IMAGE, commands, phone_of, wait_until
 from support.stf import TOKEN, stf_over
 
 from farm.android.screen import PNG_START
+from farm.demo.builds import make_build
 from farm.pool import consent
 
 WAITS = """
@@ -59,3 +62,14 @@ def test_two_phones_are_booked_through_the_bridge_and_released_after_sigterm(pro
     assert run.summary["virtual"] and len(run.summary["phones"]) == 2
     written = [running.log, *(path for path in run.results.rglob("*") if path.is_file())]
     assert not [path for path in written if TOKEN.encode() in path.read_bytes()]
+
+
+def test_a_library_aligned_to_4_kb_fails_only_on_a_phone_with_16_kb_pages(project):
+    apk = make_build(project.folder / "small-pages.apk", 105)
+    header = struct.pack("<6s12xH12xQ14xHH6x", b"\x7fELF\x02\x01", 183, 64, 56, 1)
+    with zipfile.ZipFile(apk, "a") as archive:
+        archive.writestr("lib/arm64-v8a/libold.so", header + struct.pack("<I44xQ", 1, 4096))
+    with project.only("9500", "8300").phones("9500", "8300") as farm:
+        farm.inject(farm.serials[0], "page-size", size=16384)
+        run = project.run("-k", ONE_IMAGE, f"--apk={apk}").expect(1)
+    assert run.causes() == {"9500": {"library-not-loadable"}}
