@@ -12,12 +12,11 @@ import yaml
 from farm.demo import published
 from farm.demo.builds import Flaw, make_build
 from farm.errors import InputError
-from farm.judge import layout
 from farm.matrix import document
 from farm.matrix.load import MAX_BYTES, load_matrix
 from farm.matrix.schema import Matrix
 from farm.matrix.section import key_name, suggest
-from farm.model.lock import write_lock
+from farm.model.survey import write_lock
 from farm.text import read_text
 
 HEALTHY = "healthy"
@@ -170,7 +169,7 @@ def prepare(name: str, folder: Path, base_matrix: Path) -> Path:
     published.write_model(model)
     if incident and incident.misplaced:
         shutil.copyfile(model / incident.misplaced[0], model / incident.misplaced[1])
-    write_lock(model, folder / "assets.lock.json", tables=layout.all_tables(base))
+    write_lock(model, folder / "assets.lock.json", matrix=base)
     published.write_support_list(model)
     matrix = folder / "device_matrix.yaml"
     text = yaml.safe_dump(_settings(base, folder), sort_keys=False, allow_unicode=True)
