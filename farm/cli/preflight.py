@@ -41,12 +41,10 @@ def preflight(
 
 
 def _build(matrix: Matrix, given: list[Path]) -> Build | None:
-    from farm.apk import program_build, read_build
+    from farm.run.subject import build_under_test
 
-    if matrix.app.driver == "command" and matrix.app.command:
-        return program_build(given[0] if given else matrix.app.command.program)
-    paths = given or matrix.app.apk
-    return read_build(paths) if paths else None
+    has_build = given or matrix.app.apk or matrix.app.command
+    return build_under_test(matrix, given) if has_build else None
 
 
 def _run(name: str, checks: Preflight) -> str:
