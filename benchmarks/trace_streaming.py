@@ -81,10 +81,11 @@ def main():
             reading, comparing, peak, kind = json.loads(answer)
             shutil.rmtree(root)
             ratio = comparing / reading
-            print(
-                f"{name:24} read {reading:.2f} s, compare {comparing:.2f} s: {ratio:.1f}x, {peak} MB"
-            )
-            met &= (ratio < 3 or case[1] == "f2") and peak < 300 and kind == ("layout" if case[2] else None)
+            times = f"read {reading:.2f} s, compare {comparing:.2f} s"
+            print(f"{name:24} {times}: {ratio:.1f}x, {peak} MB")
+            _, dtype, transposed = case
+            met &= kind == ("layout" if transposed else None)
+            met &= peak < 300 and (ratio < 3 or dtype == "f2")
     return 0 if met else 1
 
 

@@ -57,7 +57,8 @@ def test_a_command_whose_compiler_crashes(tmp_path):
         gcc = ["gcc", "-o", folder / "cut", "-x", "c", "-"]
         subprocess.run(gcc, input=CRASHES_ON_OP_106, text=True, check=True, timeout=120)
         abi = program_build(folder / "cut").abis[0]
-        app = f"app: {{driver: command, abi: {abi}, command: {{program: cut, args: ['{{output}}']}}}}\n"
+        command = "{program: cut, args: ['{output}']}"
+        app = f"app: {{driver: command, abi: {abi}, command: {command}}}\n"
         matrix = project(folder, app + example("probe.md", "ops:"), rig.address)
         found, _ = probe(folder, "--chip", "9500")
         assert found["window"] == {"graph": "vae", "first": 106, "last": 106}
