@@ -13,29 +13,31 @@ from farm.errors import AppFailure, FarmError, FarmFault, Unsupported, require
 if TYPE_CHECKING:
     from farm.android.phone import Phone
     from farm.app.app import App
-    from farm.app.drivers.base import Driver, DriverContext
+    from farm.app.drivers.base import Cancelled, Driver, DriverContext
+    from farm.app.drivers.replies import HttpResponse
     from farm.app.expect import Expect
     from farm.app.picture import Picture
     from farm.judge.facts import Asset, Graph, Library, Phase, Progress
-    from farm.matrix.cells import ImageRequest
+    from farm.matrix.cells import ImageRequest, InputFile
     from farm.matrix.model import Tier
     from farm.matrix.schema import Chip
 
 __all__ = [
-    "App", "AppFailure", "Asset", "Chip", "Driver", "DriverContext", "Expect", "FarmError",
-    "FarmFault", "Graph", "ImageRequest", "Library", "Phase", "Phone", "Picture", "Progress",
-    "Tier", "Unsupported", "require",
+    "App", "AppFailure", "Asset", "Cancelled", "Chip", "Driver", "DriverContext", "Expect",
+    "FarmError", "FarmFault", "Graph", "HttpResponse", "ImageRequest", "InputFile", "Library",
+    "Phase", "Phone", "Picture", "Progress", "Tier", "Unsupported", "require",
 ]  # fmt: skip
 
 # Loaded on first use: every pytest run on the machine imports this package.
 _HOMES = {
     "android.phone": ("Phone",),
     "app.app": ("App",),
-    "app.drivers.base": ("Driver", "DriverContext"),
+    "app.drivers.base": ("Cancelled", "Driver", "DriverContext"),
+    "app.drivers.replies": ("HttpResponse",),
     "app.expect": ("Expect",),
     "app.picture": ("Picture",),
     "judge.facts": ("Asset", "Graph", "Library", "Phase", "Progress"),
-    "matrix.cells": ("ImageRequest",),
+    "matrix.cells": ("ImageRequest", "InputFile"),
     "matrix.model": ("Tier",),
     "matrix.schema": ("Chip",),
 }

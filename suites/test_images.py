@@ -45,3 +45,8 @@ def test_same_request_repeats(app: App, expect: Expect, tier: Tier):
     first, again = app.image(app.request(tier)), app.generate(app.request(tier))
     expect.sound(again)
     require(first.matches(again), "not-repeatable", "the same request gives another picture")
+
+
+@pytest.mark.farm(check="trace")
+def test_trace_agrees_with_the_reference(app: App, expect: Expect, tier: Tier):
+    expect.trace(app.request(tier))

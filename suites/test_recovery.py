@@ -1,10 +1,10 @@
-"""Bad luck: a killed app, a dead source, no network."""
+"""Bad luck: a killed app, a cancel, a dead source, no network."""
 
 from contextlib import suppress
 
 import pytest
 
-from farm import App, Expect, Unsupported
+from farm import App, Expect, Unsupported, require
 
 
 @pytest.mark.farm(state="installed", check="interruption", spoils=True)
@@ -26,6 +26,15 @@ def test_dead_source_falls_back(app: App, expect: Expect):
 def test_killed_load_recovers(app: App, expect: Expect):
     app.kill_during_load(app.request())
     expect.golden(app.generate(app.request()))
+
+
+@pytest.mark.farm(check="cancel", minutes=3)
+def test_image_after_a_cancel_is_right(app: App, expect: Expect):
+    before = app.image(app.request())
+    app.cancel(app.request(seed=before.request.seed + 1), at_step=1)
+    after = app.generate(app.request())
+    expect.golden(after)
+    require(after.matches(before), "not-repeatable", "after a cancel, the picture is another one")
 
 
 @pytest.mark.farm(check="offline")

@@ -9,9 +9,10 @@ from typing import Any
 
 from farm import clock
 from farm.android import files, health, network
-from farm.app import fresh, interruptions, timings
+from farm.app import fresh, interruptions, timings, tracing
 from farm.app.boundary import methods_of
 from farm.app.download import Meter
+from farm.app.drivers.replies import HttpResponse
 from farm.app.generator import Interrupt
 from farm.app.install import Install
 from farm.app.picture import Picture
@@ -96,8 +97,31 @@ class App:
         self._install.touch()
         return interruptions.generate_in_background(self._install, request, at_step, seconds)
 
+    def http(
+        self,
+        method: str,
+        path: str,
+        *,
+        json: object = None,
+        body: bytes | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> HttpResponse:
+        """Call the app's own HTTP server, with the `http` driver. Any status is returned."""
+        self._install.touch()
+        self._session.method("call_http")
+        parts = {"json": json, "body": body, "headers": headers}
+        try:
+            with self._generator.load(self._config.tier, f"{method} {path}"):
+                reply: HttpResponse = self._session.ask(
+                    "call_http", method, path, limit="generate", **parts
+                )
+        except InputError as error:
+            raise AppFailure(error.message, error.fix, cause="test-error") from None
+        return reply
+
     def timed_runs(self, request: ImageRequest) -> list[Picture]:
         """The profile's number of warm images in a row, from a cool start."""
+        tracing.switch_off(self._install)
         if self._session.loaded_tier != request.tier.name:
             self.generate(request)
         self._install.pass_gate(cool=True)

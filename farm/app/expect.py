@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from farm.app import timings
+from farm.app import timings, tracing
 from farm.app.app import App
 from farm.app.boundary import methods_of
 from farm.app.evidence import EvidenceCollector
 from farm.app.install import Install
 from farm.app.picture import Picture
+from farm.causes import CAUSES
 from farm.errors import AppFailure, Unsupported
 from farm.goldens.check import check_image
 from farm.judge import layout
@@ -18,6 +19,7 @@ from farm.judge.assets import judge_assets
 from farm.judge.backend import judge_backend
 from farm.judge.facts import Finding
 from farm.judge.timing import judge_timing
+from farm.matrix.cells import ImageRequest
 from farm.matrix.model import Tier
 from farm.report.history import History
 from farm.report.results import TimingRecord
@@ -55,6 +57,15 @@ class Expect:
     def sound(self, picture: Picture) -> None:
         """The picture has its tier's size and no known damage. It needs no golden."""
         self._check_image(picture, use_golden=False)
+
+    def trace(self, request: ImageRequest) -> None:
+        """Each tensor of the request's trace agrees with the reference, up to rounding."""
+        tracing.require(self._install)
+        picture = self._app.image(request)
+        found = tracing.check(self._install, picture)
+        if found and CAUSES[found.cause].golden:
+            self.golden(picture)  # A trace is approved with its image.
+        refuse([found])
 
     def all_assets(self) -> None:
         """Every expected file of the model is on the phone, with the locked hash."""
@@ -117,6 +128,8 @@ class Expect:
         if budgets.free_memory and lowest is not None and lowest < budgets.free_memory:
             message = f"the compile left {lowest >> 20} MB, under {budgets.free_memory >> 20} MB"
             raise AppFailure(message, cause="over-budget")
+        if not any(graph.action for graph in picture.graphs):
+            self._recorder.note("the app names no graphs, so nothing proves that it compiled them")
         if budgets.cold_compile:
             timings.must_be_known(picture)
 
@@ -167,4 +180,7 @@ class Expect:
                 adapter_version=library.version if library else "",
             )
             self._recorder.add(record)
+            apps_fault = finding is not None and CAUSES[finding.cause].fault == "app"
+            if finding and apps_fault and (where := tracing.explain(self._install, picture)):
+                finding = replace(finding, message=f"{finding.message}. {where}")
             refuse([finding])

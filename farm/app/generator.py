@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from farm.android import files, health
+from farm.android import health
 from farm.android.phone import Phone
 from farm.app.config import WorkerConfig
+from farm.app.drivers import app_files
 from farm.app.drivers.base import Cancelled
 from farm.app.observations import Loads, Made, Observations
 from farm.app.picture import Picture
@@ -132,13 +133,8 @@ class Generator:
         return list(found)
 
     def _list_assets(self) -> list[Asset]:
-        folder = self._config.matrix.app.assets_dir
-        if not folder:
-            return list(self._session.ask("list_assets", limit="download"))
-        found = files.list_files(self._phone, folder)
-        timeout = self._config.matrix.deadlines.download
-        hashes = files.sha256(self._phone, [file.path for file in found], timeout)
-        root = folder.rstrip("/") + "/"
-        return [
-            Asset(file.path.removeprefix(root), file.bytes, hashes[file.path]) for file in found
-        ]
+        with suppress(Unsupported):
+            return app_files.list_assets(
+                self._phone, self._config.matrix, self._session.build.package
+            )
+        return list(self._session.ask("list_assets", limit="download"))

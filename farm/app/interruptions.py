@@ -28,16 +28,16 @@ def cancel(install: Install, request: ImageRequest, at_step: int) -> None:
         if asked is None and isinstance(event, Progress):
             step = _step(event, request)
             if step >= at_step:
-                ask()
                 asked = clock.now()
+                ask()
 
     try:
-        install.generator.generate(request, observe)
+        picture = install.generator.generate(request, observe)
     except Cancelled:
         return
     if step is None:
         raise Unsupported(_NO_PROGRESS)
-    went_on = 0 if asked is None else clock.now() - asked
+    went_on = 0 if asked is None else min(clock.now() - asked, picture.seconds)
     if went_on < _CANCEL_SECONDS or request.steps - step < _CANCEL_STEPS:
         raise too_quick("image")
     message = f"cancelled at step {step:.0f} of {request.steps}, the app made the whole image"

@@ -78,6 +78,11 @@ class Session:
         return self._app_failed
 
     @property
+    def succeeded(self) -> bool:
+        """The running app's last call returned its result."""
+        return self.running and not self._last_call_failed
+
+    @property
     def running(self) -> bool:
         return self._running is not None
 
@@ -103,21 +108,23 @@ class Session:
         lock = self._config.subject.lock
         self._in_driver(check_request, self._started().driver, request, lock.assets if lock else ())
 
-    def ask(self, name: str, *args: object, limit: str = "launch") -> Any:
+    def ask(self, name: str, *args: object, limit: str = "launch", **kwargs: Any) -> Any:
         """Call a method of the driver, within the deadline that the matrix has under `limit`."""
         if limit == "generate":
             self._loaded_tier = ""  # such a call may load another model
-        return self.call(name, *args, limit=limit).value
+        return self.call(name, *args, limit=limit, **kwargs).value
 
     def generate(self, request: ImageRequest, observer: Observer) -> Call:
         call = self.call("generate", request, limit="generate", observer=observer)
         self._loaded_tier = request.tier.name
         return call
 
-    def call(self, name: str, *args: object, limit: str, observer: Observer | None = None) -> Call:
+    def call(
+        self, name: str, *args: object, limit: str, observer: Observer | None = None, **kwargs: Any
+    ) -> Call:
         deadlines = self._config.matrix.deadlines
         seconds = getattr(deadlines, limit) + deadlines.launch * (not self.running)
-        call = Call(name, partial(self.method(name), *args), seconds, limit, observer)
+        call = Call(name, partial(self.method(name), *args, **kwargs), seconds, limit, observer)
         running, breaks = self._started(), self.log.breaks
         self._last_call_failed = True
         try:

@@ -9,6 +9,7 @@ import typer
 from farm.cli import (
     assets,
     bisect,
+    cache,
     compare,
     demo,
     doctor,
@@ -19,8 +20,11 @@ from farm.cli import (
     init,
     plan,
     preflight,
+    probe,
     report,
     schema,
+    support,
+    trace,
     ui,
 )
 
@@ -59,11 +63,15 @@ app.command(context_settings={"ignore_unknown_options": True})(plan.plan)
 app.command()(preflight.preflight)
 app.command()(compare.compare)
 app.command()(explain.explain)
+app.command()(probe.probe)
 app.command()(report.report)
 app.command()(history.history)
+app.command()(support.support)
 app.command(context_settings=bisect.SETTINGS)(bisect.bisect)
 app.command()(schema.schema)
 app.add_typer(ui.app, name="ui")
 app.add_typer(assets.app, name="assets")
+app.add_typer(cache.app, name="cache")
 app.add_typer(golden.app, name="golden")
+app.add_typer(trace.app, name="trace")
 app.add_typer(demo.app, name="demo")

@@ -11,6 +11,7 @@ from farm.matrix.app import AppSettings
 from farm.matrix.model import ModelSettings
 from farm.matrix.phones import Installs, PhoneAddress, StfSettings
 from farm.matrix.support import SupportSettings
+from farm.matrix.tracing import ProbeSettings, TraceSettings
 from farm.matrix.values import (
     Address,
     Bytes,
@@ -182,6 +183,8 @@ class Matrix(Section):
     video: bool = True
     """Keep a screen recording of failed cells, for drivers that use the screen."""
     support: SupportSettings = SupportSettings()
+    trace: TraceSettings = TraceSettings()
+    probe: ProbeSettings = ProbeSettings()
     virtual: Virtual | None = None
     goldens: HostPath = Path("golden")
     pin_goldens: bool = False

@@ -88,7 +88,13 @@ class Controller:
         if self._summary:
             writer = self._config.get_terminal_writer()
             terminalreporter.write_sep("=", "device farm")
-            text = terminal.render(self._summary, self._results, writer.fullwidth, writer.hasmarkup)
+            text = terminal.render(
+                self._summary,
+                self._results,
+                writer.fullwidth,
+                writer.hasmarkup,
+                verbose=self._config.get_verbosity() > 0,
+            )
             for line in (text.rstrip(), *self._problems):
                 terminalreporter.write_line(line)
         elif exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:

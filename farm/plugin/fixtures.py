@@ -73,10 +73,11 @@ def preflight(request: pytest.FixtureRequest) -> Callable[[], None]:
     def check() -> None:
         __tracebackhide__ = True
         shared = request.config.stash[PREFLIGHT]
-        findings = CHECKS[request.param](shared)
-        for note in shared.notes.get(request.param, ()):
-            request.node.stash[RECORDER].note(note)
-        refuse(findings)
+        try:
+            refuse(CHECKS[request.param](shared))
+        finally:
+            for note in shared.notes.get(request.param, ()):
+                request.node.stash[RECORDER].note(note)
 
     return check
 

@@ -24,6 +24,7 @@ from farm.report.results import (
     Sample,
     StepRecord,
     TimingRecord,
+    TraceRecord,
 )
 
 
@@ -80,7 +81,7 @@ class Label:
 
 Entry = (
     Began | Took | StepBegan | StepEnded | Note | Fact | File | Label
-    | Sample | ImageRecord | TimingRecord | RuntimeRecord
+    | Sample | ImageRecord | TimingRecord | TraceRecord | RuntimeRecord
     | Problem | Diagnosis | EvidenceLost | MirrorTrouble | Completed
 )  # fmt: skip
 
@@ -138,6 +139,8 @@ def _add_facts(record: CellRecord, entries: Iterable[Entry]) -> None:
                 record.samples.append(entry)
             case ImageRecord():
                 record.images.append(entry)
+            case TraceRecord():
+                record.traces.append(entry)
             case TimingRecord():
                 record.timing = entry
             case RuntimeRecord():

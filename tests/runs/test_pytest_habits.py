@@ -186,7 +186,7 @@ def test_a_terminal_shows_live_progress(project):
         except OSError:
             os.close(ours)
     assert process.returncode == 0
-    assert b"MB/s\x1b[1A" in shown
+    assert b"MB/s\x1b[2A" in shown
 
 
 def test_other_projects_see_no_trace_of_the_plugin(pytester):
