@@ -65,6 +65,8 @@ model:
     - {text: a red house by day, seed: 7}
     - {text: a sailing boat at sunset, seed: 11}
 
+trace: {folder: /sdcard/Android/data/dev.dimensityfarm.demo/files/trace}
+
 reference_chip: 9400
 chips:
   9500: {adapter: libneuronusdk_adapter.9.mtk.so, notice: none}

@@ -43,6 +43,7 @@ def test_the_demos_matrices_have_the_gaps_that_their_runs_skip(name, left):
         ("  assets_dir: /sdcard/App\n", {"assets"}, "app.assets_dir"),
         ("  log_facts: {runtimes: litert}\n", {"npu"}, "app.log_facts"),
         ("budgets: {first_image: 1m}\n", {"cache"}, "budgets.first_image"),
+        ("trace: {folder: /sdcard/App/trace}\n", {"trace"}, "trace.folder"),
         ("  upgrade_from: old.apk\n", {"upgrade"}, "app.upgrade_from"),
     ],
 )

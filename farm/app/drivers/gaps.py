@@ -146,6 +146,9 @@ class _Setup:
         if app.driver == "http":
             why = "cutting the app's network may cut its server off too"
             yield Gap("offline", why, "run this check with a matrix that has `driver: ui`")
+        if not self._matrix.trace.folder and (self._built_in or self._lacks("trace")):
+            fix = "have the app write its tensors (docs/traces.md), and set trace.folder"
+            yield Gap("trace", "the matrix names no trace.folder", fix)
         yield from self._unsent()
 
     def _unsent(self) -> Iterator[Gap]:
