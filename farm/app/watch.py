@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from farm import clock
 from farm.android import activity, health, screen
 from farm.android.phone import Phone
+from farm.app.memory_meter import MemoryMeter
 from farm.app.recorder import Recorder
 from farm.errors import AppFailure
 from farm.judge.facts import Event
@@ -58,8 +59,15 @@ class Watch:
     """Watches the calls of one driver. `emit` is that driver's way to report."""
 
     def __init__(
-        self, phone: Phone, package: str, launcher: str, read_log: Callable[[], Iterable[Event]]
+        self,
+        phone: Phone,
+        package: str,
+        launcher: str,
+        read_log: Callable[[], Iterable[Event]],
+        program: str = "",
     ) -> None:
+        """`program` is the file name of a native program, which has no package."""
+        self._meter = MemoryMeter(phone, package or program)
         self._phone, self._package, self._launcher = phone, package, launcher
         self._read_log = read_log
         self._queue: queue.SimpleQueue[Event | _Finished] = queue.SimpleQueue()
@@ -96,6 +104,7 @@ class Watch:
                     cause="download-timeout" if call.limit_key == "download" else "timeout",
                 )
         call.paused = clock.paused() > paused
+        self._meter.after_call(recorder, measure=call.limit_key == "generate" and not item.error)
         if item.error:
             raise item.error
 
@@ -119,12 +128,13 @@ class Watch:
         """This also finds a frozen phone, whose adb state stays `device`."""
         available = health.memory(self._phone).available
         call.lowest_available = min(available, call.lowest_available or available)
+        own = self._meter.if_due(available, recorder)
         if time.monotonic() < self._next_slow_check:
-            recorder.sample(available)
+            recorder.sample(available, **own)
             return
         self._next_slow_check = time.monotonic() + _SLOW_CHECK_SECONDS
         heat = health.thermal(self._phone)
-        recorder.sample(available, skin_c=heat.skin, npu_c=heat.npu)
+        recorder.sample(available, skin_c=heat.skin, npu_c=heat.npu, **own)
         self._keep_in_front(recorder)
 
     def _keep_in_front(self, recorder: Recorder) -> None:

@@ -39,6 +39,8 @@ class Dispatch:
         self._scheduler, self._retries, self._deliver = scheduler, retries, deliver
         self._cells = {cell.test: cell for cell in cells}
         self._attempts: defaultdict[str, list[Attempt]] = defaultdict(list)
+        self._files: dict[str, dict[str, str]] = {}
+        """The evidence of each cell's last attempt, in case there is no other."""
         self._phones: defaultdict[str, set[str]] = defaultdict(set)
         lock = threading.RLock()
         # One condition a chip, so that a finished test does not wake sixty other phones.
@@ -115,6 +117,7 @@ class Dispatch:
             if retry and (unfit or len(attempts) < self._retries):
                 kept = record.model_dump(include={"phone", "message", "start", "seconds"})
                 attempts.append(Attempt(cause=record.cause, **kept))
+                self._files[record.test] = record.files
                 self._scheduler.requeue(unit.id, result.state)
             else:
                 self._scheduler.finish(unit.id, result.state, time.monotonic())
@@ -122,14 +125,17 @@ class Dispatch:
                 self._deliver(result)
             self._changed[unit.chip.id].notify_all()
 
-    def retire(self, unit: Unit, fault: FarmFault) -> None:
-        """Give the phone up. If it was its chip's last, the chip's cells are not tested."""
+    def retire(self, unit: Unit, fault: FarmFault, phone: str | None = None) -> None:
+        """Give the phone up. If it was its chip's last, the chip's cells are not tested.
+
+        `phone` is the id for those cells to name. A slot that never got a phone has none.
+        """
         chip = unit.chip.id
         with self._lock:
             self._scheduler.remove_phone(unit.id)
             self._phones[chip].discard(unit.id)
             if not self._phones[chip] and not self.stopped.is_set():
-                self.abandon(chip, fault, unit.id)
+                self.abandon(chip, fault, phone)
             self._changed[chip].notify_all()
 
     def abandon(self, chip: str, fault: FarmFault, phone: str | None = None) -> None:
@@ -138,4 +144,5 @@ class Dispatch:
                 cell = self._cells[job.id]
                 record = cell.record("not-tested", fault.cause, fault.message, fault.fix)
                 record.phone, record.attempts = phone, self.attempts(job.id)
+                record.files = self._files.get(job.id, {})
                 self._deliver(Result(record))

@@ -8,16 +8,20 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from farm.android import screen
+from farm.android import activity, log_gaps, screen
 from farm.android.logcat import LogCapture
 from farm.android.phone import Phone
+from farm.android.prompts import InstallRefused
+from farm.android.video import Recording
 from farm.app.app import App
 from farm.app.boundary import code_of, methods_of
 from farm.app.config import WorkerConfig
+from farm.app.drivers.registry import driver_class
 from farm.app.evidence import EvidenceCollector
 from farm.app.expect import Expect
 from farm.app.generator import LOG
 from farm.app.install import Dependent, Install
+from farm.app.memory_meter import check_budget
 from farm.app.recorder import Recorder
 from farm.clock import Deadline
 from farm.errors import AppFailure, FarmError, PhoneLost
@@ -31,6 +35,8 @@ from farm.report.journal import Began, Took, record_of
 from farm.report.results import CellRecord
 from farm.report.store import EVIDENCE
 from farm.run import blame
+
+_TIMED_CHECKS = ("timing", "cold", "cache")
 
 
 @methods_of("user")
@@ -50,6 +56,8 @@ class LeasedPhone:
         self.install = Install(config, self._phone, self._log)
         self._evidence = EvidenceCollector(self.install)
         self._logging = self._prepared = False
+        self._log_mark = 0
+        self._recording: Recording | None = None
 
     def begin(self, recorder: Recorder) -> None:
         self.check_after_last_test()
@@ -68,7 +76,11 @@ class LeasedPhone:
                 self._logging = True
             if self.config.subject.build.package:
                 screen.keep_awake(self._phone)
+            for gap in log_gaps.show_all(self._phone):
+                self.install.recorder.note(f"some evidence is missing: {gap}")
             self._evidence.begin()
+            self._log_mark = self._log.position
+            self._start_video()
             self._prepared = True
         return _PhoneForTests(**vars(self._phone))
 
@@ -89,6 +101,9 @@ class LeasedPhone:
         """Record a problem, then what the phone says of it while it is as the test left it."""
         recorder = self.install.recorder
         recorder.add(replace(problem, during_load=self.install.generator.loading))
+        if isinstance(error, InstallRefused) and error.screenshot:
+            with suppress(OSError):
+                recorder.attach("screenshot", "screenshot.png", error.screenshot)
         if not self._prepared or isinstance(error, Dependent):
             return
         try:
@@ -112,8 +127,14 @@ class LeasedPhone:
             if self._prepared and (crashes := self._evidence.end()):
                 recorder.add(Diagnosis(tuple(crashes)))
                 self.install.session.stop()
+            if self._prepared:
+                self._note_dropped_lines()
         except (FarmError, OSError) as error:
             recorder.note(f"some evidence is missing: {error}")
+        if self._prepared and self.install.session.build == self.config.subject.build:
+            budget = self.config.unit.chip.budgets.app_memory
+            check_budget(recorder, budget, upgraded=self.install.upgraded_at is not None)
+        self._end_video(keep=decide([*recorder.entries, Completed()]).outcome == "failed")
         with suppress(FarmError):
             self.install.end(decide([*recorder.entries, Completed()]), spoils=spoils)
 
@@ -134,10 +155,36 @@ class LeasedPhone:
             self.install.session.stop()
 
     def close(self) -> None:
+        self._end_video(keep=False)
         with suppress(FarmError):
             self.install.session.stop()
         self._log.stop()
         self._log.path.unlink(missing_ok=True)
+
+    def _start_video(self) -> None:
+        matrix = self.config.matrix
+        if (
+            matrix.video
+            and self.install.recorder.cell.check not in _TIMED_CHECKS
+            and matrix.app.driver != "instrument"
+            and getattr(driver_class(matrix), "needs_screen", False)
+        ):
+            self._recording = Recording(self._phone)
+            self._recording.start()
+
+    def _end_video(self, *, keep: bool) -> None:
+        recording, self._recording = self._recording, None
+        if recording:
+            for name, data in recording.keep().items() if keep else ():
+                with suppress(OSError):
+                    self.install.recorder.attach(name, f"{name.replace(' ', '-')}.mp4", data)
+            recording.drop()
+
+    def _note_dropped_lines(self) -> None:
+        log, package = self._log.arrived(self._log_mark)[0], self.config.subject.build.package
+        if package and log_gaps.QUOTA.search(log):
+            for gap in log_gaps.dropped(log, package, activity.pids(self._phone, package)):
+                self.install.recorder.note(f"some evidence is missing: {gap}")
 
     def _after_loss(self) -> tuple[Finding, ...]:
         """The app may have crashed before the phone vanished, or have brought the phone down."""
@@ -156,6 +203,7 @@ class LeasedPhone:
             if install.generator.loading:
                 install.recorder.add(Diagnosis(self._after_loss()))
             return
+        self._end_video(keep=True)  # Hashing the assets may take longer than a video lasts.
         evidence = self._evidence.with_assets(evidence)
         found = diagnose(evidence)
         if isinstance(error, AppFailure) and install.generator.loading:

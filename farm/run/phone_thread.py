@@ -1,4 +1,4 @@
-"""One phone's thread in the controller: lease, run cells, recover, restore and release."""
+"""One phone's thread in the controller: book, lease, run cells, recover, restore and release."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from farm.clock import Deadline
 from farm.errors import FarmError, FarmFault
 from farm.judge.decide import MirrorTrouble
 from farm.pool import gate, leases
+from farm.pool.booking import Booking
 from farm.pool.claims import Priority
 from farm.pool.discovery import Unit
 from farm.pool.quarantine import Quarantine
@@ -25,6 +26,8 @@ from farm.run.dispatch import Dispatch, Result
 from farm.run.selection import Cell, teardown_cell
 
 _LEAVING_SECONDS = 10
+_UNFIT_BOOKINGS = 3
+"""After this many of a lab's phones proved unfit, no other is tried."""
 
 
 class Runner(Protocol):
@@ -51,13 +54,19 @@ class Shared:
     priority: Priority
     start_runner: Callable[[WorkerConfig], Runner]
     status: Callable[[Unit, str], None]
-    mirror_problems: Callable[[], Sequence[str]]
+    mirror_problems: Callable[[float], Sequence[str]]
+    """Those of the last seconds."""
+    book: Callable[..., Booking | None]
+    """As `Lab.book`."""
 
 
 class PhoneThread:
     def __init__(self, config: WorkerConfig, shared: Shared) -> None:
         self._config, self._shared, self._dispatch = config, shared, shared.dispatch
         self._unit = config.unit
+        """What the dispatch knows. If it is a slot, `_config.unit` is the phone booked for it."""
+        self._booking: Booking | None = None
+        self._unfit: dict[str, FarmFault] = {}
         self._phone = config.unit.open(config.matrix.deadlines.command)
         self._runner: Runner | None = None
         self._lease: leases.Lease | None = None
@@ -66,6 +75,10 @@ class PhoneThread:
         self._faults: list[str] = []
         """The causes of the faults since the last cell that was judged."""
         self.thread = threading.Thread(target=self._work, name=config.unit.id, daemon=True)
+
+    @property
+    def _id(self) -> str:
+        return self._config.unit.id
 
     @property
     def has_worker(self) -> bool:
@@ -82,34 +95,74 @@ class PhoneThread:
             runner, lease, self._runner, self._lease = self._runner, self._lease, None, None
             if runner:
                 runner.close()
-            if lease is None:
-                return
-            phone = replace(self._phone, timeout=min(self._phone.timeout, _LEAVING_SECONDS))
+            booking, self._booking = self._booking, None
             try:
-                leases.check(phone, lease.token)
-                if runner and (package := self._config.subject.build.package):
-                    activity.force_stop(phone, package)
-                settings.restore(phone)
-            except FarmFault as fault:
-                self._status(f"settings are left for the next run to restore: {fault.message}")
-            lease.release()
+                if lease:
+                    self._restore(lease, stop_app=runner is not None)
+            finally:
+                if booking:
+                    booking.release()
+
+    def _restore(self, lease: leases.Lease, *, stop_app: bool) -> None:
+        phone = replace(self._phone, timeout=min(self._phone.timeout, _LEAVING_SECONDS))
+        try:
+            leases.check(phone, lease.token)
+            if stop_app and (package := self._config.subject.build.package):
+                activity.force_stop(phone, package)
+            settings.restore(phone)
+        except FarmFault as fault:
+            self._status(f"settings are left for the next run to restore: {fault.message}")
+        lease.release()
 
     def _work(self) -> None:
         try:
             while self._dispatch.wait_until_wanted(self._unit):
                 if self._take_slot():
                     try:
-                        self._serve()
+                        if self._book():
+                            self._serve_or_swap()
                     finally:
                         self._tear_down()
                         self.leave()
                         self._shared.slots.release()
                     self._dispatch.given_back(self._unit)
-        except FarmFault as fault:
-            self._dispatch.retire(self._unit, fault)
         except Exception as error:
-            self._dispatch.retire(self._unit, FarmFault(f"{self._unit.id}: {error!r}"))
+            fault = error if isinstance(error, FarmFault) else FarmFault(f"{self._id}: {error!r}")
+            self._dispatch.retire(self._unit, fault, None if self._config.unit.slot else self._id)
         self._status("")
+
+    def _book(self) -> bool:
+        def avoid(id: str) -> bool:
+            return id in self._unfit or bool(self._shared.quarantine.status(id))
+
+        deadlines = self._config.matrix.deadlines
+        try:
+            self._booking = booking = self._shared.book(
+                self._unit, Deadline(deadlines.lease), self._on_wait, self._wanted, avoid
+            )
+        except FarmFault as fault:
+            raise self._unfit.get(self._id, fault) from None
+        if booking:
+            self._config = replace(self._config, unit=booking.unit)
+            self._phone = booking.unit.open(deadlines.command)
+        return booking is not None
+
+    def _serve_or_swap(self) -> None:
+        """If a booked phone proves unfit, the lab may have another."""
+        try:
+            self._serve()
+        except FarmFault as fault:
+            self._unfit[self._id] = fault
+            self._faults.clear()
+            if not self._unit.slot or len(self._unfit) >= _UNFIT_BOOKINGS:
+                raise
+
+    def _on_wait(self, message: str) -> None:
+        self._dispatch.blocked(self._unit)
+        self._status(message)
+
+    def _wanted(self) -> bool:
+        return self._dispatch.wanted(self._unit)
 
     def _take_slot(self) -> bool:
         if self._shared.slots.acquire(blocking=False):
@@ -130,16 +183,12 @@ class PhoneThread:
                 self._faults.clear()
                 self._dispatch.settle(self._unit, result, unfit=False)
                 with suppress(FarmError, OSError):
-                    self._shared.quarantine.record_success(self._unit.id)
+                    self._shared.quarantine.record_success(self._id)
             if self._shared.priority == "nightly" and (waiter := lease.wanted_by_higher()):
                 self._status(f"stepping aside for {waiter}")
                 return
 
     def _acquire(self) -> leases.Lease | None:
-        def on_wait(message: str) -> None:
-            self._dispatch.blocked(self._unit)
-            self._status(message)
-
         deadline = Deadline(self._config.matrix.deadlines.lease)
         for tries_left in range(self._config.matrix.health.retries, -1, -1):
             try:
@@ -148,8 +197,8 @@ class PhoneThread:
                     self._shared.holder,
                     self._shared.priority,
                     deadline,
-                    on_wait,
-                    lambda: self._dispatch.wanted(self._unit),
+                    self._on_wait,
+                    self._wanted,
                 )
             except FarmFault as fault:
                 if fault.cause != "phone-lost" or not tries_left:
@@ -159,14 +208,14 @@ class PhoneThread:
 
     def _run(self, cell: Cell, lease: leases.Lease) -> Result:
         start = time.monotonic()
-        journal: list[Entry] = [Began(time.time(), self._unit.id)]
+        journal: list[Entry] = [Began(time.time(), self._id)]
         try:
             state, reports = self._runner_for(lease).run(cell, journal)
         except FarmFault as fault:
             state, reports = "", ()
             self._drop_runner()
             journal += [blame.problem_of(fault), Took(time.monotonic() - start)]
-        journal += map(MirrorTrouble, self._shared.mirror_problems()[-1:])
+        journal += map(MirrorTrouble, self._shared.mirror_problems(time.monotonic() - start)[-1:])
         return Result(excuses.judged(cell, journal, self._unit.chip), state, reports)
 
     def _runner_for(self, lease: leases.Lease) -> Runner:
@@ -209,11 +258,11 @@ class PhoneThread:
         with suppress(OSError):
             if cause.against_phone:
                 reason = f"{cause.name}: {record.message}"
-                self._shared.quarantine.record_fault(self._unit.id, reason)
+                self._shared.quarantine.record_fault(self._id, reason)
         if unfit:
             raise FarmFault(record.message, record.fix, cause=cause.name)
-        if entry := self._shared.quarantine.status(self._unit.id):
-            raise FarmFault(f"{self._unit.id} is {entry}", cause="quarantined")
+        if entry := self._shared.quarantine.status(self._id):
+            raise FarmFault(f"{self._id} is {entry}", cause="quarantined")
         if cause.reconnect and self._dispatch.has_work(self._unit):
             self._recover(self._lease)
         return cause.name != "lease-lost"
@@ -221,7 +270,7 @@ class PhoneThread:
     def _recover(self, lease: leases.Lease | None) -> None:
         def before_reboot() -> None:
             if lease is None:
-                raise FarmFault(f"{self._unit.id} did not come back", cause="phone-lost")
+                raise FarmFault(f"{self._id} did not come back", cause="phone-lost")
             leases.check(self._phone, lease.token)
 
         self._dispatch.blocked(self._unit)

@@ -9,7 +9,6 @@ from contextlib import suppress
 from farm.errors import FarmFault
 from farm.lab import Lab
 from farm.matrix.schema import Matrix
-from farm.pool.discovery import discover
 from farm.pool.jobs import DOWNLOADED
 from farm.pool.scheduler import estimate
 from farm.report.history import History
@@ -77,5 +76,5 @@ def _phones(matrix: Matrix) -> Counter[str]:
     if matrix.virtual:
         return Counter(matrix.virtual.phones or tuple(matrix.chips))
     with suppress(FarmFault), Lab(matrix) as lab:
-        return Counter(unit.chip.id for unit in discover(matrix, lab.servers).units)
+        return Counter(unit.chip.id for unit in lab.discover().units)
     return Counter()

@@ -11,7 +11,9 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from farm.app.config import Subject, WorkerConfig
 from farm.clock import Deadline
@@ -19,8 +21,9 @@ from farm.errors import FarmFault
 from farm.lab import Lab
 from farm.matrix.chips import contradiction
 from farm.model.mirror import Mirror
+from farm.pool.booking import Booking
 from farm.pool.claims import Priority
-from farm.pool.discovery import Unit, discover
+from farm.pool.discovery import Unit
 from farm.pool.quarantine import Quarantine
 from farm.pool.scheduler import Scheduler
 from farm.report.history import History
@@ -49,7 +52,11 @@ class Run:
         self._chips = {cell.chip for cell in self.cells if cell.chip and not cell.ruled_out}
         self._stack = ExitStack()
         self._units: list[Unit] = []
-        self._attached: Sequence[Unit] = ()
+        self._attached: list[Unit] = []
+        """Every phone that adb named, booked ones too."""
+        self._booked: dict[str, Unit] = {}
+        self._mirror_notice = ""
+        """What a person should know before the run: the phones that the mirror cannot reach."""
         self._threads: list[PhoneThread] = []
         self._dispatch: Dispatch | None = None
         self._mirror: Mirror | None = None
@@ -65,7 +72,8 @@ class Run:
 
     @property
     def virtual(self) -> bool:
-        return bool(self.selection.matrix.virtual) or any(u.identity.virtual for u in self._units)
+        units = [*self._units, *self._booked.values()]
+        return bool(self.selection.matrix.virtual) or any(u.identity.virtual for u in units)
 
     def start(
         self,
@@ -97,8 +105,11 @@ class Run:
             start_runner,
             status,
             self._mirror_problems,
+            self._book,
         )
         port = self._start_mirror()
+        if self._mirror_notice:
+            print(f"\n{self._mirror_notice}", flush=True)
         self._threads = [
             PhoneThread(self._worker_config(unit, port), shared) for unit in self._units
         ]
@@ -157,6 +168,7 @@ class Run:
         for chip in matrix.chips.values():
             excuses.note_fixed(records, chip)
         used = {r.phone for r in records} | {a.phone for r in records for a in r.attempts}
+        phones = {unit.id: unit for unit in self._units} | self._booked
         return Summary(
             run_id=uuid.uuid4().hex,
             started=self._started,
@@ -176,21 +188,22 @@ class Run:
                 id: [key for key in ("adapter", "notice") if getattr(chip, key)]
                 for id, chip in matrix.chips.items()
             },
-            phones=[_phone_record(unit) for unit in self._units if unit.id in used],
+            phones=[_phone_record(unit) for unit in phones.values() if unit.id in used],
             cells=records,
         )
 
     def _find_phones(self, quarantine: Quarantine) -> dict[str, FarmFault]:
         """Returns why each chip without a phone has none."""
         try:
-            roster = discover(self.lab.matrix, self.lab.servers)
+            roster = self.lab.discover()
         except FarmFault as fault:
             return dict.fromkeys(self._chips, fault)
-        self._attached = roster.units
+        self._attached = list(roster.units)
+        needed = [unit for unit in roster.units if unit.chip.id in self._chips]
+        if self.selection.profile.mirror:
+            self._mirror_notice = replace(roster, units=needed).mirror_notice
         missing = {c: FarmFault(roster.why_missing(c), cause="no-phone") for c in self._chips}
-        for unit in roster.units:
-            if unit.chip.id not in self._chips:
-                continue
+        for unit in needed:
             if entry := quarantine.status(unit.id):
                 fix = f"fix it, then run `farm doctor --release {unit.id}`"
                 missing[unit.chip.id] = FarmFault(f"{unit.id} is {entry}", fix, cause="quarantined")
@@ -201,15 +214,21 @@ class Run:
 
     def _start_mirror(self) -> int | None:
         matrix = self.lab.matrix
-        if not (self.selection.profile.mirror and self._units):
+        if not (self.selection.profile.mirror and any(not u.bridged for u in self._units)):
             return None
         self._mirror = self._stack.enter_context(
             Mirror(matrix.model.sources, matrix.state / "mirror")
         )
         return self._mirror.port
 
-    def _mirror_problems(self) -> Sequence[str]:
-        return list(self._mirror.problems) if self._mirror else ()
+    def _mirror_problems(self, seconds: float) -> Sequence[str]:
+        return self._mirror.problems_within(seconds) if self._mirror else ()
+
+    def _book(self, unit: Unit, *how: Any) -> Booking | None:
+        if (booking := self.lab.book(unit, *how)) and unit.slot:
+            self._booked[booking.unit.id] = booking.unit
+            self._attached.append(booking.unit)
+        return booking
 
     def _clean_texts(self, record: CellRecord) -> None:
         """Errors name a phone as adb does, which over USB is its serial number.
@@ -242,7 +261,7 @@ class Run:
             lease="",
             results=self.results,
             reuse=unit.chip.id in self._reusing,
-            mirror_port=mirror_port,
+            mirror_port=None if unit.bridged else mirror_port,
             with_reference=any(u.chip.id == selection.matrix.reference_chip for u in self._units),
         )
 

@@ -21,7 +21,7 @@ from farm.matrix.chips import chip_id
 from farm.matrix.schema import Matrix
 from farm.matrix.section import suggest
 from farm.pool import leases
-from farm.pool.discovery import Unit, discover
+from farm.pool.discovery import Unit
 from farm.pool.jobs import DOWNLOADED
 from farm.pool.quarantine import Quarantine
 from farm.report.results import PlannedCell
@@ -79,10 +79,20 @@ def one_phone(
 ) -> Iterator[Solo]:
     """Lease a phone of the chip. One in `rather_not`, by id, is taken only if it has no twin."""
     matrix, unit = lab.matrix, _choose(lab, chip, rather_not)
-    phone, deadline = unit.open(matrix.deadlines.command), clock.Deadline(matrix.deadlines.lease)
+    deadline = clock.Deadline(matrix.deadlines.lease)
     clock.watch_for_pauses()
     with ExitStack() as stack:
         results = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="farm-")))
+        booking = lab.book(unit, deadline, status)
+        assert booking is not None
+        stack.callback(booking.release)
+        unit, phone = booking.unit, booking.unit.open(matrix.deadlines.command)
+        if unit.bridged and mirror_port:
+            raise FarmFault(
+                f"this command needs the mirror, which cannot reach {unit.id} through its bridge",
+                "Run it on the host that the phone is plugged into.",
+                cause="mirror-failed",
+            )
         lease = leases.acquire(phone, f"{getpass.getuser()} (farm)", "person", deadline, status)
         assert lease is not None
         stack.enter_context(lease)
@@ -108,7 +118,7 @@ def one_phone(
 
 
 def _choose(lab: Lab, chip: str, rather_not: Collection[str]) -> Unit:
-    roster = discover(lab.matrix, lab.servers)
+    roster = lab.discover()
     quarantine = Quarantine(lab.matrix.state, lab.matrix.health)
     units = [unit for unit in roster.units if unit.chip.id == chip]
     if not units:

@@ -4,10 +4,13 @@ import signal
 import struct
 import zipfile
 
+import yaml
+from support.pool_matrix import DEMO
 from support.runs import ONE_IMAGE, commands, phone_of, wait_until
 from support.stf import TOKEN, stf_over
 
 from farm.android.screen import PNG_START
+from farm.android.video import is_whole
 from farm.demo.builds import make_build
 from farm.pool import consent
 
@@ -73,3 +76,29 @@ def test_a_library_aligned_to_4_kb_fails_only_on_a_phone_with_16_kb_pages(projec
         farm.inject(farm.serials[0], "page-size", size=16384)
         run = project.run("-k", ONE_IMAGE, f"--apk={apk}").expect(1)
     assert run.causes() == {"9500": {"library-not-loadable"}}
+
+
+def test_the_apps_peak_is_held_to_its_budget_and_a_failed_cell_has_a_video(project):
+    ui = yaml.safe_load((DEMO / "ui_matrix.yaml").read_text())["app"]["ui"]
+    chips = {"8300": {"budgets": {"app_memory": "200MB"}}}
+    project.only("9400", "8300").edit(app={"driver": "ui", "ui": ui}, chips=chips)
+    with project.phones("9400", "8300") as farm:
+        farm.inject(farm.serials[0], "refuse-grants")  # so the log's level stays at INFO
+        run = project.run("-k", ONE_IMAGE).expect(1)
+        assert all(commands(farm, "screenrecord", index) for index in (0, 1))
+    passed, failed = run.cell("chip_9400"), run.cell("chip_8300")
+    assert passed["outcome"] == "passed" and passed["peak_pss_mb"] > 200
+    assert "video" not in passed["files"] and "log.tag=I drops" in " ".join(passed["notes"])
+    assert (
+        failed["causes"] == ["over-budget"] and f"{failed['peak_pss_mb']} MB" in failed["message"]
+    )
+    assert is_whole((run.results / failed["files"]["video"]).read_bytes())
+
+
+def test_a_peak_near_the_vendors_ceiling_is_noted(project):
+    with project.only("8300").phones("8300") as farm:
+        line = {"name": "persist.sys.stability.pss_highest_line", "value": str(3 << 20)}
+        farm.inject(farm.serials[0], "set-property", **line)
+        (cell,) = project.run("-k", ONE_IMAGE).expect(0).cells
+        assert not commands(farm, "screenrecord")
+    assert "stops an app that holds more than 3.00 GB" in " ".join(cell["notes"])
