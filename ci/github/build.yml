@@ -23,7 +23,7 @@ jobs:
     runs-on: [self-hosted, phones]
     timeout-minutes: 180
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           lfs: true
 
@@ -62,7 +62,7 @@ jobs:
         run: |
           [ ! -f farm-results/summary.md ] || cat farm-results/summary.md >> "$GITHUB_STEP_SUMMARY"
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: always()
         with:
           name: farm-results

@@ -20,9 +20,11 @@ jobs:
     runs-on: [self-hosted, phones]
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
+        with:
+          lfs: true
       - run: ./gradlew assembleRelease assembleAndroidTest
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: apks
           path: app/build/outputs/apk
@@ -40,10 +42,10 @@ jobs:
       APK: app/build/outputs/apk/release/app-release.apk
       CHIP: ${{ matrix.chip }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           lfs: true
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           name: apks
           path: app/build/outputs/apk
@@ -60,20 +62,20 @@ jobs:
       - name: Test on the phones
         id: test
         run: |
-          pytest --apk="$APK" --profile=nightly --chip="$CHIP" --results=farm-results &
+          pytest --apk="$APK" --profile=nightly --chip="$CHIP" --results="shards/$CHIP" &
           pid=$!
           trap 'kill -TERM "$pid"; wait "$pid"' INT TERM
           code=0
           wait "$pid" || code=$?
-          case "$code" in 0 | 1 | 75) test -f farm-results/summary.json ;; *) exit "$code" ;; esac
+          case "$code" in 0 | 1 | 75) test -f "shards/$CHIP/summary.json" ;; *) exit "$code" ;; esac
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: always()
         with:
           name: shard-${{ matrix.chip }}
           path: |
-            farm-results
-            !farm-results/allure-results
+            shards
+            !shards/*/allure-results
           overwrite: true
           retention-days: 3
 
@@ -83,10 +85,14 @@ jobs:
     runs-on: [self-hosted, farm-history]
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v5
+        with:
+          lfs: true
+      # Each artifact holds its chip's folder, so one shard unpacks in the same way as several.
+      - uses: actions/download-artifact@v7
         with:
           pattern: shard-*
+          merge-multiple: true
           path: shards
 
       - name: Set up the farm
@@ -116,10 +122,52 @@ jobs:
         run: |
           [ ! -f farm-results/summary.md ] || cat farm-results/summary.md >> "$GITHUB_STEP_SUMMARY"
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: always()
         with:
           name: farm-results
           path: farm-results
           overwrite: true
           retention-days: 30
+
+  # Compiles the graphs that are missing or stale. A person publishes the artifact.
+  graphs:
+    needs: [build, shard]
+    if: ${{ !cancelled() && needs.build.result == 'success' }}
+    strategy:
+      fail-fast: false
+      matrix:
+        chip: ["9500", "9400", "9400plus", "8400", "8350", "8300"]
+    runs-on: [self-hosted, "chip-${{ matrix.chip }}"]
+    timeout-minutes: 240
+    env:
+      APK: app/build/outputs/apk/release/app-release.apk
+      CHIP: ${{ matrix.chip }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          lfs: true
+      - uses: actions/download-artifact@v7
+        with:
+          name: apks
+          path: app/build/outputs/apk
+
+      - name: Set up the farm
+        run: |
+          python3 -m venv .venv
+          .venv/bin/pip install -r requirements.txt
+          echo "$PWD/.venv/bin" >> "$GITHUB_PATH"
+          echo "FARM_STATE=$HOME/.local/state/dimensity-farm/$GITHUB_REPOSITORY" >> "$GITHUB_ENV"
+
+      - name: Collect the missing graphs
+        id: collect
+        run: exec farm cache collect --chip="$CHIP" --missing --apk="$APK" --output=graphs
+
+      # Only after a proof, so that an artifact is always fit to publish.
+      - uses: actions/upload-artifact@v6
+        with:
+          name: graphs-${{ matrix.chip }}
+          path: graphs
+          if-no-files-found: ignore
+          overwrite: true
+          retention-days: 14

@@ -7,6 +7,11 @@ stages: [build, phones, report]
 workflow:
   auto_cancel:
     on_new_commit: interruptible
+  # A push to a merge request would start two pipelines. The branch's shows in the request too.
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+      when: never
+    - when: always
 
 variables:
   APK: app/build/outputs/apk/release/app-release.apk
@@ -20,6 +25,7 @@ variables:
     - export PATH="$PWD/.venv/bin:$PATH"
     - export FARM_STATE="$HOME/.local/state/dimensity-farm/$CI_PROJECT_PATH"
 
+# junit.xml points to each failure's picture, so the whole folder is kept.
 .results:
   after_script:
     - cat farm-results/summary.md || true
@@ -98,3 +104,25 @@ nightly:
     exit_codes: 75
   script:
     - farm report shards/* --output=farm-results --history="$FARM_STATE"
+
+# Compiles the graphs that are missing or stale. A person publishes the artifact, which is kept
+# only after a proof.
+graphs:
+  extends: .farm
+  stage: report
+  dependencies: [app]
+  parallel:
+    matrix:
+      - CHIP: ["9500", "9400", "9400plus", "8400", "8350", "8300"]
+  tags: [chip-$CHIP]
+  timeout: 4h
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule"
+  allow_failure:
+    exit_codes: 75
+  script:
+    - farm cache collect --chip="$CHIP" --missing --apk="$APK" --output=graphs
+  artifacts:
+    name: graphs-$CHIP
+    expire_in: 14 days
+    paths: [graphs/]

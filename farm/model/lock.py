@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
 from farm.errors import InputError
 from farm.judge import layout
@@ -159,15 +158,6 @@ def read_contents(path: Path) -> Contents:
                     _RELOCK,
                 )
     return Contents(tuple(assets.values()), details, str(document.get("revision") or ""))
-
-
-def write_lock(*arguments: Any, **options: Any) -> Changes:
-    import importlib
-
-    changes: Changes = importlib.import_module("farm.model.survey").write_lock(
-        *arguments, **options
-    )
-    return changes
 
 
 def compare(old: Sequence[Asset], new: Sequence[Asset]) -> Changes:

@@ -60,12 +60,8 @@ class Collector:
         star: str | None = None,
     ) -> None:
         self._lab, self._matrix, self._subject = lab, lab.matrix, subject
-        self._chip, self._output, self._status, self._star = (
-            lab.matrix.chips[chip],
-            output,
-            status,
-            star,
-        )
+        self._chip, self._output = lab.matrix.chips[chip], output
+        self._status, self._star = status, star
         self._published = Preflight(self._matrix, None)
         self._files: dict[str, CollectedFile] = {}
         self._records: dict[str, CollectedTier] = {}
@@ -109,11 +105,9 @@ class Collector:
             state = DOWNLOADED
             # With nothing published, a new install is cold by itself.
             if any(layout.matching(glob, self._published.files) for glob in globs.values()):
-                message = (
-                    f"{tier.name} has published graphs, which cannot be cleared: {error.message}"
-                )
+                message = f"{tier.name} cannot be compiled cold: {error.message}"
                 raise InputError(
-                    message, "Give the driver `clear_cache`, or unpublish them."
+                    message, "Give the driver `clear_cache`, or unpublish the tier's graphs."
                 ) from None
         with solo.attempt(state) as (app, expect):
             files = CompiledFiles(solo.install)
@@ -164,9 +158,11 @@ class Collector:
     def _prove(self, colds: Sequence[_Cold], compiled_on: str) -> None:
         assets = [Asset(file.path, file.bytes, file.sha256) for file in self._files.values()]
         others = [a for a in self._published.hashed.values() if a.path not in self._files]
-        if clashes := duplicates(self._matrix, [*assets, *others]):
-            if any(asset.path in clashes[0].message for asset in assets):
-                raise AppFailure(clashes[0].message, cause=clashes[0].cause)
+        hashes = {asset.sha256 for asset in assets}
+        for clash in duplicates(
+            self._matrix, [a for a in (*assets, *others) if a.sha256 in hashes]
+        ):
+            raise AppFailure(clash.message, cause=clash.cause)
         subject = self._subject
         if lock := subject.lock:
             locked = (*(a for a in lock.assets if a.path not in self._files), *assets)

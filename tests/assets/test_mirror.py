@@ -1,10 +1,13 @@
 import http.client
+import os
 import random
+import shutil
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import pytest
 from support.origins import Origin
@@ -211,3 +214,71 @@ def test_last_modified_revalidates_and_shows_a_rollback(tmp_path):
             with Mirror([origin.url], tmp_path) as mirror:
                 assert get(mirror, "w") == (200, data)
     assert origin.downloads() == ["w", "w"]
+
+
+def ranged(whole, data=DATA, tag='"1"'):
+    """Answers ranges and HEAD properly, and a request for the whole file with `whole`."""
+
+    def answer(handler):
+        if handler.command == "HEAD":
+            return handler.reply(200, data, {"ETag": tag})
+        if not (span := asked_range(handler.headers["Range"], len(data))):
+            return whole(handler)
+        sent = {"ETag": tag, "Content-Range": f"bytes {span.start}-{span.stop - 1}/{len(data)}"}
+        return handler.reply(206, data[span.start : span.stop], sent)
+
+    return answer
+
+
+def cut_in_half(handler):
+    handler.reply(200, DATA[:HALF], {"Content-Length": len(DATA), "ETag": '"1"'})
+
+
+def test_okhttp_gets_late_ranges_while_the_origin_holds_the_first(tmp_path):
+    jars = [f"/usr/share/java/{name}.jar" for name in ("okhttp", "okio")]
+    if not os.environ.get("FARM_JAVA") and not (shutil.which("java") and Path(jars[0]).exists()):
+        pytest.skip("needs Java and libokhttp-java")
+    release, program = threading.Event(), Path(__file__).with_name("Download.java")
+    with (
+        Origin({"w": ranged(held(release))}) as origin,
+        Mirror([origin.url], tmp_path / "cache") as mirror,
+    ):
+        url = f"http://127.0.0.1:{mirror.port}{prefix()}/w"
+        subprocess.run(["java", "-cp", ":".join(jars), program, url, tmp_path / "w"], check=True)
+        release.set()
+    assert (tmp_path / "w").read_bytes() == DATA
+    assert f"bytes={HALF * 3 // 2}-{len(DATA) - 1}" in [sent["Range"] for *_, sent in origin.seen]
+
+
+def test_a_cut_is_resumed_unless_the_file_has_changed(tmp_path):
+    files = {"w": ranged(cut_in_half), "new": ranged(cut_in_half, DATA[::-1], '"2"')}
+    with Origin(files) as origin, Mirror([origin.url], tmp_path) as mirror:
+        assert (get(mirror, "w"), mirror.problems) == ((200, DATA), [])
+        assert origin.seen[-1][2]["Range"] == f"bytes={HALF}-{len(DATA) - 1}"
+        with pytest.raises(http.client.IncompleteRead):
+            get(mirror, "new")
+        assert "changed new" in mirror.problems[0] and mirror.problems_within(-1) == []
+
+
+def test_if_match_refuses_another_version(tmp_path):
+    with Origin({"w": DATA}) as origin, Mirror([origin.url], tmp_path) as mirror:
+        with ask(mirror, "w", method="HEAD") as reply:
+            tag = reply.getheader("ETag")
+        for sent, status in ((tag, 206), ("*", 206), (f'"a", {tag}', 206), ('"old"', 412)):
+            assert get(mirror, "w", headers={"If-Match": sent, "Range": "bytes=5-"})[0] == status
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_ranges_in_any_order_give_the_files_own_bytes(tmp_path, monkeypatch, ranges):
+    monkeypatch.setattr("farm.model.mirror_fill._NEAR", 0)
+    rng = random.Random(1)
+    data = rng.randbytes(6_000_000)
+
+    def check(start):
+        wanted = {"Range": f"bytes={start}-{start + 99_999}"}
+        assert get(mirror, "w", headers=wanted) == (206, data[start : start + 100_000])
+
+    with Origin({"w": data}, ranges=ranges) as origin, Mirror([origin.url], tmp_path) as mirror:
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(check, rng.sample(range(len(data)), 24)))
+        assert (get(mirror, "w") == (200, data), mirror.problems) == (True, [])

@@ -57,3 +57,21 @@ def test_gitlab_keeps_the_exit_code_and_explains_75(tmp_path, code):
     with start(script, f"exit {code}", tmp_path) as shell:
         assert ("Not tested" in shell.stdout.read()) == (code == 75)
         assert shell.wait(30) == code
+
+
+def test_every_github_checkout_has_its_large_files():
+    for file in ("build.yml", "nightly.yml"):
+        jobs = yaml.safe_load((CI / "github" / file).read_text())["jobs"].values()
+        steps = [
+            step for job in jobs for step in job["steps"] if "checkout" in step.get("uses", "")
+        ]
+        assert steps and all(step["with"]["lfs"] for step in steps)
+
+
+def test_a_shard_keeps_its_results_in_a_folder_of_its_own(tmp_path):
+    stand_in = 'for a; do case $a in --results=*) r=${a#*=};; esac; done; mkdir -p "$r"; '
+    script = "CHIP=9500\n" + github_step("nightly.yml", "shard", "test")
+    with start(script, stand_in + 'touch "$r/summary.json"; exit 1', tmp_path) as shell:
+        assert shell.wait(30) == 0
+    with start(github_step("nightly.yml", "report", "merge"), "echo $2", tmp_path) as shell:
+        assert shell.stdout.read() == "shards/9500\n"

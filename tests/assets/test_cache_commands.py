@@ -1,0 +1,81 @@
+"""Compiled graphs, from a phone to the published model."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support.runs import Project
+
+from farm.demo import published
+from farm.errors import InputError
+from farm.judge.facts import Graph
+from farm.run.compiled_files import lay_out
+
+
+def farm(project, *arguments, code=0):
+    command = [sys.executable, "-m", "farm", *map(str, arguments)]
+    done = subprocess.run(command, cwd=project.folder, capture_output=True, text=True)
+    assert done.returncode == code, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_collecting_and_publishing_turns_the_cache_check_green(tmp_path):
+    model, graphs = tmp_path / "model", tmp_path / "graphs"
+    published.write_model(model)
+    published.write_support_list(model)
+    shutil.rmtree(model / "compiled/mt6993")
+    project = Project(tmp_path).only("9500")
+    project.edit(
+        virtual={"publish": str(model), "phones": ["9500", "9500"]},
+        model={"tiers": {"square-w8a16": None, "tall-w8a16": None}},
+    )
+    farm(project, "assets", "lock")
+    assert "9500  missing" in farm(project, "cache", "status", code=1)
+
+    said = farm(project, "cache", "collect", "--chip", 9500, "--output", graphs, "--missing")
+    assert "proved   square-fp16: 5 virtual files" in said and "farm assets lock" in said
+    manifest = json.loads((graphs / "farm-cache-9500.json").read_text())
+    (tier,) = manifest["tiers"]
+    assert (manifest["platform"], tier["adapter_version"][0], tier["virtual"]) == (
+        "mt6993",
+        "9",
+        True,
+    )
+    assert tier["proof"]["twin"] and tier["proof"]["pixels"] == tier["proof"]["cold_pixels"] != ""
+    assert not (model / "compiled/mt6993").exists()
+
+    shutil.copytree(graphs, model, dirs_exist_ok=True)
+    farm(project, "assets", "lock")
+    run = project.run("--profile=nightly", "-k", "published_graphs or preflight").expect(0)
+    assert run.cell("published_graphs")["outcome"] == "passed"
+    assert run.summary["model"] == tier["model"]
+
+
+GLOBS = {"dit": "aot/mt6993/np*/512x512/dit.bin", "dit2": "aot/mt6993/np*/512x512/dit2.bin"}
+
+
+@pytest.mark.parametrize(
+    ("globs", "graphs", "new", "expected"),
+    [
+        (
+            GLOBS, [], ["/sdcard/m/aot/mt6993/np7/512x512/dit.bin", "./cache/dit2.dla", "./log"],
+            {"aot/mt6993/np7/512x512/dit.bin": 0, "aot/mt6993/np9/512x512/dit2.bin": 1},
+        ),
+        (
+            GLOBS, [Graph("dit", "compiled", file="c/91"), Graph("dit2", "compiled", file="c/17")],
+            ["c/91", "c/17"],
+            {"aot/mt6993/np9/512x512/dit.bin": 0, "aot/mt6993/np9/512x512/dit2.bin": 1},
+        ),
+        ({"": "np*/*"}, [], ["./cache/a1", "./cache/b2"], {"np9/a1": 0, "np9/b2": 1}),
+    ],
+)  # fmt: skip
+def test_files_are_laid_out_as_the_matrix_says(globs, graphs, new, expected):
+    assert lay_out(globs, graphs, new, "9") == {path: new[at] for path, at in expected.items()}
+
+
+@pytest.mark.parametrize(("new", "star"), [(["c/91", "c/17"], "9"), (["dit", "dit2"], "/../..")])
+def test_a_file_is_never_given_a_guessed_or_outside_path(new, star):
+    with pytest.raises(InputError):
+        lay_out(GLOBS, [], new, star)

@@ -1,0 +1,26 @@
+import pytest
+
+from farm.app.download import cleartext_refusal
+
+DENIED = "Stop requested with status BAD_REQUEST: Cleartext traffic not permitted for"
+
+
+@pytest.mark.parametrize(
+    ("line", "before_any_byte", "later"),
+    [
+        ("Cleartext HTTP traffic to 127.0.0.1 not permitted", True, True),
+        ("CLEARTEXT communication to 127.0.0.1 not permitted by network security policy", True, True),
+        (f"{DENIED} package org.paint: http://127.0.0.1:40123/...", True, True),
+        (f"{DENIED} UID 10234: http://127.0.0.1:40123/...", True, True),
+        ("Insecure HTTP is not allowed by platform: http://127.0.0.1:40123/model/w", True, True),
+        (f"{DENIED} package org.paint", True, False),
+        ("Exception in CronetUrlRequest: net::ERR_CLEARTEXT_NOT_PERMITTED", True, False),
+        ("InvalidOperationException: Insecure connection not allowed", True, False),
+        (f"{DENIED} package org.other", False, False),
+        (f"{DENIED} package org.paint: http://ads.example/...", False, False),
+        ("Cleartext HTTP traffic to ads.example not permitted", False, False),
+    ],
+)  # fmt: skip
+def test_each_downloaders_refusal_of_the_mirror(line, before_any_byte, later):
+    found = [bool(cleartext_refusal("", line, "org.paint", started)) for started in (False, True)]
+    assert found == [before_any_byte, later]
