@@ -70,8 +70,6 @@ def run_cell(
 
 def tear_down(session: pytest.Session, phone: LeasedPhone | None, recorder: Recorder) -> None:
     """End the session fixtures now. pytest would do it when nobody is left to report a failure."""
-    if phone:
-        phone.check_after_last_test()
     runner = session.config.pluginmanager.get_plugin("runner")
     assert runner is not None
     last = StandIn.from_parent(session, name=recorder.cell.row)
@@ -81,6 +79,8 @@ def tear_down(session: pytest.Session, phone: LeasedPhone | None, recorder: Reco
     for error in _each_of(call.excinfo.value) if call.excinfo else ():
         recorder.add(blame.problem_of(error))
         _attach_trace(recorder, error)
+    if phone:
+        phone.check_after_last_test()
     recorder.add(Completed())
 
 
