@@ -34,8 +34,8 @@ class Message:
     @property
     def counted(self) -> str:
         example = ", such as" * bool(self.similar)
-        count = plural(len(self.cells), "cell")
-        return f"{self.finding.cause} in {count}{example}: {self.finding.message}"
+        said = f"{example}: {self.finding.message}" if self.finding.message else "."
+        return f"{self.finding.cause} in {plural(len(self.cells), 'cell')}{said}"
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,8 @@ def _statement(summary: Summary, root: Root) -> Fault:
     also = [(c, f) for c, f in further if f.cause not in joined and (f.cause, c.chip) not in told]
     judged = [cell for cell in cells if cell.outcome == "failed"]
     compared = spread(judged, summary.cells) if judged and not cause.golden else None
-    tensors = (t.first.message for cell in cells for t in cell.traces if t.first)
+    tensor = next((t.first.message for cell in cells for t in cell.traces if t.first), "")
+    led = [(cell, _without(finding, tensor)) for cell, finding in led]
     first = root.found[0]
     return Fault(
         state=root.state,
@@ -124,7 +125,7 @@ def _statement(summary: Summary, root: Root) -> Fault:
         proof=_messages(own, lambda f: fixed_part(without_symptom(f.message), summary.tiers)),
         effects=_messages(led),
         also=_messages(also),
-        tensor=next((t for t in tensors if all(t not in f.message for _, f in own)), ""),
+        tensor="" if any(tensor in finding.message for _, finding in own) else tensor,
         where=compared.where if compared else "",
         where_not=compared.where_not if compared else "",
         since=digest.since(summary, cells),
@@ -132,6 +133,10 @@ def _statement(summary: Summary, root: Root) -> Fault:
         excused=some((cell.excused for cell in cells if cell.excused), 3, "; "),
         rerun=digest.rerun_command(summary, first.cell) if judged else "",
     )
+
+
+def _without(finding: FindingRecord, words: str) -> FindingRecord:
+    return finding.model_copy(update={"message": finding.message.replace(words, "").strip()})
 
 
 def _messages(

@@ -193,12 +193,14 @@ def test_since_names_the_closest_pass():
     assert "last passed in build 103" in faults(of)[0].since
 
 
-def test_the_first_wrong_tensor_is_in_the_statement():
+def test_the_first_wrong_tensor_is_told_once():
     first = TraceFault(name="position", kind="dtype", message="First wrong: position, as int16.")
     request = {"prompt": "p", "seed": 1, "tier": "sq-fp16", "steps": 8}
     trace = TraceRecord(**request, actual="cells/t", sha256="0", first=first)
-    of = run(FLAT, fails("flat-image", ["8300"], ["sq-fp16"], traces=[trace]), extra=TABLE)
-    assert first.message in terminal.render(of, Path()) and first.message in markdown.render(of)
+    flat = fails("flat-image", tiers=["sq-fp16"], message=f"Grey. {first.message}", traces=[trace])
+    for of in (run(flat, extra=TABLE), run(flat)):
+        for text in (terminal.render(of, Path(), 200), markdown.render(of)):
+            assert text.count(first.message) == 1
 
 
 def test_any_mix_of_failures_loses_no_cell_and_joins_only_what_the_table_allows():
