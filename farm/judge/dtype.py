@@ -63,7 +63,9 @@ class Sample:
             return self.label
         if declared in ("int8", "uint8") and found != "int8":
             # Bytes can pass for 16-bit values. Only noise in the low bytes proves those.
-            return found if found == "fp32" or _has_low_bytes(self.data) else UNDECIDED
+            found = found if found == "fp32" or _has_low_bytes(self.data) else UNDECIDED
+        if found == "fp16" and declared != found and _may_be(self.data, declared):
+            return UNDECIDED
         if found == declared.removeprefix("u"):
             return _signedness(self.data, found) or declared
         return (_signedness(self.data, found) or found) if found.startswith("int") else found
@@ -165,7 +167,8 @@ def _is_fp32(words: _Words) -> bool:
     pairs = words.reshape(-1, 2)
     pairs = pairs[pairs[:, 1] & _MAGNITUDE != 0]
     low, high = pairs[:, 0], pairs[:, 1] & _MAGNITUDE
-    if not len(pairs) or np.mean((high >= _BF16_USUAL[0]) & (high <= _BF16_USUAL[1])) < 0.97:
+    # Trained weights may have dead filters, whose values are far below the usual range.
+    if not len(pairs) or np.mean(high <= _BF16_USUAL[1]) < 0.97 or np.median(high) < _BF16_USUAL[0]:
         return False
     codes = np.unique(low)
     noise = np.bincount(codes >> 12, minlength=16).min() > len(codes) / 64
@@ -176,6 +179,16 @@ def _is_text(data: bytes) -> bool:
     # Unsigned bytes may all be printable too, but text has spaces, commas or line ends.
     separators = sum(map(data.count, (b" ", b",", b"\n")))
     return separators > len(data) / 40 and re.fullmatch(rb"[\t\r\n -~]*", data) is not None
+
+
+def _may_be(data: bytes, declared: str) -> bool:
+    """Whether values that look like fp16 also show a sign of the declared dtype."""
+    magnitudes = np.frombuffer(data, "<u2", len(data) // 2) & _MAGNITUDE
+    if declared == "bf16":
+        usual = magnitudes[magnitudes >= _BF16_USUAL[0]]
+        return len(usual) > 0 and _has_bf16_octaves(usual, float(np.quantile(usual, 0.98)))
+    # Quantising puts the largest value on the top code, which is NaN in fp16.
+    return declared == "int16" and bool(np.any(magnitudes == _MAGNITUDE))
 
 
 def _byte_shares(data: bytes) -> tuple[NDArray[np.float64], NDArray[np.float64], float]:

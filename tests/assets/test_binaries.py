@@ -32,7 +32,7 @@ def test_another_key_is_found_and_a_rotated_key_is_not(tmp_path):
     for name in ("old", "new"):
         run(
             tmp_path,
-            f"keytool -genkeypair -keyalg EC -dname CN=a -keystore {name} -storepass secret",
+            f"keytool -genkey -keyalg EC -dname CN=a -keystore {name} -storepass secret",
         )
     run(tmp_path, f"apksigner sign {old} --out old.apk app.apk")
     run(tmp_path, f"apksigner rotate --out lineage --old-signer {old} --new-signer {new}")

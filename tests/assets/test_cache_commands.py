@@ -53,6 +53,16 @@ def test_collecting_and_publishing_turns_the_cache_check_green(tmp_path):
     assert run.summary["model"] == tier["model"]
 
 
+def test_files_that_the_app_does_not_download_fail_their_proof(tmp_path):
+    project = Project(tmp_path, "cache-miss").only("9400")
+    project.edit(app={"assets_dir": "no_backup/model"})
+    arguments = ("--chip", 9400, "--tier", "square-fp16", "--output", tmp_path / "graphs")
+    said = farm(project, "cache", "collect", *arguments, code=1)
+    assert "did not download compiled/mt6991" in said and "Do not publish" in said
+    manifest = json.loads((tmp_path / "graphs/farm-cache-9400.json").read_text())
+    assert manifest["tiers"][0]["proof"]["result"] == "failed"
+
+
 GLOBS = {"dit": "aot/mt6993/np*/512x512/dit.bin", "dit2": "aot/mt6993/np*/512x512/dit2.bin"}
 
 

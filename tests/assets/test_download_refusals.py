@@ -9,7 +9,7 @@ DENIED = "Stop requested with status BAD_REQUEST: Cleartext traffic not permitte
     ("line", "before_any_byte", "later"),
     [
         ("Cleartext HTTP traffic to 127.0.0.1 not permitted", True, True),
-        ("CLEARTEXT communication to 127.0.0.1 not permitted by network security policy", True, True),
+        ("CLEARTEXT communication to 127.0.0.1 not permitted by network security", True, True),
         (f"{DENIED} package org.paint: http://127.0.0.1:40123/...", True, True),
         (f"{DENIED} UID 10234: http://127.0.0.1:40123/...", True, True),
         ("Insecure HTTP is not allowed by platform: http://127.0.0.1:40123/model/w", True, True),

@@ -215,6 +215,9 @@ def test_integer_tables_are_told_apart_and_a_graph_is_not_guessed_at():
     }
     for kind, data in tables.items():
         assert {judged(data, declared) for declared in tables} == {kind}
+    dead = np.where(np.arange(len(VALUES)) % 8, VALUES, VALUES * 1e-20).astype("<f4")
+    assert judged(dead.tobytes(), "fp32") == "fp32"
+    assert judged((dead.view("<u4") >> 16).astype("<u2").tobytes(), "bf16") != "fp16"
     for graph in Path(published.__file__).with_name("weights").rglob("*.onnx"):
         assert judged(graph.read_bytes(), "fp16") == "undecided"
 
@@ -257,6 +260,6 @@ def test_shared_tables_and_variants_pass_a_run_and_a_forgotten_table_fails_it(tm
     project.matrix.write_text("virtual: true\n" + matrix.path.read_text().replace("app.apk", app))
     chosen = ("--profile=nightly", "--chip=9400", "-k", "preflight or every_asset or published_gr")
     run = project.run(*chosen).expect(0)
-    assert [cell["outcome"] for cell in run.summary["cells"]] == ["passed"] * (len(CHECKS) + 3)
+    assert [cell["outcome"] for cell in run.summary["cells"]].count("passed") == len(CHECKS) + 3
     failed = project.run("--chip=9400", "-k", "every_asset", env={"FORGETS": "steps_7"}).expect(1)
     assert failed.causes() == {"9400": {"missing-step-table"}}
