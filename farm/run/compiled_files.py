@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from farm.app.drivers import app_files
+from farm.android import run_as
 from farm.app.install import Install
 from farm.errors import InputError, Unsupported
 from farm.judge import layout
@@ -31,13 +31,13 @@ class CompiledFiles:
 
     def check_readable(self) -> None:
         """Before a compile that may take a quarter of an hour."""
-        if self._folder and not app_files.is_private(self._folder):
+        if self._folder and not run_as.is_private(self._folder):
             return
         with suppress(Unsupported):
             if not self._folder:
                 self._install.session.method("read_asset")
                 return
-        if why := app_files.why_not(self._phone, self._package):
+        if why := run_as.why_not(self._phone, self._package):
             raise InputError(f"The compiled graphs cannot be taken off the phone: {why}.", _NO_WAY)
 
     def snapshot(self) -> dict[str, object]:
@@ -63,10 +63,10 @@ class CompiledFiles:
             paths += [path for path in listed if f"/{path}".endswith(f"/{name}")]
         if not paths:
             raise InputError(f"The app named {name}, which was not found on the phone.", _NO_WAY)
-        app_files.pull(self._phone, self._package, min(paths, key=len), target, timeout)
+        run_as.pull(self._phone, self._package, min(paths, key=len), target, timeout)
 
     def _listed(self, folder: str) -> dict[str, int]:
-        found = app_files.list_files(self._phone, self._package, folder)
+        found = run_as.list_files(self._phone, self._package, folder)
         return {file.path: file.bytes for file in found}
 
 
