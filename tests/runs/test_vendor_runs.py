@@ -15,10 +15,10 @@ from farm.demo.builds import make_build
 from farm.pool import consent
 
 WAITS = """
-import time
+import os, time
 
-def test_waits(app):
-    open(f"started-{app.chip.id}", "w").close()
+def test_waits(phone):
+    open(f"started-{os.getpid()}", "w").close()
     time.sleep(600)
 """
 
@@ -62,9 +62,21 @@ def test_two_phones_are_booked_through_the_bridge_and_released_after_sigterm(pro
         assert sorted(stf.events()) == [f"release {serial}" for serial in serials]
         assert not stf.server.attached()
     assert run.code and "The mirror cannot work through STF" in run.output
-    assert run.summary["virtual"] and len(run.summary["phones"]) == 2
+    assert run.summary["virtual"]
     written = [running.log, *(path for path in run.results.rglob("*") if path.is_file())]
     assert not [path for path in written if TOKEN.encode() in path.read_bytes()]
+
+
+def test_an_unfit_borrowed_phone_is_swapped_for_another(project, tmp_path):
+    with project.only("9500").phones("9500", "9500") as farm, stf_over(farm, tmp_path) as stf:
+        farm.inject(farm.serials[0], "refuse-install", text="coloros")
+        project.edit(adb_servers=[stf.server.address], stf={"url": stf.url})
+        run = project.run("-k", ONE_IMAGE, env=stf.env).expect(0)
+        assert stf.events()[-2:] == ["book VIRTUAL9500N02", "release VIRTUAL9500N02"]
+    (cell,) = run.cells
+    (refused,) = cell["attempts"]
+    assert {phone["id"] for phone in run.summary["phones"]} == {cell["phone"], refused["phone"]}
+    assert refused["cause"] == "install-refused" and "127.0.0.1" not in refused["message"]
 
 
 def test_a_library_aligned_to_4_kb_fails_only_on_a_phone_with_16_kb_pages(project):
@@ -97,8 +109,8 @@ def test_the_apps_peak_is_held_to_its_budget_and_a_failed_cell_has_a_video(proje
 
 def test_a_peak_near_the_vendors_ceiling_is_noted(project):
     with project.only("8300").phones("8300") as farm:
-        line = {"name": "persist.sys.stability.pss_highest_line", "value": str(3 << 20)}
+        line = {"name": "persist.sys.stability.pss_highest_line", "value": str(2200 << 10)}
         farm.inject(farm.serials[0], "set-property", **line)
         (cell,) = project.run("-k", ONE_IMAGE).expect(0).cells
         assert not commands(farm, "screenrecord")
-    assert "stops an app that holds more than 3.00 GB" in " ".join(cell["notes"])
+    assert "stops an app that holds more than 2.15 GB" in " ".join(cell["notes"])
