@@ -155,7 +155,7 @@ def test_a_cell_has_its_proof_first_and_all_its_evidence(results, page, show, ex
     charts = page.locator("dialog .chart figcaption").all_inner_texts()
     assert len(charts) == 2 and "error by step" in charts[0] and charts[1] == "Free memory, MB"
     assert "dit0 out: error 90%, limit 5%" in page.text_content("dialog .marked")
-    for said in ("30 °C", "2080 MB", "first copy /builds/app.apk"):
+    for said in ("30 °C", "limit of out", "2080 MB", "first copy /builds/app.apk"):
         assert said in page.inner_text("dialog")
     assert page.locator("dialog img[alt=screenshot]").count() == 1
     assert page.get_attribute("text=log #1.txt", "href") == "./cells/log%20%231.txt"

@@ -13,7 +13,7 @@ function proof(cell) {
   if (!cell.findings.length) return cell.message && el("p", { class: "message said" }, cell.message);
   return [
     cell.findings.map((finding, index) => [
-      el("p", { class: "message said" }, el("b", {}, `${finding.cause}: `), finding.message),
+      el("p", { class: "message said" }, el("b", {}, `${finding.cause}: `), prose(finding.message)),
       finding.lines.length > 0 && el("pre", { class: "wrap" }, finding.lines.map((line) => el("mark", {}, line))),
       (index > 0 || !roots.length) && fix(finding.fix || (index === 0 && cell.fix)),
     ]),
@@ -30,7 +30,7 @@ function traceView(trace) {
   return section(`Tensors: ${trace.tier}, ${trace.steps} steps`,
     trace.first && el("p", { class: "message said" }, prose(trace.first.message)),
     plot && el("div", { class: "charts one" }, plot),
-    quiet(against, trace.first ? plot?.querySelector(".marked") && "The ring marks the first wrong tensor. " : none,
+    quiet(against, trace.first && trace.reference ? plot?.querySelector(".marked") && "The ring marks the first wrong tensor. " : none,
       trace.points.some((point) => !known(point.error)) && "NaN, and tensors that cannot be compared, are drawn at the top."));
 }
 

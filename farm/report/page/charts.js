@@ -7,7 +7,7 @@ function chart(title, lines, ticks, { label = rounded, log = false, fromZero = f
   const points = lines.flatMap((line) => line.points);
   if (!points.length) return null;
   const scaled = log ? Math.log10 : (y) => y;
-  const xs = [...points, ...ticks].map(([x]) => x), ys = points.map(([, y]) => scaled(y));
+  const xs = [...points, ...ticks].map(([x]) => x), ys = [...points, marked].filter(Boolean).map(([, y]) => scaled(y));
   let low = fromZero ? 0 : lowest(ys), high = highest(ys);
   if (log) [low, high] = [Math.floor(low), Math.max(Math.ceil(high), Math.floor(low) + 1)];
   // A smallest range keeps a tiny change from looking large.
@@ -71,12 +71,13 @@ function traceChart(trace) {
     name, tone: tone(index),
     points: [...grouped(points, (point) => point.at[0]).values()].map((own) => own.reduce((a, b) => (b.at[1] > a.at[1] ? b : a)).at),
   }));
-  const limits = [...grouped(placed.filter((point) => point.limit > 0), (point) => point.at[0])]
-    .map(([x, own]) => [x, highest(own.map((point) => point.limit))]).sort((a, b) => a[0] - b[0]);
-  if (limits.length) lines.push({ name: "largest limit", tone: "skipped limit", points: limits });
   const same = (point) => ["name", "step", "graph"].every((key) => (point[key] ?? "") === (trace.first[key] ?? ""));
+  const wrong = trace.first && placed.find(same), xs = placed.map(({ at }) => at[0]);
+  if (wrong?.limit > 0) {
+    lines.push({ name: `limit of ${wrong.name}`, tone: "skipped limit", points: [lowest(xs), highest(xs)].map((x) => [x, wrong.limit]) });
+  }
   const ends = steps.length ? [[steps[0] - 1, "start"], [steps.at(-1) + 1, "end"]].filter(([x]) => placed.some(({ at }) => at[0] === x)) : [];
   const ticks = fewTicks([...steps.map((step) => [step, step]), ...ends].sort((a, b) => a[0] - b[0]));
-  return chart("Each graph's largest error by step, as a share of the tensor's size (RMS)", lines, ticks,
-    { log: true, dots: true, label: (y) => `${rounded(100 * y)}%`, marked: trace.first && placed.find(same)?.at });
+  return chart("Each graph's largest error by step (relative RMS)", lines, ticks,
+    { log: true, dots: true, label: (y) => `${rounded(100 * y)}%`, marked: wrong?.at });
 }
