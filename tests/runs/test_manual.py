@@ -54,3 +54,17 @@ def test_help_loads_nothing_heavy():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in loaded and loaded.isdisjoint({"numpy", "adbutils", "pydantic", "pytest"})
+
+
+def test_the_chinese_readme_keeps_in_step():
+    def shape(name):
+        page = (ROOT / name).read_text()
+        return {
+            "links": set(re.findall(r"\]\((docs/[^)]+)\)", page)),
+            "commands": [line.strip() for line in re.findall(r"^    ([^#\n]+)", page, re.MULTILINE)],
+            "code": set(re.findall(r"`([^`]+)`", page)),
+            "numbers": set(re.findall(r"\d[\d.,]*\d", page)),
+            "parts": re.findall(r"^(#+|-|\|) ?", page, re.MULTILINE),
+        }
+
+    assert shape("README.zh-CN.md") == shape("README.md")
