@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -31,7 +31,8 @@ _KILL_AT_BYTES = 50 << 20
 class App:
     """The app under test on one phone, in the install state that the test asked for."""
 
-    def __init__(self, install: Install) -> None:
+    def __init__(self, install: Install, stop_video: Callable[[], None]) -> None:
+        self._stop_video = stop_video
         self._install, self._config, self._phone = install, install.config, install.phone
         self._session, self._generator = install.session, install.generator
         self._recorder = install.recorder
@@ -122,6 +123,7 @@ class App:
     def timed_runs(self, request: ImageRequest) -> list[Picture]:
         """The profile's number of warm images in a row, from a cool start."""
         tracing.switch_off(self._install)
+        self._stop_video()
         if self._session.loaded_tier != request.tier.name:
             self.generate(request)
         self._install.pass_gate(cool=True)

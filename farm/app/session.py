@@ -182,7 +182,9 @@ class Session:
             matrix, package = self._config.matrix, self._build.package
             feed = LogFeed(self._phone, self.log, matrix.app, package)
             launcher = self._build.activity or ""
-            watch = Watch(self._phone, package, launcher, feed.arrived)
+            command = matrix.app.command if matrix.app.driver == "command" else None
+            program = command.program.name if command else ""
+            watch = Watch(self._phone, package, launcher, feed.arrived, program)
             context = DriverContext(
                 self._phone,
                 matrix,

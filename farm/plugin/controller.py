@@ -16,11 +16,11 @@ from farm import clock
 from farm.errors import EXIT_NOT_TESTED, FarmFault
 from farm.matrix.schema import Check
 from farm.plugin import refusals
+from farm.plugin.arguments import path_of, usage_errors
 from farm.plugin.cells import CELL, OTHER_SHARDS, SELECTION
 from farm.plugin.entry import PROJECT
 from farm.plugin.fanout import FanOut
 from farm.plugin.left_out import LeftOut
-from farm.plugin.options import path_of, usage_errors
 from farm.plugin.publish import STATUSES
 from farm.project import RESULTS
 from farm.report import terminal

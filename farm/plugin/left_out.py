@@ -6,8 +6,8 @@ from collections.abc import Container
 
 import pytest
 
+from farm.plugin.arguments import path_of
 from farm.plugin.cells import PROFILE_CELLS, SELECTION
-from farm.plugin.options import path_of
 from farm.report.results import CellRecord, PlannedCell
 from farm.run.selection import Cell
 

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import os
 import pickle
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Generator
 
 import pytest
 
-from farm.errors import FarmError
 from farm.plugin import refusals
+from farm.plugin.arguments import path_of, usage_errors
 from farm.plugin.entry import PROJECT
 
 pytest_plugins = ["farm.plugin.rootdir"]
@@ -40,19 +38,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     add("--preflight-gate", action="store_true", help="use no phone if a preflight check fails")
     add("--results", metavar="DIR", help="the results folder (default: farm-results)")
-
-
-@contextmanager
-def usage_errors() -> Iterator[None]:
-    """Bad input ends the run with its message, and no traceback."""
-    try:
-        yield
-    except FarmError as error:
-        raise pytest.UsageError(str(error)) from None
-
-
-def path_of(config: pytest.Config, value: str) -> Path:
-    return Path(os.path.normpath(config.invocation_params.dir / Path(value).expanduser()))
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -7,8 +7,8 @@ from collections.abc import Generator, Sequence
 import pytest
 
 from farm.errors import InputError
+from farm.plugin.arguments import usage_errors
 from farm.plugin.cells import CELL, SELECTION
-from farm.plugin.options import usage_errors
 from farm.run.plan import describe_plan
 
 

@@ -87,7 +87,7 @@ class LeasedPhone:
     @code_of("farm")
     def app(self, needs: str) -> App:
         self.phone()
-        app, start = App(self.install), time.monotonic()
+        app, start = App(self.install, lambda: self._end_video(keep=False)), time.monotonic()
         try:
             self.install.reach(needs, use=lambda: app.generate(app.request()))
         finally:

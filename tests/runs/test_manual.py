@@ -61,7 +61,9 @@ def test_the_chinese_readme_keeps_in_step():
         page = (ROOT / name).read_text()
         return {
             "links": set(re.findall(r"\]\((docs/[^)]+)\)", page)),
-            "commands": [line.strip() for line in re.findall(r"^    ([^#\n]+)", page, re.MULTILINE)],
+            "commands": [
+                line.strip() for line in re.findall(r"^    ([^#\n]+)", page, re.MULTILINE)
+            ],
             "code": set(re.findall(r"`([^`]+)`", page)),
             "numbers": set(re.findall(r"\d[\d.,]*\d", page)),
             "parts": re.findall(r"^(#+|-|\|) ?", page, re.MULTILINE),
