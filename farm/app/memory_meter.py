@@ -13,7 +13,7 @@ from farm.errors import FarmFault
 from farm.judge.decide import problem
 from farm.judge.facts import finding
 from farm.report.journal import StepBegan
-from farm.report.results import Sample
+from farm.report.results import ImageRecord, Sample
 
 _EVERY_SECONDS = 3
 _DROP = 64 * 1024**2
@@ -78,7 +78,7 @@ def check_budget(recorder: Recorder, budget: int | None, *, upgraded: bool) -> N
         elif upgraded and isinstance(entry, StepBegan) and entry.name == "install":
             samples.clear()
     peak = max((each.pss_mb for each in samples if each.pss_mb), default=None)
-    if peak is None and len(samples) > 1:
+    if peak is None and len(samples) > 1 and recorder.all(ImageRecord):
         recorder.note("budgets.app_memory was not checked: the app's memory could not be read")
     elif peak and peak > budget >> 20:
         message = f"the app held {peak} MB (PSS), and budgets.app_memory is {budget >> 20} MB"
