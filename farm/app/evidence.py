@@ -8,18 +8,22 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
 
-from farm.android import activity, health, npu, packages, screen
+from farm.android import activity, health, log_gaps, npu, packages, run_as, screen
 from farm.android.exits import Exit
+from farm.app.drivers import app_files
 from farm.app.generator import LOG
 from farm.app.install import Install
 from farm.causes import cause_of
-from farm.errors import FarmError, FarmFault, PhoneLost
+from farm.errors import FarmError, FarmFault, PhoneLost, Unsupported
 from farm.judge.decide import Problem
 from farm.judge.diagnose import Evidence, diagnose
 from farm.judge.facts import Finding
 from farm.matrix.chips import platform_of
+from farm.report.results import Sample
 
 T = TypeVar("T")
+
+_DAMAGED = ("flat-image", "noise-image", "broken-image")
 
 
 class EvidenceCollector:
@@ -77,6 +81,12 @@ class EvidenceCollector:
     def so_far(self) -> Evidence:
         """The evidence that costs no more than a look at the log."""
         install, build, lock = self._install, self._install.session.build, self._config.subject.lock
+        paths = (
+            {asset.path: frozenset({own}) for asset, own in lock.platforms.items() if own}
+            if lock
+            else {}
+        )
+        peak = max((sample.pss_mb or 0 for sample in install.recorder.all(Sample)), default=0)
         return Evidence(
             package=build.package,
             pids=tuple(activity.pids(self._phone, build.package)) if build.package else (),
@@ -85,13 +95,17 @@ class EvidenceCollector:
             declared_libraries=build.native_libraries if build.package else None,
             target_sdk=build.target_sdk,
             phone_adapters=self._adapters,
+            loaded_libraries=self._loaded_libraries(),
             library=install.session.library,
             graphs=install.session.graphs,
             published=lock.compiled if lock else {},
+            published_paths=paths,
             log=self._of_this_build(self._log.since(self._mark)),
+            log_gaps=log_gaps.by_level(self._phone.props()),
             log_facts=self._config.matrix.app.log_facts,
             start_available=install.generator.start_available,
             lowest_available=install.recorder.lowest_available,
+            peak_pss=peak << 20 or None,
             patterns=self._config.matrix.app.log_patterns,
         )
 
@@ -114,7 +128,9 @@ class EvidenceCollector:
             total_memory=memory.total,
             rebooted=rebooted,
             boot_reason=phone.boot_reason() if rebooted else "",
-            failure=failure,
+            # A test's own words are no evidence.
+            failure="" if self._install.session.succeeded else failure,
+            succeeded=self._succeeded(),
             foreground=_if_possible(lambda: activity.foreground(phone))
             if hung and evidence.pids
             else None,
@@ -139,7 +155,28 @@ class EvidenceCollector:
             lines = (f"{asset.sha256}  {asset.bytes:>12}  {asset.path}\n" for asset in assets)
             self._install.recorder.attach("assets", "assets.txt", "".join(lines))
             return replace(evidence, assets=tuple(assets))
+        with suppress(FarmError):
+            if evidence.package and not evidence.succeeded:
+                lock = self._config.subject.lock
+                found = app_files.find_compiled(self._phone, evidence.package, lock)
+                return replace(evidence, compiled_files=tuple(found))
         return evidence
+
+    def _succeeded(self) -> bool:
+        """A call can return a failed self-check or a damaged picture, which errors may explain."""
+        session, problems = self._install.session, self._install.recorder.all(Problem)
+        bad = any(each.cause.symptom or each.cause.name in _DAMAGED for each in problems[-1:])
+        return session.succeeded and not bad
+
+    def _loaded_libraries(self) -> tuple[str, ...] | None:
+        session = self._install.session
+        if not session.build.debuggable or (session.library and session.library.name):
+            return None
+        with suppress(Unsupported):
+            return _if_possible(
+                lambda: tuple(run_as.loaded_libraries(self._phone, session.build.package))
+            )
+        return None
 
     def _of_this_build(self, log: str) -> str:
         """What an older build logged before the upgrade says nothing against this one."""

@@ -64,18 +64,25 @@ def foreign_caches(evidence: Evidence) -> Iterator[Finding]:
             f"published for {', '.join(sorted(platforms))}, and this phone is {evidence.platform}"
         )
 
-    for asset in evidence.assets or ():
-        named = [graph for graph in used if f"/{graph.file}".endswith(f"/{asset.path}")]
+    for asset in evidence.assets or evidence.compiled_files:
+        named = [graph for graph in used if _same_file(graph.file, asset.path)]
         if (whose := foreign(evidence.published.get(asset.sha256))) and (any_file or named):
             lines = evidence.lines_of(named[0]) if named else ()
             yield finding("foreign-cache", f"{asset.path} has the hash of the graph {whose}", lines)
     # Where no file can be hashed, the path of one that failed to restore still tells.
-    for graph in evidence.failed_graphs if evidence.assets is None else ():
+    for graph in (
+        evidence.failed_graphs if evidence.assets is None and not evidence.compiled_files else ()
+    ):
         paths = evidence.published_paths.items()
         owners = [each for path, each in paths if f"/{graph.file}".endswith(f"/{path}")]
         if graph.action != "compiled" and (whose := foreign(frozenset().union(*owners))):
             message = f"{graph.file} did not restore: that file is {whose}"
             yield finding("foreign-cache", message, evidence.lines_of(graph))
+
+
+def _same_file(one: str, other: str) -> bool:
+    """Each path may start at another folder."""
+    return f"/{one}".endswith(f"/{other}") or f"/{other}".endswith(f"/{one}")
 
 
 def _other_adapters(evidence: Evidence) -> list[str]:

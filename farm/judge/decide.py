@@ -126,14 +126,25 @@ def _explained(seen: Problem, found: Sequence[Finding]) -> list[Problem]:
     """A judge's own cause stays first. A symptom gives way to what explains it."""
     if not (found and _is_symptom(seen)):
         known = {each.cause for each in seen.findings}
-        more = [each for each in _failures(found) if each.cause not in known]
+        more = [each for each in _failures(found) if each.cause not in {*known, "unknown"}]
         return [replace(seen, findings=(*seen.findings, *more))]
     best, *rest = found
-    best = replace(best, message=f"{best.message} ({seen.findings[0].message})")
+    first = seen.findings[0]
+    if _says_no_more(best.cause, first.cause):
+        best = replace(first, message=f"{first.message} ({best.message})", lines=best.lines)
+        return [replace(seen, findings=(best, *seen.findings[1:], *_failures(rest)))]
+    best = replace(best, message=f"{best.message} ({first.message})")
     if _failures([best]):
         return [replace(seen, findings=(best, *_failures(rest)))]
     fault = Problem("not-tested", (best,))
     return [fault, *_beside(fault, rest)]
+
+
+def _says_no_more(found: str, seen: str) -> bool:
+    """A download that failed does not explain `no-fallback`, but a death explains a timeout."""
+    if not cause_of(found).symptom or seen in ("unknown", found):
+        return False
+    return found != "app-died" or not cause_of(seen).waited
 
 
 def _beside(other: Problem | None, found: Sequence[Finding]) -> list[Problem]:

@@ -38,6 +38,8 @@ class Evidence:
     graphs: tuple[Graph, ...] = ()
     assets: tuple[Asset, ...] | None = None
     """The model's files on the phone."""
+    compiled_files: tuple[Asset, ...] = ()
+    """Where those cannot be listed: the app's files that may be published compiled graphs."""
     published: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """The platforms that each compiled graph is published for, by its hash."""
     published_paths: Mapping[str, frozenset[str]] = field(default_factory=dict)

@@ -5,8 +5,9 @@ import pytest
 from farm.android.exits import Exit
 from farm.errors import Unsupported
 from farm.judge.backend import judge_backend
+from farm.judge.decide import Completed, Diagnosis, decide, problem
 from farm.judge.diagnose import Evidence, diagnose
-from farm.judge.facts import Asset, Graph, Library
+from farm.judge.facts import Asset, Graph, Library, finding
 from farm.judge.memory import MB
 from farm.matrix.app import LogPattern
 
@@ -182,6 +183,14 @@ CASES = {
         {"graphs": FAILED, "assets": None, "published_paths": {"aot/vae.bin": {"mt6991"}}},
         ["foreign-cache"],
     ),
+    "foreign among the private files": (
+        {
+            "graphs": FAILED,
+            "assets": None,
+            "compiled_files": (Asset("files/aot/vae.bin", 1, "theirs"),),
+        },
+        ["foreign-cache"],
+    ),
     "another adapter is mapped": (
         {**NO_EVENTS, "loaded_libraries": (f"/system_ext/lib64/{OLD}", "/x/libc.so")},
         ["wrong-adapter"],
@@ -315,3 +324,21 @@ def test_a_crash_shows_its_signal_and_its_top_frame():
     log = tombstone(APP, 100) + line("x0 0") * 12 + frame
     (found,) = diagnose(replace(HEALTHY, log=log))
     assert [each.split(": ", 1)[1][:6] for each in found.lines] == ["pid: 1", "signal", "#00 pc"]
+
+
+@pytest.mark.parametrize(
+    ("seen", "found", "causes"),
+    [
+        ("no-fallback", "download-failed", ["no-fallback"]),
+        ("self-check-failed", "unknown", ["self-check-failed"]),
+        ("flat-image", "unknown", ["flat-image"]),
+        ("unknown", "download-failed", ["download-failed"]),
+        ("timeout", "app-died", ["app-died"]),
+        ("no-fallback", "native-crash", ["native-crash"]),
+    ],
+)
+def test_a_vague_diagnosis_leaves_a_more_exact_symptom(seen, found, causes):
+    entries = [problem(finding(seen, "seen")), Diagnosis((finding(found, "found"),)), Completed()]
+    verdict = decide(entries)
+    assert (verdict.outcome, [each.cause for each in verdict.findings]) == ("failed", causes)
+    assert "seen" in verdict.findings[0].message
