@@ -141,10 +141,8 @@ def _explained(seen: Problem, found: Sequence[Finding]) -> list[Problem]:
 
 
 def _says_no_more(found: str, seen: str) -> bool:
-    """A download that failed does not explain `no-fallback`, but a death explains a timeout."""
-    if not cause_of(found).symptom or seen in ("unknown", found):
-        return False
-    return found != "app-died" or not cause_of(seen).waited
+    """A download that failed does not explain `no-fallback`, but a death explains any symptom."""
+    return cause_of(found).symptom and found != "app-died" and seen not in ("unknown", found)
 
 
 def _beside(other: Problem | None, found: Sequence[Finding]) -> list[Problem]:
