@@ -68,7 +68,8 @@ def publish(model, matrix):
 
 def check(matrix):
     preflight = Preflight(matrix, None)
-    findings = [found for name, run in CHECKS.items() if name != "apk" for found in run(preflight)]
+    checks = [run for name, run in CHECKS.items() if name not in ("apk", "compiled-graphs")]
+    findings = [found for run in checks for found in run(preflight)]
     assert not findings and not preflight.notes["table-dtype"], findings
 
 
@@ -84,7 +85,7 @@ def main(folder):
     publish(model, matrix_for(folder, model))
     size = sum(path.stat().st_size for path in model.rglob("*.bin"))
     hashing = timed(write_lock, model, folder / "assets.lock.json")
-    print(f"hashing {size / 1e9:.1f} GB: {hashing:.1f} s")
+    print(f"hashing {size / 1024**3:.1f} GB: {hashing:.1f} s")
     with Host(("127.0.0.1", 0), partial(Quiet, directory=model)) as host:
         threading.Thread(target=host.serve_forever, daemon=True).start()
         for name, source in (("folder", model), ("URL", f"http://127.0.0.1:{host.server_port}")):

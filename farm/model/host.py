@@ -47,6 +47,7 @@ class Host(Source):
         self._on_hub = bool(hub and hub.certain)
         self._unsure = bool(hub and not hub.certain and "/resolve/" not in url)
         self._commit = ""
+        self._hub_paths: set[str] = set()
         self.label = web.redact(url)
 
     def files(self) -> list[Asset]:
@@ -104,6 +105,9 @@ class Host(Source):
     def _file(self, path: str) -> str:
         if self._unsure:
             self._try(self._list_hub)
+        # The hub's list is complete, so a manifest that it lacks need not be asked for.
+        if self._hub_paths and listings.is_about_the_model(path) and path not in self._hub_paths:
+            raise SourceError(self.label, f"has no {path}", 404)
         return self._hub.file(path) if self._hub and self._on_hub else web.join(self._url, path)
 
     def _request(
@@ -144,6 +148,7 @@ class Host(Source):
                 )
                 found = listings.files_in(entries, hub.folder)
         self._on_hub, self._unsure = self._on_hub or bool(found), False
+        self._hub_paths = {asset.path for asset in found}
         return found
 
     def _modelscope(self, hub: hubs.Hub, view: str, folder: str, **more: object) -> list[Any]:

@@ -30,15 +30,17 @@ class CompiledFiles:
         self._folder = self._matrix.app.compiled_dir or self._matrix.app.assets_dir
 
     def check_readable(self) -> None:
-        """Before a compile that may take a quarter of an hour."""
+        """Call it before the long compile. The driver reads the files if the farm cannot."""
         if self._folder and not run_as.is_private(self._folder):
             return
-        with suppress(Unsupported):
-            if not self._folder:
-                self._install.session.method("read_asset")
-                return
-        if why := run_as.why_not(self._phone, self._package):
-            raise InputError(f"The compiled graphs cannot be taken off the phone: {why}.", _NO_WAY)
+        if not (why := run_as.why_not(self._phone, self._package)):
+            return
+        try:
+            self._install.session.method("read_asset")
+        except Unsupported:
+            message = f"The compiled graphs cannot be taken off the phone: {why}."
+            raise InputError(message, _NO_WAY) from None
+        self._folder = None
 
     def snapshot(self) -> dict[str, object]:
         """Each file that may be a compiled graph, with a value that changes when it does."""

@@ -55,9 +55,11 @@ def test_collecting_and_publishing_turns_the_cache_check_green(tmp_path):
 
 def test_files_that_the_app_does_not_download_fail_their_proof(tmp_path):
     project = Project(tmp_path, "cache-miss").only("9400")
-    project.edit(app={"assets_dir": "no_backup/model"})
+    project.edit(app={"compiled_dir": "no_backup/model/compiled"})
     arguments = ("--chip", 9400, "--tier", "square-fp16", "--output", tmp_path / "graphs")
-    said = farm(project, "cache", "collect", *arguments, code=1)
+    with project.phones("9400") as phones:
+        phones.inject(phones.serials[0], "debuggable")
+        said = farm(project, "cache", "collect", *arguments, code=1)
     assert "did not download compiled/mt6991" in said and "Do not publish" in said
     manifest = json.loads((tmp_path / "graphs/farm-cache-9400.json").read_text())
     assert manifest["tiers"][0]["proof"]["result"] == "failed"
