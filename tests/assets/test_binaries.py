@@ -60,3 +60,13 @@ def test_unaligned_code_is_a_warning_until_a_chip_needs_large_pages(tmp_path):
     chips = {"9500": matrix.chips["9500"].model_copy(update={"page_size": 16384})}
     (found,) = CHECKS["apk"](Preflight(matrix.model_copy(update={"chips": chips}), build))
     assert found.cause == "library-not-loadable"
+
+
+def test_only_virtual_phones_take_an_unsigned_build(tmp_path):
+    with zipfile.ZipFile(BUILD.paths[0]) as old, zipfile.ZipFile(tmp_path / "a.apk", "w") as new:
+        for name in ("AndroidManifest.xml", "classes.dex"):
+            new.writestr(name, old.read(name))
+    build = read_build([tmp_path / "a.apk"])
+    assert CHECKS["apk"](Preflight(MATRIX, build)) == []
+    (found,) = CHECKS["apk"](Preflight(MATRIX.model_copy(update={"virtual": None}), build))
+    assert (found.cause, found.message) == ("wrong-signer", "Not signed: a.apk.")

@@ -43,13 +43,15 @@ def _wrong_signers(preflight: Preflight, build: Build) -> list[Finding]:
         preflight.note("apk", f"The signer was not checked for {some(unread)}.")
     fix = "Sign them all with one key. Debug keys differ between computers, so share a keystore."
     if unsigned := [path.name for path, s in signers.items() if s and not s.certificates]:
-        return [Finding("wrong-signer", f"Not signed: {some(unsigned)}.", fix)]
-    if (own := signers[base]) is None:
+        if not preflight.matrix.virtual:
+            return [Finding("wrong-signer", f"Not signed: {some(unsigned)}.", fix)]
+        preflight.note("apk", f"Not signed, which only a virtual phone accepts: {some(unsigned)}.")
+    if (own := signers[base]) is None or not own.certificates:
         return []
     strangers = [
         f"{role} {path.name} by {signer}"
         for path, role in others.items()
-        if (signer := signers[path]) and not own.follows(signer)
+        if (signer := signers[path]) and signer.certificates and not own.follows(signer)
     ]
     message = f"{base.name} is signed by {own}, but {some(strangers)}."
     return [Finding("wrong-signer", message, fix)] if strangers else []
