@@ -32,7 +32,7 @@ def test_the_healthy_demo_is_green(tmp_path):
     run = project_for("healthy", tmp_path).run("--chip", "9500").expect(0)
     judged = [c for c in run.cells if "golden" in c["test"] or "offered" in c["test"]]
     assert len(judged) == 7 and {cell["outcome"] for cell in judged} == {"passed"}
-    assert "list_assets" in run.cell("every_asset_arrived")["message"]
+    assert run.cell("every_asset_arrived")["outcome"] == "passed"
 
 
 @pytest.mark.parametrize(
