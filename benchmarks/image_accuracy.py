@@ -1,8 +1,9 @@
 """Count the image check's mistakes on scikit-image's bundled pictures and on generated ones.
 
-    python benchmarks/image_accuracy.py [tuning|held-out] [--verbose]
+    python benchmarks/image_accuracy.py [--verbose]
 
-Drift and damage are synthetic. The thresholds were set on `tuning`; keep `held-out` for counting.
+Drift and damage are synthetic, and of kinds that the networks were trained on. The pictures
+were not in the training data. `training/train.py --held-out` counts mistakes on real ones.
 """
 
 import sys
@@ -21,22 +22,16 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.pictures import RESAVES, STYLES, drifted
 from support.pictures_damaged import DAMAGE
 
-SETS = {
-    "tuning": (0, "astronaut chelsea coffee camera brick grass text moon colorwheel horse"),
-    "held-out": (
-        100,
-        "rocket immunohistochemistry hubble_deep_field coins gravel retina page cell",
-    ),
-}
+PHOTOS = "moon colorwheel horse immunohistochemistry gravel retina cell clock"
 SIZES = ((512, 512), (250, 333), (96, 128))
 VISIBLE = 4
 """Damage that moves the pixels by fewer levels than this (RMS), such as BGR on grey, is none."""
 
 
-def pictures(which):
-    seed, names = SETS[which]
+def pictures():
+    seed = 100
     for size in SIZES:
-        for name in names.split():
+        for name in PHOTOS.split():
             image = Image.fromarray(getattr(skimage.data, name)()).convert("RGB")
             yield f"{name} {size}", np.asarray(ImageOps.fit(image, size))
         for name, style in STYLES.items():
@@ -80,9 +75,7 @@ def report(pairs, rng, verbose):
         mark = grade(verdict, wanted)
         table[row][mark] += 1
         if verbose and mark != "right":
-            print(
-                f"{mark}: {row}: {label}: {verdict.cause}: {verdict.message[:60]} {verdict.metrics}"
-            )
+            print(f"{mark}: {row}: {label}: {verdict.cause}: {verdict.message}")
     print(f"{'':34}cases  wrong  other name")
     for row, marks in table.items():
         print(f"{row:34}{marks.total():5}{marks['wrong']:7}{marks['other name']:12}")
@@ -92,6 +85,5 @@ def report(pairs, rng, verbose):
 
 if __name__ == "__main__":
     generator = np.random.default_rng(0)
-    chosen = pictures("tuning" if "tuning" in sys.argv else "held-out")
-    cases = [(label, pixels, drifted(pixels, generator)) for label, pixels in chosen]
+    cases = [(label, pixels, drifted(pixels, generator)) for label, pixels in pictures()]
     report(cases, generator, "--verbose" in sys.argv)

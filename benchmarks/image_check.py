@@ -25,7 +25,8 @@ from farm.judge.verdict import judge
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.pictures import drifted, photo, to_bytes
 
-SPEED_UP = 5
+SPEED_UP = 7
+MATCH_SPEED_UP = 40
 GROWTH = 2
 """The most that the cost of a pixel may grow from 1024x1024 to 4096x4096."""
 
@@ -35,7 +36,7 @@ def best(work, repeats):
 
 
 def cases(size):
-    """The golden, and an image for each verdict. Blur is among the last damage looked for."""
+    """The golden, and an image for each verdict."""
     golden, rng = photo(1), np.random.default_rng(0)
     small = {"golden": golden, "drift": drifted(golden, rng), "different": photo(2)}
     images = {}
@@ -54,12 +55,14 @@ def against_ssim(size):
     golden, images = cases(size)
     ssim = best(lambda: structural_similarity(golden, images["drift"], channel_axis=2), 7)
     print(f"{size[0]}x{size[1]}: SSIM alone {ssim * 1e3:.1f} ms")
-    ratios = []
+    ratios = {}
     for name, actual in images.items():
         seconds = best(partial(judge, golden, actual), 25)
-        ratios.append(ssim / seconds)
-        print(f"  {name:10}{seconds * 1e3:6.1f} ms{ratios[-1]:6.1f} times as fast")
-    return min(ratios) >= SPEED_UP
+        ratios[name] = ssim / seconds
+        print(f"  {name:10}{seconds * 1e3:6.1f} ms{ratios[name]:6.1f} times as fast")
+    scored = best(lambda: judge(golden, images["drift"]).metrics, 3)
+    print(f"  drift, with SSIM and PSNR for the report: {scored * 1e3:.1f} ms")
+    return min(ratios.values()) >= SPEED_UP and ratios["match"] >= MATCH_SPEED_UP
 
 
 def per_pixel(side):
@@ -82,5 +85,5 @@ if __name__ == "__main__":
     fast = [against_ssim(size) for size in ((512, 512), (768, 1024))]
     _, base, _, largest = (per_pixel(side) for side in (512, 1024, 2048, 4096))
     linear = all(big <= GROWTH * small for big, small in zip(largest, base, strict=True))
-    print(f"{SPEED_UP} times as fast: {all(fast)}; linear: {linear}")
+    print(f"{SPEED_UP} times as fast, a match {MATCH_SPEED_UP}: {all(fast)}; linear: {linear}")
     sys.exit(0 if all(fast) and linear else 1)

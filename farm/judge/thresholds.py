@@ -14,10 +14,10 @@ class Thresholds:
     damage: float = 0.5
     flat: float = 3
     noise: float = 6
-    grid: float = 2
-    region: float = 0.008
-    brightness: float = 20
-    contrast: float = 0.8
+    grid: float = 4
+    region: float = 0
+    brightness: float = 25
+    contrast: float = 0.75
     colour: float = 0.7
     sharpness: float = 0.55
     ssim: float = 0

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 import numpy as np
 
-from farm.judge.damage import arrangement, flat, grid, noise, regions, seams, tone
-from farm.judge.damage.likeness import Sketch, agreement
-from farm.judge.damage.survey import Damage, Survey
+from farm.judge.damage import arrangement, dead, features, flat, naming, network
+from farm.judge.damage.decision import decide
+from farm.judge.damage.measures import measure
+from farm.judge.damage.survey import Damage
+from farm.judge.damage.texture import Texture
 from farm.judge.images import Pixels
-from farm.judge.thresholds import Thresholds
+from farm.judge.scores import standard_scores
+from farm.judge.thresholds import FIGURES, Thresholds
 
 _ROUNDING_PEAK = 16
 """No pixel of a `match` is further off than this many times the RMS limit."""
-_PARTLY = 0.3
-"""An image that has this share of the golden's parts may be the golden's picture, damaged."""
-_STRIP = 1 << 17
+_STRIP = 1 << 16
+"""Bytes compared at a time, so that the work stays in the processor's cache."""
 _IDENTICAL_PSNR = 100.0
 """JSON has no infinity."""
 
@@ -24,146 +29,120 @@ _IDENTICAL_PSNR = 100.0
 @dataclass(frozen=True)
 class Verdict:
     verdict: str
-    """One of the four, or `no-golden` for a sound image with nothing to compare it with."""
+    """One of the four, or `no-golden`: no known damage, and nothing to compare the image with."""
     cause: str | None
     message: str
     measures: dict[str, float] = field(default_factory=dict)
+    """The figures that led to the verdict."""
+    scores: Callable[[], dict[str, float]] = field(default=dict, repr=False, compare=False)
 
     @property
     def metrics(self) -> dict[str, float]:
-        return self.measures
+        """`measures` and scikit-image's scores, which are slow and wait for the first reader."""
+        figures = self.measures | self.scores()
+        return {name: round(figures[name], _digits(name)) for name in FIGURES if name in figures}
 
     def passes(self, strict: bool = False) -> bool:
         return self.verdict == "match" or (self.verdict == "drift" and not strict)
 
 
 def judge(golden: Pixels | None, actual: Pixels, thresholds: Thresholds | None = None) -> Verdict:
-    limits, image = thresholds or Thresholds(), Survey(actual)
+    limits = thresholds or Thresholds()
     if golden is None:
-        if damage := _no_picture(image, limits) or _plain_damage(image, limits):
-            return _broken(damage, {})
-        return Verdict("no-golden", None, "no known damage, and no golden to compare it with")
+        return _alone(Texture(actual), limits)
     if golden.shape != actual.shape:
         sizes = [f"{pixels.shape[1]}x{pixels.shape[0]}" for pixels in (actual, golden)]
         return Verdict("broken", "size", "{} pixels, where the golden has {}".format(*sizes))
     error, peak = _difference(golden, actual)
-    psnr = min(20 * float(np.log10(255 / max(error, 1e-9))), _IDENTICAL_PSNR)
-    metrics = {"psnr": psnr, "rounding": error}
-    if damage := _no_picture(image, limits):
-        if damage.cause == "noise":  # Bytes in the wrong order can look like noise.
-            damage = arrangement.interleaved(Survey(golden), image, limits) or damage
-        return _broken(damage, metrics)
-    if _is_rounding(error, peak, limits):
-        return Verdict("match", None, "the same as the golden, up to rounding", _tidy(metrics))
-    return _compare(Survey(golden), image, limits, metrics)
+    psnr = 20 * math.log10(255 / error) if error else _IDENTICAL_PSNR
+    figures = {"psnr": psnr, "rounding": error}
+    scores = cache(partial(standard_scores, golden, actual)) if error else dict
+    if not _is_rounding(error, peak, limits):
+        verdict = replace(
+            _compare(Texture(golden), Texture(actual), limits, figures), scores=scores
+        )
+    elif _is_one_colour(actual):
+        return _broken(flat.flat(Texture(actual)), figures)
+    else:
+        verdict = Verdict("match", None, "the same as the golden, up to rounding", figures)
+    if error and verdict.passes() and (limits.ssim or limits.psnr):
+        return _under_a_score(replace(verdict, scores=scores), limits) or verdict
+    return verdict
 
 
 def within_rounding(a: Pixels, b: Pixels, limits: Thresholds) -> bool:
     return a.shape == b.shape and _is_rounding(*_difference(a, b), limits)
 
 
-def _no_picture(image: Survey, limits: Thresholds) -> Damage | None:
-    """What fails even if the golden is the same."""
-    return (
-        flat.flat(image, limits) or arrangement.with_alpha(image) or noise.pure_noise(image, limits)
-    )
-
-
-def _plain_damage(image: Survey, limits: Thresholds) -> Damage | None:
-    """What needs no golden to be seen. The limits are wider, since it could be the subject."""
-    return (
-        flat.flat_channel(image, None)
-        or arrangement.planar(image)
-        or grid.added_grid(None, image, limits)[1]
-        or tone.wrapped(None, image)
-        or noise.plain_noise(image, limits)
-        or regions.black_hole(image, limits)
-    )
+def _alone(image: Texture, limits: Thresholds) -> Verdict:
+    figures = {"flat": flat.variation(image)}
+    if figures["flat"] <= limits.flat and flat.is_faint(image):
+        return _broken(flat.flat(image), figures)
+    if damage := arrangement.with_alpha(image) or _dead(
+        dead.black_hole(image), image, limits, figures
+    ):
+        return _broken(damage, figures)
+    figures["damage"] = float(network.damage_score(network.load("alone")(features.of_image(image))))
+    if figures["damage"] > limits.damage:
+        return _broken(naming.name_alone(image, limits), figures)
+    return Verdict("no-golden", None, "no known damage, and no golden to compare it with", figures)
 
 
 def _compare(
-    golden: Survey, image: Survey, limits: Thresholds, metrics: dict[str, float]
+    golden: Texture, image: Texture, limits: Thresholds, figures: dict[str, float]
 ) -> Verdict:
-    old, new = Sketch(golden.thumb), Sketch(image.thumb)
-    likeness = metrics["likeness"] = old.likeness(new)
-    same = likeness >= limits.likeness
-    # These can leave an image that is nothing like its golden.
-    damage = (
-        flat.flat_channel(image, golden)
-        or tone.lost_colour(golden, image, limits)
-        or tone.swapped_channels(golden, image, limits)
-        or arrangement.rearranged(golden, image, likeness, limits)
-        or (tone.posterised(golden, image) if same else arrangement.sheared(golden, image))
-        or (tone.enlarged(golden, image) if same else None)
-        or regions.dead(golden, image, limits)
-        or tone.retoned(golden, image, likeness, limits)
-        or regions.smeared(golden, image)
-    )
-    if damage:
-        return _broken(damage, metrics)
-    if same:
-        if damage := _blemish(golden, image, limits, metrics):
-            return _broken(damage, metrics)
-        message = f"the same picture from other arithmetic ({metrics['psnr']:.0f} dB)"
-        return Verdict("drift", None, message, _tidy(metrics))
-    damage = regions.repeated(golden, image)
-    # Coarse noise hides the shapes before it hides the masses.
-    if not damage and agreement(old.masses, new.masses) >= limits.likeness:
-        damage = noise.added_noise(golden, image, limits)[1]
-    if not damage and old.shared(new) >= _PARTLY:
-        damage = _local_damage(golden, image, limits)
-    if damage := damage or _plain_damage(image, limits):
-        return _broken(damage, metrics)
-    message = (
-        f"no known damage, but not the golden's picture: likeness {likeness:.2f}, "
-        f"where drift keeps {limits.likeness:g} or more"
-    )
-    return Verdict("different", None, message, _tidy(metrics))
+    variation = flat.variation(image)
+    if variation <= limits.flat < flat.variation(golden) and flat.is_faint(image):
+        return _broken(flat.flat(image), figures | {"flat": variation})
+    likeness = figures["likeness"] = golden.sketch.likeness(image.sketch)
+    if damage := (
+        arrangement.rearranged(golden, image, likeness)
+        or arrangement.with_alpha(image)
+        or _dead(dead.dead_region(golden, image), image, limits, figures)
+    ):
+        return _broken(damage, figures)
+
+    odds = network.load("pair")(features.of_pair(golden, image))
+    figures |= measure(golden, image) | {"damage": float(network.damage_score(odds))}
+    match decide(figures, odds, limits, paletted=golden.paletted or image.paletted):
+        case "broken":
+            return _broken(naming.name_change(golden, image, figures, limits), figures)
+        case "different":
+            message = f"no known damage, but not the golden's picture (likeness {likeness:.2f})"
+            return Verdict("different", None, message, figures)
+    message = f"the same picture from other arithmetic ({figures['psnr']:.0f} dB)"
+    return Verdict("drift", None, message, figures)
 
 
-def _blemish(
-    golden: Survey, image: Survey, limits: Thresholds, metrics: dict[str, float]
+def _dead(
+    hole: dead.Rectangle | None, image: Texture, limits: Thresholds, figures: dict[str, float]
 ) -> Damage | None:
-    """Damage to the right picture. A grid is also grain, and grain also moves the tones."""
-    metrics["grid"], pattern = grid.added_grid(golden, image, limits)
-    metrics["noise"], grain = noise.added_noise(golden, image, limits)
-    metrics |= tone.measure(golden, image)
-    tones = tone.wrong_tones(metrics, limits)
-    return (
-        pattern
-        or grid.added_waves(golden, image, limits)
-        or regions.repeated(golden, image)
-        or grid.added_lines(golden, image, limits)
-        or tone.out_of_register(golden, image)
-        or tone.wrapped(golden, image)
-        or grain
-        or noise.noisy_region(golden, image, limits)
-        or noise.specks(golden, image, limits)
-        or (tones if tones and tones.cause == "blur" else None)
-        or seams.seams(golden, image)
-        or tones
-        or regions.blurred(golden, image, limits)
-    )
+    if hole is None:
+        return None
+    figures["region"] = hole.share_of(image)
+    return hole.damage() if figures["region"] > limits.region else None
 
 
-def _local_damage(golden: Survey, image: Survey, limits: Thresholds) -> Damage | None:
-    """What spoils some parts so badly that the whole is unlike the golden."""
-    return (
-        grid.added_lines(golden, image, limits)
-        or tone.wrapped(golden, image)
-        or noise.noisy_region(golden, image, limits)
-        or seams.seams(golden, image)
-    )
+def _under_a_score(verdict: Verdict, limits: Thresholds) -> Verdict | None:
+    """The failure, if a score is under the limit that the tier has set for it."""
+    for name, value in verdict.scores().items():
+        if not limits.allows(name, value):
+            message = (
+                f"no known damage, but {FIGURES[name].label} is {value:.4g}, "
+                f"under the limit of {getattr(limits, name):g} in `thresholds.{name}`"
+            )
+            return replace(verdict, verdict="different", message=message)
+    return None
 
 
 def _difference(a: Pixels, b: Pixels) -> tuple[float, int]:
-    """The RMS and the largest difference, a strip at a time so that the work stays in cache."""
+    """The RMS and the largest difference."""
     first, second = a.reshape(-1), b.reshape(-1)
     total, peak = 0, 0
     for start in range(0, first.size, _STRIP):
         x, y = first[start : start + _STRIP], second[start : start + _STRIP]
         gap = np.maximum(x, y) - np.minimum(x, y)
-        total += int(np.square(gap, dtype=np.uint16).sum(dtype=np.uint64))
+        total += int(np.square(gap, dtype=np.uint16).sum(dtype=np.uint32))
         peak = max(peak, int(gap.max()))
     return (total / first.size) ** 0.5, peak
 
@@ -172,9 +151,15 @@ def _is_rounding(error: float, peak: int, limits: Thresholds) -> bool:
     return error <= limits.rounding and peak <= _ROUNDING_PEAK * limits.rounding
 
 
-def _broken(damage: Damage, metrics: dict[str, float]) -> Verdict:
-    return Verdict("broken", damage.cause, damage.message, _tidy(metrics))
+def _is_one_colour(pixels: Pixels) -> bool:
+    """No suspicion but a fact: two blank images match, and neither is a picture."""
+    middle = pixels[len(pixels) // 2]
+    return bool((middle == middle[0]).all() and (pixels == middle).all())
 
 
-def _tidy(metrics: dict[str, float]) -> dict[str, float]:
-    return {name: round(value, 3) for name, value in metrics.items()}
+def _broken(damage: Damage, figures: dict[str, float]) -> Verdict:
+    return Verdict("broken", damage.cause, damage.message, figures)
+
+
+def _digits(name: str) -> int:
+    return 6 if name == "region" else 4

@@ -144,3 +144,35 @@ def test_a_dithered_adaptive_palette_is_sound(seed):
     saved = np.asarray(image.quantize(palette=image.quantize(256)).convert("RGB"))
     assert named(golden, saved) == "drift"
     assert named(None, saved) == "no-golden"
+
+
+@pytest.mark.parametrize("side", [5, 9, 40])
+@pytest.mark.parametrize("corner", [(0, 0), (101, 203), (SIDE - 40, 77)])
+def test_one_black_square_is_dead_however_small(side, corner):
+    golden, actual = pair()
+    holed = actual.copy()
+    holed[corner[0] :, corner[1] :][:side, :side] = 0
+    assert f"about {side}x{side} px at {corner[::-1]}" in judge(golden, holed).message
+
+
+def test_black_squares_of_a_drawing_may_move():
+    golden, actual = (image.copy() for image in pair("cartoon"))
+    golden[100:112, 100:112] = actual[103:115, 102:114] = 0
+    assert named(golden, actual) == "drift"
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_detail_scrambled_inside_patches_fails_though_the_shapes_stay(seed):
+    golden, actual = pair("photo", seed)
+    patches = actual.reshape(SIDE // 16, 2, 8, SIDE // 16, 2, 8, 3).swapaxes(1, 4)
+    verdict = judge(golden, patches.reshape(actual.shape))
+    assert verdict.verdict == "broken"
+    assert verdict.measures["likeness"] > 0.8
+
+
+def test_latent_rows_of_the_wrong_length():
+    golden, actual = pair()
+    cells = actual.reshape(SIDE // 8, 8, SIDE // 8, 8, 3).swapaxes(1, 2)
+    padded = np.pad(cells, [(0, 0), (0, 1), (0, 0), (0, 0), (0, 0)], "edge")
+    read = padded.ravel()[: cells.size].reshape(cells.shape).swapaxes(1, 2)
+    assert "wrong row stride" in judge(golden, read.reshape(actual.shape)).message

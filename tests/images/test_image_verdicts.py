@@ -11,7 +11,7 @@ from support.pictures import RESAVES, STYLES, cartoon, drifted, field, photo, to
 from support.pictures_damaged import DAMAGE
 
 from farm.judge.images import decode
-from farm.judge.thresholds import Thresholds
+from farm.judge.thresholds import NAMES, Thresholds
 from farm.judge.verdict import judge
 
 SIZES = ((256, 256), (203, 309), (96, 128))
@@ -127,11 +127,15 @@ def test_other_gross_damage_needs_no_golden():
     assert named(judge(None, to_bytes(actual + pattern))) == "grid"
 
 
-@pytest.mark.parametrize("kind", ["one_colour", "pure_noise"])
-def test_no_picture_fails_even_where_the_golden_is_the_same(kind):
-    cause, harm = DAMAGE[kind]
-    image = harm(photo(1), np.random.default_rng(0))
-    assert named(judge(image, image)) == cause
+def test_a_match_outranks_any_suspicion():
+    confetti = DAMAGE["pure_noise"][1](photo(1), np.random.default_rng(0))
+    assert named(judge(None, confetti)) == "noise"
+    assert named(judge(confetti, confetti)) == "match"
+
+
+def test_one_exact_colour_fails_even_where_the_golden_is_the_same():
+    blank = np.zeros_like(photo(1))
+    assert named(judge(blank, blank)) == "flat"
 
 
 @pytest.mark.parametrize("style", ["photo", "cartoon", "pale", "dark", "grey"])
@@ -187,6 +191,7 @@ def _hole(a):
 
 OVERRIDES = {
     "rounding": (30, lambda a: a + 8.0),
+    "damage": (1, lambda a: DAMAGE["swapped_tiles"][1](a, np.random.default_rng(0))),
     "likeness": (0.999, lambda a: drifted(a, np.random.default_rng(0))),
     "flat": (100, lambda a: a * 0.1 + 100),
     "noise": (30, lambda a: a + np.random.default_rng(0).normal(0, 10, a.shape)),
@@ -199,7 +204,7 @@ OVERRIDES = {
 }
 
 
-@pytest.mark.parametrize("name", OVERRIDES)
+@pytest.mark.parametrize("name", sorted(set(NAMES) - {"ssim", "psnr"}))
 def test_each_threshold_moves_a_verdict(name):
     value, change = OVERRIDES[name]
     golden = photo(1)

@@ -1,1 +1,1 @@
-"""Measures for kinds of damage. Each returns a `Damage`, or None."""
+"""What tells damage from drift (docs/image-check.md)."""

@@ -4,80 +4,49 @@ from __future__ import annotations
 
 import numpy as np
 
-from farm.judge.damage.survey import Array, Damage, Survey, centred, hex_colour, rms
-from farm.judge.thresholds import Thresholds
+from farm.judge.damage.survey import THUMB, Damage, Survey, centred, hex_colour, resample, rms
 
-_RIM = 8
-"""A rim takes up to an eighth of each side."""
-_FAINT = 16
-"""A repeating pattern stronger than this, in levels, is a texture."""
+_RIM = THUMB // 8
+"""A decoder's padding spoils up to this many cells of the thumbnail at each edge."""
+_CELLS = 12
+"""Variation is read between this many cells a side, so that a fine pattern averages out."""
 _SUBJECT = 6
-"""A cell this many times the limit away from the rest is a small subject."""
-_PERIODS = (32, 40, 48, 64)
-"""In pixels. Nearly any short period divides one of these."""
+"""One cell this many times the limit away from the rest is a small subject."""
+_FAINT = 16
+"""In levels. Pixels that vary by more are noise or a texture, however even the cells are."""
+_BLACK = 4
+"""In levels. A flat image darker than this is what NaN becomes."""
 
 
-def flat(image: Survey, limits: Thresholds) -> Damage | None:
-    scale = image.scale_for(8, largest=8)
-    cells = image.cells[scale].astype(np.float32, copy=False)
-    rows, columns = (_inside(side) for side in cells.shape[1:])
-    inner = centred(cells[:, rows, columns])
-    if rms(inner) > _FAINT:
-        return None
-    variation = min((_without_pattern(inner, period // scale) for period in _PERIODS), key=rms)
-    if max(map(rms, variation)) > limits.flat and not _is_shading(inner, limits):
-        return None
-    # A rim is the same all along its edge; a subject near the edge is not.
-    along = cells[:, :, columns] - cells[:, :, columns].mean(2, keepdims=True)
-    down = cells[:, rows, :] - cells[:, rows, :].mean(1, keepdims=True)
-    if max(np.abs(part).max() for part in (variation, along, down)) > _SUBJECT * limits.flat:
-        return None
-    if rms(centred(image.rows[:, _inside(image.rows.shape[1]), _inside(image.width)])) > _FAINT:
-        return None
-    colour = cells[:, rows, columns].mean((1, 2))
-    typical = "NaN or overflow in the graph" if colour.max() < 4 else "an int16 table read as fp16"
+def variation(image: Survey) -> float:
+    """In levels, how much the parts of the picture differ."""
+    inside, thumb = slice(_RIM, -_RIM), image.thumb
+    spread = max(map(rms, centred(resample(thumb[:, inside, inside], _CELLS, _CELLS))))
+    # A rim is the same all along its edge, and a subject near the edge is not.
+    strips = thumb[:, :, inside], thumb[:, inside].swapaxes(1, 2)
+    peak = max(np.abs(strip - strip.mean(2, keepdims=True)).max() for strip in strips)
+    return max(spread, float(peak) / _SUBJECT)
+
+
+def is_faint(image: Survey) -> bool:
+    rows = image.lines[0]
+    down, across = (side * _RIM // THUMB for side in rows.shape)
+    return rms(centred(rows[down:-down, across:-across])) <= _FAINT
+
+
+def flat(image: Survey) -> Damage:
+    colour = image.thumb[:, _RIM:-_RIM, _RIM:-_RIM].mean((1, 2))
+    black = colour.max() < _BLACK
+    typical = "NaN or overflow in the graph" if black else "an int16 table read as fp16"
     return Damage("flat", f"one flat colour, {hex_colour(colour)}: typical of {typical}")
 
 
-def flat_channel(image: Survey, golden: Survey | None) -> Damage | None:
-    """One channel stuck at one value while the picture goes on in the others."""
+def flat_channel(image: Survey) -> Damage | None:
+    """A name for damage that is already certain: a drawing in pure inks can look the same."""
     spread = image.thumb.std((1, 2))
     stuck = int(spread.argmin())
-    if spread[stuck] > 0.5 or spread.max() < 8:
-        return None
-    if golden is not None:
-        lost = golden.thumb[stuck].std() > 4
-    else:  # A drawing in pure inks can leave a channel unused; a shaded picture cannot.
-        shaded = np.abs(np.diff(image.thumb, axis=2)).max(0) > 1
-        lost = shaded.mean() > 0.5 and np.sort(spread)[1] > 8
-    if not lost:
+    if spread[stuck] * _FAINT > np.median(spread) or spread[stuck] > 1:
         return None
     name, level = ("red", "green", "blue")[stuck], round(float(image.thumb[stuck].mean()))
-    return Damage(
-        "flat", f"the {name} channel is flat at {level}: typical of a plane never written"
-    )
-
-
-def _inside(side: int) -> slice:
-    return slice(side // _RIM, side - side // _RIM)
-
-
-def _is_shading(cells: Array, limits: Thresholds) -> bool:
-    """A slight gradient or vignette, and next to nothing else."""
-    if max(map(rms, cells)) > 2.5 * limits.flat:
-        return False
-    bare = cells - cells.mean(1, keepdims=True) - cells.mean(2, keepdims=True)
-    for profile in (cells.mean(1).T, cells.mean(2).T):
-        powers = np.vander(np.linspace(-1, 1, len(profile)), 3)
-        if rms(profile - powers @ np.linalg.pinv(powers) @ profile) > limits.flat / 6:
-            return False
-    return rms(bare) < limits.flat / 3
-
-
-def _without_pattern(cells: Array, period: int) -> Array:
-    rows, columns = (side // period for side in cells.shape[1:])
-    if min(rows, columns) < 3:
-        return cells
-    tiles = cells[:, : rows * period, : columns * period].reshape(3, rows, period, columns, period)
-    result: Array = tiles - tiles.mean((1, 3), keepdims=True)
-    return result
+    message = f"the {name} channel is flat at {level}: typical of a plane never written"
+    return Damage("flat", message)

@@ -6,6 +6,11 @@ import numpy as np
 
 from farm.judge.damage.survey import THUMB, Array, centred
 
+_BLURS = (1, 4)
+"""In cells. Drift moves what is finer than the first. What is coarser than the second is light."""
+_BLANK = 0.25
+"""In levels. Two arrays that both stay under this agree."""
+
 
 def _blur(sigma: float) -> Array:
     positions = np.arange(THUMB)
@@ -14,30 +19,25 @@ def _blur(sigma: float) -> Array:
     return result
 
 
-_NARROW, _WIDE = _blur(1), _blur(4)
+_NARROW, _WIDE = map(_blur, _BLURS)
 
 
 class Sketch:
     """A thumbnail without the detail that drift moves."""
 
     def __init__(self, thumb: Array) -> None:
+        thumb = centred(thumb)
         self.masses = centred(_NARROW @ thumb @ _NARROW.T)
         # Any two landscapes have a sky above the ground, so the shapes are also compared alone.
-        self.shapes = self.masses - _WIDE @ centred(thumb) @ _WIDE.T
+        self.shapes = self.masses - _WIDE @ thumb @ _WIDE.T
 
     def likeness(self, other: Sketch) -> float:
         """From 1 for the same picture, through 0 for unrelated ones, to -1 for a negative."""
         return min(agreement(self.masses, other.masses), agreement(self.shapes, other.shapes))
 
-    def shared(self, other: Sketch) -> float:
-        """The share of 36 parts in which the two have the same shapes."""
-        a, b = (one.shapes.reshape(3, 6, THUMB // 6, 6, THUMB // 6) for one in (self, other))
-        both, first, second = ((x * y).mean((0, 2, 4)) for x, y in ((a, b), (a, a), (b, b)))
-        return float(np.mean(2 * both > 0.7 * (first + second) + 0.1))
 
-
-def agreement(a: Array, b: Array, slack: float = 0.25) -> float:
-    """A correlation in which two arrays that both stay under `slack` levels agree."""
-    floor = slack**2 * a.size
+def agreement(a: Array, b: Array) -> float:
+    """The correlation of two centred arrays."""
+    floor = _BLANK**2 * a.size
     norm = (float(np.vdot(a, a)) + floor) * (float(np.vdot(b, b)) + floor)
     return float((float(np.vdot(a, b)) + floor) / norm**0.5)

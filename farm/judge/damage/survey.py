@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from farm.judge.images import Pixels
 
@@ -16,12 +16,15 @@ Array = NDArray[Any]
 """Channels come first, unless a name says otherwise."""
 
 THUMB = 48
-SCALES = (1, 2, 4, 8, 16, 32)
-_BLOCKS = 16
-_LINES = 128
-_PALETTE = 16
-MEAN_TO_SIGMA = 1.2533
-"""A normal distribution's standard deviation over its mean absolute value."""
+"""Cells along each side of a thumbnail. Drift moves things by about one of them."""
+SCALES = (1, 2, 4, 8)
+"""Cell sizes in pixels, up to that of one latent value in most decoders."""
+LINES = 48
+"""Fine detail is read along this many rows or columns, however large the image is."""
+_SIDES = (64, 8192)
+"""An image outside these sides is resized, so that every scale has cells to measure."""
+_PALETTE = 256
+"""The most colours that a GIF or an indexed PNG can have."""
 
 
 @dataclass(frozen=True)
@@ -34,84 +37,48 @@ class Survey:
     """One image as a pyramid: `cells[8]` holds the means of its 8x8 px cells."""
 
     def __init__(self, pixels: Pixels) -> None:
+        size = tuple(min(max(side, _SIDES[0]), _SIDES[1]) for side in pixels.shape[1::-1])
+        if size != pixels.shape[1::-1]:
+            pixels = np.asarray(Image.fromarray(pixels).resize((size[0], size[1])))
         self.pixels = pixels
-        self.height: int = pixels.shape[0]
-        self.width: int = pixels.shape[1]
+        self.width, self.height = size
         self.planes: Array = np.ascontiguousarray(pixels.transpose(2, 0, 1))
+        self.sums: Array = self.planes[0].astype(np.int16) + self.planes[1] + self.planes[2]
+        """Red, green and blue, added for each pixel."""
         self.cells: dict[int, Array] = {1: self.planes}
-        self._checks: dict[int, Array] = {}
-        for scale in SCALES[:-1]:
-            if min(self.cells[scale].shape[1:]) < 2:
-                break
-            self.cells[2 * scale], self._checks[scale] = _halve(self.cells[scale])
+        totals = self.planes
+        for scale in SCALES[1:]:
+            totals = _halve(totals)
+            self.cells[scale] = totals.astype(np.float32) * np.float32(scale**-2)
 
-    def scale_for(self, cells: int, largest: int = 32) -> int:
-        """The coarsest scale that leaves this many cells along the shorter side."""
-        side = min(self.height, self.width)
-        return max((s for s in self.cells if side // s >= cells and s <= largest), default=1)
+    def reduced(self, side: int) -> Array:
+        """The image as `side` x `side` cells."""
+        shorter = min(self.height, self.width)
+        scale = max((scale for scale in SCALES if shorter // scale >= side), default=1)
+        return resample(self.cells[scale], side, side)
 
     @cached_property
     def thumb(self) -> Array:
-        return resample(self.cells[self.scale_for(THUMB)], THUMB, THUMB)
+        return self.reduced(THUMB)
 
     @cached_property
-    def rows(self) -> Array:
-        """Evenly spaced rows at full resolution, signed."""
-        return self.planes[:, _spaced(self.height)].astype(np.int16)
+    def lines(self) -> tuple[Array, Array]:
+        """Sample rows, and sample columns laid out as rows, in grey at full resolution."""
+        rows, columns = self.sums[spaced(self.height)], self.sums.T[spaced(self.width)]
+        third = np.float32(1 / 3)
+        return rows * third, np.ascontiguousarray(columns) * third
 
     @cached_property
-    def columns(self) -> Array:
-        """The same for columns, each laid out as a row."""
-        return self.planes[:, :, _spaced(self.width)].swapaxes(1, 2).astype(np.int16, order="C")
-
-    @cached_property
-    def steps_across(self) -> Array:
-        """Along `rows`, how far each pixel is from the next, in the channel that moves most."""
-        return _steps(self.rows)
-
-    @cached_property
-    def steps_down(self) -> Array:
-        return _steps(self.columns)
-
-    @cached_property
-    def levels(self) -> int:
-        """How many values the richest channel takes. The web palette has six."""
-        sample = np.concatenate([self.rows[:, ::8], self.columns[:, ::8]], axis=2)
-        return max(int(np.count_nonzero(np.bincount(plane.ravel()))) for plane in sample)
-
-    @cached_property
-    def dithered(self) -> bool:
-        """It has few levels, and most changes of level are undone by the very next pixel."""
-        if self.levels > _PALETTE:
-            return False
-        steps = (np.sign(np.diff(lines, axis=2)) for lines in (self.rows, self.columns))
-        return any(
-            np.count_nonzero(way[..., 1:] * way[..., :-1] < 0) > 0.3 * np.count_nonzero(way)
-            for way in steps
-        )
+    def sample(self) -> Array:
+        """A few thousand single pixels from all over the image."""
+        return self.planes[:, spaced(self.height)].take(spaced(self.width), 2).reshape(3, -1)
 
     @cached_property
     def paletted(self) -> bool:
-        """It has 256 colours or fewer, and not just because it is grey."""
-        red, green, blue = self.rows[:, ::2].astype(np.int32)
-        return bool((red != blue).any()) and np.unique(red << 16 | green << 8 | blue).size <= 256
-
-    @cached_property
-    def grain(self) -> dict[int, Array]:
-        """By scale, a map of blocks: the standard deviation of the noise that would explain each.
-
-        It is read from the diagonal Haar detail, to which gradients and upright edges add nothing.
-        """
-        return {
-            scale: _grain(checks)
-            for scale, checks in self._checks.items()
-            if scale <= 16 and min(checks.shape[1:]) >= 8
-        }
-
-    def colour_grain(self, scale: int) -> Array:
-        """The same from the differences between channels, where real detail mostly cancels."""
-        red, green, blue = self._checks[scale]
-        return _grain(np.stack([red - green, blue - green])) / math.sqrt(2)
+        """It has few colours, and not because it is grey. Its dither is then no noise."""
+        red, green, blue = self.sample.astype(np.int32)
+        colours = 1 + np.count_nonzero(np.diff(np.sort(red << 16 | green << 8 | blue)))
+        return bool(colours <= _PALETTE and (red != blue).any())
 
 
 def resample(planes: Array, height: int, width: int) -> Array:
@@ -122,57 +89,61 @@ def resample(planes: Array, height: int, width: int) -> Array:
 
 
 def centred(planes: Array) -> Array:
-    result: Array = planes - planes.mean((-2, -1), keepdims=True, dtype=np.float32)
+    total = planes.sum((-2, -1), keepdims=True, dtype=np.float32)
+    result: Array = planes - total / (planes.shape[-2] * planes.shape[-1])
+    return result
+
+
+def chroma(planes: Array) -> Array:
+    """Each channel's distance from grey."""
+    result: Array = planes - (planes[0] + planes[1] + planes[2]) / 3
     return result
 
 
 def rms(values: Array) -> float:
-    return float(np.sqrt(np.square(values, dtype=np.float32).mean()))
+    flat = values.astype(np.float32, copy=False).ravel()
+    return float(flat @ flat / flat.size) ** 0.5
 
 
-def correlation(a: Array, b: Array) -> float:
-    """The cosine of two centred arrays, and 0 where either is blank."""
-    norm = float(np.vdot(a, a)) * float(np.vdot(b, b))
-    return float(np.vdot(a, b)) / norm**0.5 if norm > 1e-6 else 0.0
+def ranked(values: Array, shares: tuple[float, ...]) -> Array:
+    """Quantiles along the last axis. `np.quantile` is slow to start on so few values."""
+    return np.sort(values)[..., [round(share * (values.shape[-1] - 1)) for share in shares]]
 
 
-def quantile(values: Array, share: float) -> float:
-    """The nearest rank: `np.quantile` spends longer on its arguments than on these few values."""
-    rank = int(share * (values.size - 1))
-    return float(np.partition(values, rank, axis=None)[rank])
-
-
-def share_of(marks: Array) -> float:
-    return int(np.count_nonzero(marks)) / max(marks.size, 1)
+def highest_near(values: Array, reach: int = 1, axes: tuple[int, ...] = (-2, -1)) -> Array:
+    """For each place, the highest value within `reach` places of it."""
+    for axis in axes * reach:
+        old = values.swapaxes(axis, 0)
+        new = old.copy(order="K")
+        np.maximum(new[1:], old[:-1], out=new[1:])
+        np.maximum(new[:-1], old[1:], out=new[:-1])
+        values = new.swapaxes(axis, 0)
+    return values
 
 
 def hex_colour(rgb: Array) -> str:
     return "#" + "".join(f"{round(float(level)):02x}" for level in rgb)
 
 
-def _spaced(side: int) -> Array:
-    return (2 * np.arange(_LINES) + 1) * side // (2 * _LINES)
+@lru_cache(maxsize=64)
+def spaced(side: int) -> Array:
+    """Up to `LINES` inner places, unevenly spaced so that no pattern can hide between them."""
+    if side - 2 <= LINES:
+        return np.arange(1, side - 1)
+    golden_ratio = (5**0.5 - 1) / 2
+    places = np.arange(LINES) + np.arange(LINES) * golden_ratio % 1
+    return (1 + places * (side - 2) / LINES).astype(np.intp)
 
 
-def _steps(lines: Array) -> Array:
-    result: Array = np.abs(np.diff(lines, axis=2)).max(0)
-    return result
-
-
-def _halve(planes: Array) -> tuple[Array, Array]:
-    """For each 2x2 square, its mean, and its diagonal difference: a - b - c + d."""
+def _halve(planes: Array) -> Array:
+    """The total of each 2x2 square."""
     height, width = planes.shape[1] // 2 * 2, planes.shape[2] // 2 * 2
-    top, bottom = planes[:, 0:height:2, :width], planes[:, 1:height:2, :width]
-    kind = np.int16 if planes.dtype == np.uint8 else np.float32
-    sums, steps = np.add(top, bottom, dtype=kind), np.subtract(top, bottom, dtype=kind)
-    means = np.multiply(sums[..., ::2] + sums[..., 1::2], 0.25, dtype=np.float32)
-    return means, steps[..., ::2] - steps[..., 1::2]
-
-
-def _grain(checks: Array) -> Array:
-    total = np.abs(checks).sum(0, dtype=checks.dtype)
-    rows, columns = (min(_BLOCKS, side // 4) for side in total.shape)
-    return resample(total, rows, columns) * (MEAN_TO_SIGMA / 2 / len(checks))
+    pairs = np.add(planes[:, 0:height:2, :width], planes[:, 1:height:2, :width], dtype=np.uint16)
+    # This adds the two halves of each 32-bit word, much faster than a slice with a step does.
+    words = pairs.view(np.uint32)
+    words *= 0x10001
+    words >>= 16
+    return words.astype(np.uint16)
 
 
 @lru_cache(maxsize=64)

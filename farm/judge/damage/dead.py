@@ -1,0 +1,130 @@
+"""Rectangles of one exact colour. A decoder draws soft edges, so it never draws one of these.
+
+One NaN spreads through each later convolution into a square, which is then stored as black.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from farm.judge.damage.survey import Array, Damage, Survey, hex_colour
+
+_FILLS = (0, 128, 255)
+"""The greys that NaN and unwritten memory become. The network finds dead parts of other colours."""
+_NEAR = 1
+"""In levels, how far a pixel of the fill may be from it."""
+_SIDE = 5
+"""In pixels, the smallest square that counts: one NaN after two convolutions."""
+_WALL = 8
+"""In levels, the least step from the fill to the very next pixel. Shadows fade more slowly."""
+_WALLED = (0.6, 0.9)
+"""The share of the outline that must be wall: for black, whose squares overlap, and for others."""
+_DRAWN = 0.25
+"""A rectangle is part of a drawing if the golden has its fill in this share of it."""
+_LARGE = 0.03
+"""Without a golden, the share of the picture from which a black rectangle is no detail."""
+_TRIES = 8
+"""The corners that are tried for each fill."""
+
+
+@dataclass(frozen=True)
+class Rectangle:
+    fill: int
+    rows: slice
+    columns: slice
+
+    def share_of(self, image: Survey) -> float:
+        return image.sums[self.rows, self.columns].size / image.sums.size
+
+    def damage(self) -> Damage:
+        size = f"{self.columns.stop - self.columns.start}x{self.rows.stop - self.rows.start}"
+        return Damage(
+            "region",
+            f"a dead region of {hex_colour(np.full(3, self.fill))}, about {size} px at "
+            f"{self.columns.start, self.rows.start}: typical of NaN, or of a tile never written",
+        )
+
+
+def dead_region(golden: Survey, image: Survey) -> Rectangle | None:
+    """The largest one that the golden lacks. Drift can move those of a drawing that has some."""
+    found = []
+    for fill in _FILLS:
+        new = [
+            one
+            for one in _rectangles(image, fill)
+            if _filled(golden.sums[one.rows, one.columns], fill).mean() < _DRAWN
+        ]
+        if new and not _rectangles(golden, fill):
+            found += new
+    return max(found, key=lambda one: one.share_of(image), default=None)
+
+
+def black_hole(image: Survey) -> Rectangle | None:
+    """Without a golden: a large black rectangle, in a picture that is shaded everywhere else."""
+    hole = max(_rectangles(image, 0), key=lambda one: one.share_of(image), default=None)
+    if hole is None or hole.share_of(image) < _LARGE:
+        return None
+    black = _filled(image.sums, 0)
+    ends = black[0], black[-1], black[:, 0], black[:, -1]
+    top, bottom, left, right = (end.all() for end in ends)
+    if (top and bottom) or (left and right):  # Bars on both sides are a frame.
+        return None
+    still = (image.sums[:, 1:] == image.sums[:, :-1]) & (image.sums[:, 1:] > 3 * _NEAR)
+    return hole if still.sum() < (1 - _DRAWN) * (~black).sum() else None
+
+
+def _filled(sums: Array, fill: int) -> Array:
+    result: Array = np.abs(sums - 3 * fill) <= 3 * _NEAR
+    return result
+
+
+def _rectangles(image: Survey, fill: int) -> list[Rectangle]:
+    """Those with a sharp corner. An edge of the image can be one of that corner's two sides."""
+    # Every square holds 2x2 of every second pixel, and most images have none of those.
+    few = _filled(image.sums[::2, ::2].copy(), fill)
+    few = few[1:] & few[:-1]
+    if not (few[:, 1:] & few[:, :-1]).any():
+        return []
+    filled = _filled(image.sums, fill)
+    squares = _runs(_runs(filled, 0), 1)
+    if not squares.any():
+        return []
+    wall = np.pad(np.abs(image.sums - 3 * fill) >= 3 * _WALL, 1, constant_values=True)
+    level, upright = _runs(wall[:, 1:-1], 1), _runs(wall[1:-1], 0)
+    gap = _SIDE + 1
+    corners = squares & (level[:-gap] | level[gap:]) & (upright[:, :-gap] | upright[:, gap:])
+    places = np.flatnonzero(corners)
+    found = []
+    for place in places[:: len(places) // _TRIES + 1]:
+        y, x = divmod(int(place), corners.shape[1])
+        rows = _extent(filled[:, x : x + _SIDE].all(1), y)
+        one = Rectangle(fill, rows, _extent(filled[rows].all(0), x))
+        if _is_cut_out(one, wall):
+            found.append(one)
+    return found
+
+
+def _is_cut_out(one: Rectangle, wall: Array) -> bool:
+    """Most of its outline inside the image is a wall. `wall` has one more pixel at each edge."""
+    rows, columns = (slice(way.start + 1, way.stop + 1) for way in (one.rows, one.columns))
+    height, width = wall.shape
+    sides = [wall[y, columns] for y in (rows.start - 1, rows.stop) if 0 < y < height - 1]
+    sides += [wall[rows, x] for x in (columns.start - 1, columns.stop) if 0 < x < width - 1]
+    return bool(sides) and bool(np.concatenate(sides).mean() > _WALLED[one.fill > 0])
+
+
+def _runs(marks: Array, axis: int) -> Array:
+    """Where `_SIDE` marks in a row start."""
+    marks = marks.swapaxes(axis, 0)
+    runs = marks[_SIDE - 1 :].copy(order="K")
+    for start in range(_SIDE - 1):
+        runs &= marks[start : start + len(runs)]
+    return runs.swapaxes(axis, 0)
+
+
+def _extent(marks: Array, inside: int) -> slice:
+    gaps = np.concatenate([[-1], np.flatnonzero(~marks), [len(marks)]])
+    after = np.searchsorted(gaps, inside)
+    return slice(int(gaps[after - 1]) + 1, int(gaps[after]))

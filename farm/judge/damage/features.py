@@ -1,0 +1,187 @@
+"""The inputs of the two networks. None looks for one fault. A change here needs new weights."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from farm.judge.damage import measures
+from farm.judge.damage.likeness import agreement
+from farm.judge.damage.survey import Array, centred, chroma, highest_near, ranked, resample, rms
+from farm.judge.damage.texture import BLOCKS, UNSEEN, Texture, folded, shared_power
+
+_SPREAD = (0.1, 0.5, 0.9)
+"""The quantiles that sum up a map."""
+_RANGE = (0, 0.02, *_SPREAD, 0.98, 1)
+"""The same where the extremes matter too."""
+_EXACT = 1e-3
+"""Correlations closer to 1 than this are not told apart."""
+_STEP = 12
+"""In levels. Larger steps count no more, so that a long faint line outweighs a short edge."""
+_BESIDE = 6
+"""In pixels. A seam is compared with the lines this far from it."""
+_CELL = 16
+"""In pixels, the patch that a transformer draws. Tiles and patches end at multiples of it."""
+
+
+def of_pair(golden: Texture, image: Texture) -> Array:
+    parts = (_texture_change, _redrawing, _tone_change, _outliers, _lattice)
+    return _joined(value for part in parts for value in part(golden, image))
+
+
+def of_image(image: Texture) -> Array:
+    return _joined(_alone(image))
+
+
+def _texture_change(golden: Texture, image: Texture) -> Iterator[ArrayLike]:
+    """How each kind of detail changed: overall, and in the block where it changed most."""
+    old, new = golden.logs, image.logs
+    yield image.overall - golden.overall
+    # Drift can move detail to the next block.
+    yield _flat(new - highest_near(old)).max(1)
+    yield _flat(-new - highest_near(-old)).max(1)
+    yield np.log1p(measures.added_noise(golden, image))
+    yield golden.paletted, image.paletted
+
+
+def _redrawing(golden: Texture, image: Texture) -> Iterator[ArrayLike]:
+    """How much of the picture is still in its place, from fine detail to large shapes."""
+    for old, new, was, now in zip(
+        golden.slopes, image.slopes, golden.map("steep"), image.map("steep"), strict=True
+    ):
+        both = resample(old[0] * new[0] + old[1] * new[1], BLOCKS, BLOCKS)
+        yield _agreements(both, was**2, now**2)
+    first, second = golden.sketch, image.sketch
+    for a, b in ((first.shapes, second.shapes), (first.masses, second.masses)):
+        products = np.stack([a * b, a * a, b * b]).sum(1) / len(a)
+        yield _agreements(*resample(products, BLOCKS // 2, BLOCKS // 2))
+        yield _distance(agreement(chroma(a), chroma(b)))
+
+
+def _agreements(both: Array, old: Array, new: Array) -> Array:
+    """From each block's products: the correlation overall, and how it varies between blocks."""
+    floor = 2 * UNSEEN
+    overall = (both.mean() + floor) / np.sqrt((old.mean() + floor) * (new.mean() + floor))
+    blocks = ((both + floor) / np.sqrt((old + floor) * (new + floor))).ravel()
+    busy = blocks[old.argsort(axis=None)[blocks.size // 2 :]]
+    spread = ranked(blocks, _RANGE[1:-2]), ranked(busy, _SPREAD)
+    return _distance(np.concatenate([[overall], *spread]))
+
+
+def _tone_change(golden: Texture, image: Texture) -> Iterator[ArrayLike]:
+    old, new = golden.thumb, image.thumb
+    yield np.arcsinh((_tones(image) - _tones(golden)) / 2)
+    for part in (centred, chroma):
+        yield np.log((rms(part(new)) + 1) / (rms(part(old)) + 1))
+    yield _levels(image) - _levels(golden)
+    change = _flat(new - old)
+    usual = ranked(change, (0.5,))
+    yield np.log1p([abs(usual.mean()), rms(chroma(usual))])
+    for part in (change, change - usual, chroma(change)):
+        yield np.log(ranked(np.abs(part).max(0), _RANGE[2:]) + UNSEEN)
+    # A wrong scale or colour matrix explains its change, and redrawing does not.
+    before, after = _flat(centred(old)), _flat(centred(new))
+    matrix = np.linalg.solve(before @ before.T + before.shape[1] * np.eye(3), before @ after.T)
+    yield np.log((rms(after - matrix.T @ before) + UNSEEN) / (rms(change) + UNSEEN))
+
+
+def _outliers(golden: Texture, image: Texture) -> Iterator[ArrayLike]:
+    """Tones that the other image has nowhere near. Drift leaves as many in each image."""
+    for old, new in ((golden.cells[4][1:2], image.cells[4][1:2]), (golden.thumb, image.thumb)):
+        tones = np.stack([old, -old, new, -new])
+        beyond = _flat(np.maximum(tones[[2, 3, 0, 1]] - highest_near(tones, 2), np.float32(0)))
+        yield np.log1p([(part.max(), rms(part)) for part in beyond])
+
+
+def _lattice(golden: Texture, image: Texture) -> Iterator[ArrayLike]:
+    """Drift follows the subject. Much damage follows rows, columns, tiles and patches."""
+    yield np.log(
+        np.add([measures.added_pattern(golden, image), measures.added_wave(golden, image)], UNSEEN)
+    )
+    size = np.abs(image.sums - golden.sums)
+    tiles = folded(size)
+    yield _evenness(shared_power(tiles) ** 0.5 / (tiles.mean() + 1))
+    yield _evenness(shared_power(image.tiles - golden.tiles) ** 0.5 / (tiles.mean() + 1))
+    ways = []
+    for old, new in zip(golden.lines, image.lines, strict=True):
+        was, now, change = _steps(old), _steps(new), _steps(new - old)
+        known = highest_near(_ridges(was), _BESIDE, axes=(1,))
+        fresh = np.concatenate([_ridges(now) - known, _ridges(change) - known, _ridges(change)])
+        at_tile_ends = fresh[:, _CELL - 1 :: _CELL]
+        rhythm = _rhythm(now) - _rhythm(was), _rhythm(change)
+        ways.append(np.concatenate([fresh.max(1), at_tile_ends.max(1), *rhythm]))
+    yield np.sort(ways, axis=0)
+
+
+def _alone(image: Texture) -> Iterator[ArrayLike]:
+    """A picture has calm parts, busy parts and large shapes. Garbage is alike all over."""
+    logs, thumb = _flat(image.logs), image.thumb
+    yield image.overall
+    yield ranked(logs, _SPREAD) - image.overall[:, None]
+    yield np.log(_flat(resample(image.logs, 4, 4)).std(1) + 0.02)
+    for side in (3, 6, 12, 24, 48):
+        cells = resample(thumb, side, side)
+        for part in (cells.mean(0), chroma(cells)):
+            steps = [rms(np.diff(part, axis=axis)) for axis in (-1, -2)]
+            yield np.log(np.add(steps, UNSEEN))
+    yield _tones(image) / 64
+    yield _levels(image)
+    yield np.log(_flat(thumb).std(1).min() + UNSEEN), image.paletted
+    yield np.log(image.pattern**0.5 + UNSEEN)
+    yield sorted(np.log(peaks.max() ** 0.5 + UNSEEN) for peaks in image.waves)
+    steps = [_steps(lines) for lines in image.lines]
+    yield np.sort([[*_rhythm(way), *_ridges(way).max(1)] for way in steps], axis=0)
+
+
+def _tones(image: Texture) -> Array:
+    """Quantiles of brightness and of colourfulness."""
+    pixels = image.sample.astype(np.float32)
+    return ranked(np.stack([pixels.mean(0), pixels.max(0) - pixels.min(0)]), _RANGE[1:-1])
+
+
+def _levels(image: Texture) -> Array:
+    """How many of the 256 levels are in use, and how much is clipped at each end."""
+    counts = np.bincount(image.sample.ravel(), minlength=256)
+    return np.array([np.log(np.count_nonzero(counts)), *np.sqrt(counts[[0, -1]] / counts.sum())])
+
+
+def _steps(lines: Array) -> Array:
+    """At each place along the lines: their mean step, and the step that they agree on."""
+    steps = np.clip(lines[:, 1:] - lines[:, :-1], np.float32(-_STEP), np.float32(_STEP))
+    quarters = steps[: len(steps) // 4 * 4].reshape(4, -1, steps.shape[1])
+    return np.stack([np.abs(quarters).sum(1), np.abs(quarters.sum(1))]).sum(1) / len(steps)
+
+
+def _ridges(steps: Array) -> Array:
+    """How far each place stands above those on both sides of it, as a logarithm."""
+    logs, ridges = np.log(steps + UNSEEN / 2), np.zeros_like(steps)
+    sides = np.maximum(logs[:, : -2 * _BESIDE], logs[:, 2 * _BESIDE :])
+    ridges[:, _BESIDE:-_BESIDE] = logs[:, _BESIDE:-_BESIDE] - sides
+    return ridges
+
+
+def _rhythm(steps: Array) -> Array:
+    """How much the steps depend on the place in a patch: at its period, a half and a quarter."""
+    sizes = steps[0, : steps.shape[1] // _CELL * _CELL].reshape(-1, _CELL).mean(0)
+    waves = np.abs(np.fft.rfft(sizes))
+    return _evenness(waves[[1, 2, 4, 8]] / (waves[0] + _CELL * UNSEEN))
+
+
+def _evenness(share: ArrayLike) -> Array:
+    result: Array = np.log(np.add(share, 0.02))
+    return result
+
+
+def _distance(correlation: ArrayLike) -> Array:
+    result: Array = np.log(np.maximum(np.subtract(1, correlation), 0) + _EXACT)
+    return result
+
+
+def _flat(maps: Array) -> Array:
+    return maps.reshape(len(maps), -1)
+
+
+def _joined(parts: Iterator[ArrayLike]) -> Array:
+    return np.concatenate([np.ravel(part) for part in parts], dtype=np.float32)

@@ -1,0 +1,64 @@
+"""SSIM and PSNR: the same as scikit-image's, as extra limits, and only when they are needed."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from skimage.metrics import peak_signal_noise_ratio, structural_similarity
+from support.pictures import drifted, photo
+
+from farm.judge.thresholds import FIGURES, NAMES, Thresholds
+from farm.judge.verdict import judge
+
+GOLDEN = photo(1)
+DRIFTED = drifted(GOLDEN, np.random.default_rng(0))
+
+
+@pytest.mark.parametrize(
+    ("golden", "actual"),
+    [
+        (GOLDEN, DRIFTED),
+        (GOLDEN, photo(2)),
+        (GOLDEN, 0 * GOLDEN),
+        (np.tile(GOLDEN, (5, 1, 1)), np.vstack([DRIFTED, *[GOLDEN] * 3, photo(2)])),
+    ],
+    ids=["drift", "different", "broken", "more than one strip"],
+)
+def test_the_scores_are_those_of_scikit_image(golden, actual):
+    metrics = judge(golden, actual).metrics
+    ssim = structural_similarity(golden, actual, channel_axis=2)
+    assert metrics["ssim"] == pytest.approx(ssim, abs=1e-4)
+    assert metrics["psnr"] == pytest.approx(peak_signal_noise_ratio(golden, actual), abs=1e-4)
+
+
+@pytest.mark.parametrize(("name", "step"), [("ssim", 0.001), ("psnr", 0.1)])
+def test_a_tier_can_limit_a_score(name, step):
+    score = judge(GOLDEN, DRIFTED).metrics[name]
+    assert judge(GOLDEN, DRIFTED, Thresholds(**{name: score - step})).verdict == "drift"
+    verdict = judge(GOLDEN, DRIFTED, Thresholds(**{name: score + step}))
+    assert verdict.verdict == "different"
+    assert f"`thresholds.{name}`" in verdict.message
+
+
+def test_a_limit_on_a_score_holds_for_a_match_and_excuses_no_damage():
+    assert not judge(GOLDEN, GOLDEN ^ 1, Thresholds(psnr=60)).passes()
+    assert judge(GOLDEN, GOLDEN, Thresholds(psnr=200, ssim=1)).verdict == "match"
+    assert judge(GOLDEN, GOLDEN[::-1], Thresholds(psnr=1, ssim=0.01)).verdict == "broken"
+
+
+def test_every_limit_is_described():
+    assert set(NAMES) == set(FIGURES)
+
+
+def test_scikit_image_is_imported_only_when_a_score_is_read():
+    script = """
+import sys, numpy as np, farm.cli, farm.plugin.entry
+from farm.judge.verdict import judge
+a = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+judge(a, a ^ 1).metrics, judge(None, a).metrics
+verdict = judge(a, a[::-1])
+print("skimage" in sys.modules, "ssim" in verdict.metrics, "skimage" in sys.modules)
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.stdout.split() == ["False", "True", "True"], result.stderr

@@ -1,0 +1,402 @@
+"""Labelled pairs and single images, made from real pictures, real faults and pixel damage.
+
+Every maker takes one job's arguments and a generator, so that its results can be cached.
+"""
+
+import csv
+import io
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import skimage.data
+from PIL import Image, ImageFilter, ImageOps
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.pictures import RESAVES, STYLES, field, to_bytes
+from support.pictures_damaged import DAMAGE
+
+Pixels = np.ndarray
+Rng = np.random.Generator
+SIDES = (128, 192, 256, 256, 256, 384, 512, 512)
+PLAIN = 14, 60
+"""A fault counts as damage from this RMS change, or this mean change of one 8 px cell."""
+PLAIN_UNDER_DRIFT = 20, 80
+UNDONE = ("flipped", "wrong_offset")
+"""These leave an undamaged picture. The check finds them by undoing them."""
+GARBAGE_PIXELS = (
+    *("pure_noise", "coarse_noise", "residual_noise", "coarse_residual_noise", "grid"),
+    *("planar_as_packed", "packed_as_planar", "faint_pattern_and_rim", "dead_channel"),
+)
+PHOTOS = "astronaut chelsea coffee camera brick grass text rocket hubble_deep_field coins page"
+SOURCES = {"cd": "cache-dit", "im": "imaginAIry", "qd": "q-diffusion", "ho": "AI-Horde-Styles"}
+DECODED = {"cat": "cd", "night": "cd", "cartoon": "cd", "style-a": "ho", "style-b": "ho"}
+GIVEN_FAMILIES = {
+    **dict.fromkeys(("fp16", "bf16", "w8a16", "w8a8"), "harmless"),
+    **dict.fromkeys(("int16-as-fp16", "int16-as-fp16-no-nan", "fp16-as-int16"), "number"),
+    **dict.fromkeys(("channels-rolled", "nhwc-as-nchw", "never-denoised"), "garbage"),
+    "latent-stride": "stride", "patches-transposed": "patch", "tiles-no-overlap": "tiles",
+    **dict.fromkeys(("left-noise-0.3", "left-noise-0.5"), "noise"),
+}
+GPU_AND_NPU = ("dragon-a", "dragon-b", "dragon-c", "dog-b", "dog-c", "dog-d")
+PRECISIONS = ("cat.f32 cat.f16", "cat.f32 cat.q5", "sign.q8 sign.q4k", "sign.q8 sign.q4")
+
+
+@dataclass
+class Example:
+    label: str
+    """`same`, `different` or `damaged`; with no golden, `sound` or `garbage`."""
+    kind: str
+    """How it was made: `family.kind`."""
+    golden: Pixels | None
+    image: Pixels
+    form: str = "varied"
+    """`given` for a case of the data set as it is, `made` for a fault as it was decoded, `drifted`
+    for one against a drifted golden, and `varied` for the rest."""
+
+
+Job = tuple[str, str, Callable[[Rng], Iterator[Example]]]
+"""A name, the source of its pictures, and the maker."""
+
+
+def jobs(data: Path, faults: Path) -> Iterator[Job]:
+    real = data / "real/images"
+    with (data / "real/cases.tsv").open(newline="") as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    pairs = [(r["label"], real / r["golden"], real / r["actual"]) for r in rows if r["golden"]]
+    names = [f"{name}.gpu {name}.npu" for name in GPU_AND_NPU] + [*PRECISIONS]
+    pairs += [("same", *(data / f"images/{one}.png" for one in two.split())) for two in names]
+    pairs.append(("different", data / "images/dog-a.gpu.png", data / "images/dog-a.npu.png"))
+    twins = {b.stem: a for label, a, b in pairs if label == "same"}
+    uses = Counter(a for _, a, _ in pairs)
+    for label, a, b in pairs:
+        if "--" in b.stem:
+            yield f"given {b.stem}", source(b), partial(given_fault, label, a, b)
+        else:
+            yield f"pair {a.stem} {b.stem}", source(b), partial(real_pair, label, a, b, uses[a])
+    alone = [real / row["actual"] for row in rows if row["label"] == "sound-alone"]
+    alone = [path for path in alone if "--" not in path.stem] + sorted(data.glob("images/*.png"))
+    for label, a, b in pairs:
+        if label == "same" and "--" not in b.stem:
+            yield f"wrecked {a.stem} {b.stem}", source(b), partial(wrecked_pair, a, b, uses[a])
+    horde = [path for path in alone if path.stem.startswith("ho")]
+    for path in alone:
+        yield f"picture {path.stem}", source(path), partial(real_picture, path, horde)
+    for path in horde:
+        yield f"wrecked {path.stem}", source(path), partial(wrecked_picture, path)
+    for name in PHOTOS.split():
+        yield f"photo {name}", "photos", partial(photo, name)
+    for style in STYLES:
+        yield f"style {style}", "generated", partial(generated, style)
+    for number in range(12):
+        yield f"demo {number}", "generated", demo
+        yield f"texture {number}", "generated", textures
+    for path in sorted(faults.glob("*.png")):
+        twin = twins.get(path.stem.split("--")[0])
+        yield f"fault {path.stem}", source(path, made=True), partial(made_fault, path, twin)
+
+
+def source(path: Path, made: bool = False) -> str:
+    name = path.stem.split("--")[0]
+    if "--" in path.stem and not made:
+        name = DECODED[name]
+    return SOURCES.get(name[:2], "apple-and-sd.cpp")
+
+
+@cache
+def _read(path: Path) -> Pixels:
+    return np.asarray(Image.open(path).convert("RGB"))
+
+
+def load(path: Path) -> Pixels:
+    return _read.__wrapped__(path) if "--" in path.stem else _read(path)
+
+
+def given_fault(label: str, golden: Path, image: Path, rng: Rng) -> Iterator[Example]:
+    name = image.stem.split("--")[1]
+    kind = f"{GIVEN_FAMILIES.get(name, name.split('-')[0])}.{name}"
+    a, b = load(golden), load(image)
+    label = "same" if label == "same" else "damaged"
+    yield Example(label, kind, a, b, "given")
+    for _ in range(2):
+        yield Example(label, kind, *turned(rng, a, b))
+    if label == "same" or name in ("nhwc-as-nchw", "never-denoised"):
+        yield Example("sound" if label == "same" else "garbage", kind, None, b, "given")
+
+
+def real_pair(label: str, first: Path, second: Path, uses: int, rng: Rng) -> Iterator[Example]:
+    kind, pair = f"real.{label}", (load(first), load(second))
+    yield Example(label, kind, *pair, "given")
+    if label == "damaged":
+        return
+    yield Example(label, kind, *pair[::-1], "made")
+    for number in range(max(4, 14 // uses) if label == "same" else 5):
+        a, b = reframed(rng, *pair)
+        if label == "same" and number % 3 == 2:
+            b = to_bytes(a + soft_mask(rng, a) * (b - a.astype(np.float32)))
+        a, b = (a, saved(rng, b, 0.2)) if number % 2 else (b, saved(rng, a, 0.2))
+        yield Example(label, kind, a, b)
+        yield Example(label, kind, b, a)
+        if label == "same":
+            yield from pixel_damage(rng, a, b, 1)
+
+
+def real_picture(path: Path, others: list[Path], rng: Rng) -> Iterator[Example]:
+    pixels = load(path)
+    yield Example("sound", "real.sound", None, pixels, "given")
+    yield from picture(rng, pixels)
+    if path in others:
+        other = others[(others.index(path) + rng.integers(1, len(others))) % len(others)]
+        yield Example("different", "unrelated.", *reframed(rng, pixels, load(other)))
+
+
+def photo(name: str, rng: Rng) -> Iterator[Example]:
+    pixels = np.asarray(Image.fromarray(getattr(skimage.data, name)()).convert("RGB"))
+    for _ in range(3):
+        yield from picture(rng, pixels)
+
+
+def generated(style: str, rng: Rng) -> Iterator[Example]:
+    for _ in range(10):
+        size = [(96, 128), (256, 256), (203, 309), (384, 384)][rng.integers(4)]
+        a, b = (STYLES[style](int(rng.integers(1000, 10**6)), size) for _ in range(2))
+        yield from picture(rng, a, reframe=False)
+        if style != "minimal":
+            yield Example("different", "unrelated.", a, b)
+
+
+def picture(rng: Rng, pixels: Pixels, reframe: bool = True) -> Iterator[Example]:
+    for number in range(3):
+        (a,) = reframed(rng, pixels) if reframe else turned(rng, pixels)
+        yield Example("sound", "reframed.", None, saved(rng, a, 0.2))
+        if number == 0:
+            yield Example("same", "saved.", *rng.permutation([a, saved(rng, a, 1)]))
+            yield from pixel_damage(rng, a, a, 1)
+        elif number == 1:
+            a, b = rng.permutation([a, warped(rng, a)])
+            yield Example("same", "warped.", a, saved(rng, b, 0.3))
+            yield from pixel_damage(rng, a, b, 2)
+
+
+def pixel_damage(rng: Rng, golden: Pixels, image: Pixels, count: int) -> Iterator[Example]:
+    for name in rng.choice([name for name in DAMAGE if name not in UNDONE], count):
+        cause, harm = DAMAGE[name]
+        spoiled = harm(image, rng)
+        if change(image, spoiled)[0] > (4 if cause in ("grid", "noise", "blur") else 8):
+            spoiled, kind = saved(rng, spoiled, 0.08), f"pixels-{cause}.{name}"
+            yield Example("damaged", kind, golden, spoiled)
+            if name in GARBAGE_PIXELS and (name != "dead_channel" or image.std((0, 1)).min() > 20):
+                yield Example("garbage", kind, None, spoiled)
+
+
+def wrecked_pair(first: Path, second: Path, uses: int, rng: Rng) -> Iterator[Example]:
+    for _ in range(max(1, 5 // uses)):
+        golden, image = rng.permutation(reframed(rng, load(first), load(second)))
+        yield from wrecked(rng, golden, image, PLAIN_UNDER_DRIFT)
+
+
+def wrecked_picture(path: Path, rng: Rng) -> Iterator[Example]:
+    (golden,) = reframed(rng, load(path))
+    yield from wrecked(rng, golden, golden, PLAIN)
+
+
+def wrecked(rng: Rng, golden: Pixels, image: Pixels, plain: tuple[int, int]) -> Iterator[Example]:
+    """Cheap imitations of wrong latents: soft damage at the size of a few latent values."""
+    size, cell = image.shape[1::-1], int(rng.choice([6, 8, 8, 12, 16]))
+    places = np.indices(image.shape[:2])
+
+    def moved(by: np.ndarray) -> np.ndarray:
+        ys, xs = np.rint(places + by).astype(np.intp)
+        return image[ys.clip(0, size[1] - 1), xs.clip(0, size[0] - 1)].astype(np.float32)
+
+    def noise(channels: int) -> np.ndarray:
+        return np.stack([field(rng, size, cell) for _ in range(channels)], -1)
+
+    def jumbled() -> np.ndarray:
+        others = (moved(rng.integers(-1, 2, (2, 1, 1)) * cell) for _ in range(2))
+        result = image.astype(np.float32)
+        for other in others:
+            result += np.clip(3 * noise(1) + 0.3, 0, 1) * (other - result)
+        return result
+
+    def spots() -> np.ndarray:
+        return image + np.clip(noise(1) - rng.uniform(1.8, 2.6), 0, 0.5) * rng.normal(0, 250, 3)
+
+    ways = {
+        "jumbled": jumbled,
+        "wiggly": lambda: moved(noise(2).transpose(2, 0, 1) * cell * rng.uniform(0.25, 0.5)),
+        "ghost": lambda: (image + moved(rng.choice([-2, -1, 1, 2], (2, 1, 1)) * cell)) / 2,
+        "blotches": lambda: image + noise(rng.choice([1, 3])) * rng.uniform(15, 30),
+        "spots": spots,
+    }
+    for name in rng.choice(list(ways), 2, replace=False):
+        part = soft_mask(rng, image) if rng.random() < 0.3 else 1
+        spoiled = to_bytes(image + part * (ways[name]() - image))
+        if np.greater(change(image, spoiled), plain).any():
+            yield Example("damaged", f"pixels-detail.{name}", golden, spoiled)
+
+
+def made_fault(path: Path, twin: Path | None, rng: Rng) -> Iterator[Example]:
+    stem, kind = path.stem.rsplit("--", 1)
+    golden, image = load(path.with_name(f"{stem}--golden.png")), load(path)
+    other = warped(rng, golden)
+    if twin:
+        other = np.asarray(
+            ImageOps.fit(Image.fromarray(load(twin)), image.shape[:2], Image.LANCZOS)
+        )
+    if kind == "golden" or kind.startswith("harmless"):
+        kind = kind.replace("golden", "harmless.exact")
+        yield Example("sound", kind, None, image, "made")
+        yield Example("same", kind, other, image, "drifted")
+        if kind != "harmless.exact":
+            yield Example("same", kind, golden, image, "made")
+        for _ in range(3):
+            a = [golden, other, warped(rng, golden)][rng.integers(kind == "harmless.exact", 3)]
+            yield Example("same", kind, *rng.permutation(rescaled(rng, a, image)))
+        return
+    size = change(golden, image)
+    regular = kind.startswith(("lattice", "tiles")) and size[0] > 8
+    if not regular and np.less(size, PLAIN).all():
+        return
+    yield Example("damaged", kind, golden, image, "made")
+    a, b = rescaled(rng, golden, image)
+    yield Example("damaged", kind, a, saved(rng, b, 0.2))
+    if np.greater(size, PLAIN_UNDER_DRIFT).any() or regular:
+        yield Example("damaged", kind, other, image, "drifted")
+        yield Example(
+            "damaged", kind, *rescaled(rng, other if twin else warped(rng, golden), image)
+        )
+    part = to_bytes(golden + box_mask(rng, golden) * (image - golden.astype(np.float32)))
+    if change(golden, part)[1] > PLAIN[1] and not kind.startswith(("tiles", "layer.moved")):
+        yield Example("damaged", kind, *turned(rng, golden, part))
+    if kind.startswith("garbage"):
+        yield Example("garbage", kind, None, image, "made")
+        for _ in range(6):
+            yield Example("garbage", kind, None, saved(rng, *reframed(rng, image), 0.2))
+
+
+def textures(rng: Rng) -> Iterator[Example]:
+    """What other decoders may make of noise: any mix of grain sizes, in any hue."""
+    for _ in range(16):
+        size = (int(rng.choice(SIDES)),) * 2
+        cells = rng.choice([1, 2, 3, 4, 6, 8, 12, 16], rng.integers(1, 4))
+        grains = np.stack([sum(field(rng, size, int(c)) for c in cells) for _ in range(4)], -1)
+        mixed = grains[..., :1] + rng.choice([0, 0.2, 0.5, 2]) * grains[..., 1:]
+        image = to_bytes(
+            rng.uniform(70, 170) + rng.normal(0, 15, 3) + mixed / mixed.std() * rng.uniform(12, 70)
+        )
+        yield Example("garbage", "pixels-noise.texture", None, image)
+
+
+@cache
+def _painter() -> Callable[..., Pixels]:
+    import tempfile
+
+    from farm.demo import published
+    from farm.demo.model import Model
+
+    with tempfile.TemporaryDirectory() as name:
+        published.write_model(folder := Path(name))
+        files = {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*.*")}
+
+    def paint(prompt: str, seed: int, steps: int, tier: int) -> Pixels:
+        tiers = list(published.TIERS.values())
+        model = Model(files.__getitem__, tiers[tier % len(tiers)], "mt6991")
+        *_, latent = model.denoise(model.encode(prompt), prompt, seed, steps)
+        return np.asarray(Image.open(io.BytesIO(model.decode(latent))).convert("RGB"))
+
+    return paint
+
+
+def demo(rng: Rng) -> Iterator[Example]:
+    for _ in range(4):
+        words = ("red blue green yellow", "house boat car tree", "day sunset night")
+        prompt = "a {} {} at {}".format(*(rng.choice(part.split()) for part in words))
+        seed, tier, paint = int(rng.integers(100, 10**6)), int(rng.integers(12)), _painter()
+        a, b = paint(prompt, seed, 12, tier), paint(prompt, seed, int(rng.integers(6, 11)), tier)
+        yield Example("same", "demo.", *rng.permutation([a, b]))
+        yield Example("different", "demo.", a, paint(prompt, seed + 1, 8, tier))
+        yield from picture(rng, a, reframe=False)
+
+
+def change(a: Pixels, b: Pixels) -> tuple[float, float]:
+    gap = np.maximum(a, b) - np.minimum(a, b)
+    cells = np.asarray(Image.fromarray(gap).reduce(8))
+    return float(np.square(gap, dtype=np.float32).mean() ** 0.5), float(cells.mean(2).max())
+
+
+def turned(rng: Rng, *images: Pixels) -> list[Pixels]:
+    """The same flips for all, and sometimes other hues."""
+    down, across, swap = rng.choice([1, -1], 3)
+    order = rng.permutation(3) if rng.random() < 0.4 else np.arange(3)
+    views = (image[::down, ::across][..., order] for image in images)
+    return [np.ascontiguousarray(view.swapaxes(0, 1) if swap < 0 else view) for view in views]
+
+
+def rescaled(rng: Rng, *images: Pixels) -> list[Pixels]:
+    """As from a decoder with smaller or larger cells."""
+    side = len(images[0])
+    side = int(side * rng.choice([0.5, 1, 1, 1, 1.5, 2] if side < 512 else [0.5, 0.75, 1]))
+    larger = (Image.fromarray(image).resize((side, side), Image.LANCZOS) for image in images)
+    return turned(rng, *map(np.asarray, larger))
+
+
+def reframed(rng: Rng, *images: Pixels) -> list[Pixels]:
+    """The same crop, size and tone curve for all."""
+    side = 768 if rng.random() < 0.03 else int(rng.choice(SIDES))
+    size = (side, side if rng.random() < 0.7 else side * 3 // 4)
+    share = np.minimum(rng.uniform(0.7, 1.15, 2), 1)
+    corner = rng.random(2) * (1 - share)
+    gain = rng.choice([1, 1, 1, rng.uniform(0.5, 1)])
+    curve = (np.arange(256) / 255) ** np.exp(rng.normal(0, 0.2)) * gain + rng.random() * (1 - gain)
+    results = []
+    for image in map(Image.fromarray, images):
+        box = (*(corner * image.size), *np.minimum((corner + share) * image.size, image.size))
+        results.append(to_bytes(255 * curve)[np.asarray(image.resize(size, Image.LANCZOS, box))])
+    return turned(rng, *results)
+
+
+def saved(rng: Rng, pixels: Pixels, chance: float) -> Pixels:
+    if rng.random() >= chance:
+        return pixels
+    data = RESAVES[rng.choice(list(RESAVES))](pixels)
+    return np.asarray(Image.open(io.BytesIO(data)).convert("RGB"))
+
+
+def warped(rng: Rng, pixels: Pixels) -> Pixels:
+    """Made-up drift: details move by up to 1% of the side, and the tones a little."""
+    image, count = Image.fromarray(pixels), int(rng.choice([4, 6, 10]))
+    xs, ys = (np.linspace(0, side, count + 1).astype(int) for side in image.size)
+    moves = rng.normal(0, min(image.size) * rng.uniform(0.001, 0.009), (count + 1, count + 1, 2))
+    points = (np.stack(np.meshgrid(xs, ys), -1) + moves).clip(0, image.size)
+    mesh = [
+        (
+            (xs[x], ys[y], xs[x + 1], ys[y + 1]),
+            points[[y, y + 1, y + 1, y], [x, x, x + 1, x + 1]].ravel(),
+        )
+        for y, x in np.ndindex(count, count)
+    ]
+    image = image.transform(image.size, Image.MESH, mesh, Image.BICUBIC)
+    if rng.random() < 0.5:  # Interpolation softens, and drift does not.
+        image = image.filter(ImageFilter.UnsharpMask(0.7, 30, 0))
+    moved = np.asarray(image, np.float32)
+    return to_bytes(
+        (moved - moved.mean()) * rng.uniform(0.95, 1.05) + moved.mean() + rng.normal(0, 2)
+    )
+
+
+def soft_mask(rng: Rng, pixels: Pixels) -> np.ndarray:
+    size = pixels.shape[1::-1]
+    return np.clip(field(rng, size, max(size) // 3) * 6 + rng.uniform(-4, 2), 0, 1)[..., None]
+
+
+def box_mask(rng: Rng, pixels: Pixels) -> np.ndarray:
+    cells = len(pixels) // 8
+    mask, size = np.zeros((cells, cells), np.float32), rng.integers(cells // 6, cells // 2 + 1, 2)
+    top, left = rng.integers(0, cells - size + 1)
+    mask[top : top + size[0], left : left + size[1]] = 1
+    return np.asarray(Image.fromarray(mask).resize(pixels.shape[:2], Image.BILINEAR))[..., None]
