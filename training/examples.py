@@ -17,7 +17,7 @@ import skimage.data
 from PIL import Image, ImageFilter, ImageOps
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.pictures import RESAVES, STYLES, field, to_bytes
+from support.pictures import RESAVES, STYLES, drifted, field, to_bytes
 from support.pictures_damaged import DAMAGE
 
 Pixels = np.ndarray
@@ -39,7 +39,9 @@ GIVEN_FAMILIES = {
     **dict.fromkeys(("fp16", "bf16", "w8a16", "w8a8"), "harmless"),
     **dict.fromkeys(("int16-as-fp16", "int16-as-fp16-no-nan", "fp16-as-int16"), "number"),
     **dict.fromkeys(("channels-rolled", "nhwc-as-nchw", "never-denoised"), "garbage"),
-    "latent-stride": "stride", "patches-transposed": "patch", "tiles-no-overlap": "tiles",
+    "latent-stride": "stride",
+    "patches-transposed": "patch",
+    "tiles-no-overlap": "tiles",
     **dict.fromkeys(("left-noise-0.3", "left-noise-0.5"), "noise"),
 }
 GPU_AND_NPU = ("dragon-a", "dragon-b", "dragon-c", "dog-b", "dog-c", "dog-d")
@@ -92,6 +94,9 @@ def jobs(data: Path, faults: Path) -> Iterator[Job]:
         yield f"photo {name}", "photos", partial(photo, name)
     for style in STYLES:
         yield f"style {style}", "generated", partial(generated, style)
+        yield f"drawn {style}", "generated", partial(drawn, style)
+    for path in alone[::2]:
+        yield f"subtle {path.stem}", source(path), partial(subtle_picture, path)
     for number in range(12):
         yield f"demo {number}", "generated", demo
         yield f"texture {number}", "generated", textures
@@ -167,6 +172,69 @@ def generated(style: str, rng: Rng) -> Iterator[Example]:
         yield from picture(rng, a, reframe=False)
         if style != "minimal":
             yield Example("different", "unrelated.", a, b)
+
+
+def drawn(style: str, rng: Rng) -> Iterator[Example]:
+    """Flat drawings show every trace of saving and of damage, and the real pictures have few."""
+    for _ in range(24 if style in ("photo", "cartoon", "minimal") else 8):
+        size = [(96, 128), (256, 256), (256, 256), (203, 309), (384, 384)][rng.integers(5)]
+        a = STYLES[style](int(rng.integers(1000, 10**6)), size)
+        b = drifted(a, rng)
+        for image in (b, saved(rng, b, 1), saved(rng, b, 1)):
+            yield Example("same", "warped.", a, image)
+        yield Example("same", "warped.", b, a)
+        yield Example("sound", "reframed.", None, saved(rng, b, 1))
+        if style != "minimal":
+            yield from pixel_damage(rng, a, b, 1)
+            yield from subtle(rng, a, b, 3)
+    for _ in range(3):
+        cells = [(2, 4, 8), (2, 4, 8, 16, 32), (3, 6, 12, 48)][rng.integers(3)]
+        ground = sum(field(rng, (256, 256), cell) for cell in cells)[..., None] * rng.uniform(8, 16)
+        yield Example("sound", "reframed.", None, to_bytes(ground + (190, 160, 110)))
+        stars = (rng.random((256, 256, 1)) < rng.uniform(0.003, 0.02)) * rng.uniform(150, 255, 3)
+        yield Example("sound", "reframed.", None, to_bytes(stars))
+        sky = np.linspace(*rng.uniform(40, 220, (2, 1, 3)), 256).repeat(256, 1)
+        yield Example("sound", "reframed.", None, *turned(rng, to_bytes(sky)))
+
+
+def subtle_picture(path: Path, rng: Rng) -> Iterator[Example]:
+    (golden,) = reframed(rng, load(path))
+    yield from subtle(rng, golden, warped(rng, golden), 2)
+
+
+def subtle(rng: Rng, golden: Pixels, image: Pixels, count: int) -> Iterator[Example]:
+    """Damage after the decoder that changes the pixels less than drift does."""
+    (height, width, _), times = image.shape, rng.choice([2, 2, 3, 4])
+    side = min(height, width) // rng.integers(3, 6)
+    top, left = rng.integers(0, (height - side, width - side))
+    tile, channel = np.s_[top : top + side, left : left + side], rng.integers(3)
+
+    def with_part(part: tuple, values: np.ndarray) -> Pixels:
+        result = image.copy()
+        result[part] = to_bytes(values)
+        return result
+
+    def blurred() -> np.ndarray:
+        return np.asarray(Image.fromarray(image).filter(ImageFilter.GaussianBlur(4)))[tile]
+
+    moved = np.roll(
+        image[..., channel], rng.permutation([rng.integers(3, 8), rng.integers(5)]), (0, 1)
+    )
+    blocks = image[::times, ::times].repeat(times, 0).repeat(times, 1)[:height, :width]
+    grain = rng.uniform(0, 255) + rng.normal(0, rng.uniform(0, 3), (side, side, 1))
+    ways = {
+        "channels.moved": lambda: with_part(np.s_[..., channel], moved),
+        "blur.blocks": lambda: blocks,
+        "blur.part": lambda: with_part(tile, blurred()),
+        "region.grainy": lambda: with_part(tile, grain),
+        "noise.specks": lambda: DAMAGE["specks"][1](image, rng),
+        "range.posterised": lambda: DAMAGE["posterised"][1](image, rng),
+        "grid.waves": lambda: DAMAGE["waves"][1](image, rng),
+    }
+    for name in rng.choice(list(ways), count, replace=False):
+        spoiled = ways[name]()
+        if change(image, spoiled)[0] > 2.5:
+            yield Example("damaged", f"pixels-{name}", golden, spoiled)
 
 
 def picture(rng: Rng, pixels: Pixels, reframe: bool = True) -> Iterator[Example]:

@@ -10,6 +10,7 @@ import numpy as np
 from examples import Example, jobs
 
 from farm.judge.damage import arrangement, dead, features, flat, measures
+from farm.judge.damage.register import out_of_register
 from farm.judge.damage.texture import Texture
 from farm.judge.thresholds import Thresholds
 
@@ -65,6 +66,6 @@ def _measured(job: str, source: str, examples: Iterable[Example]) -> Iterator[Ro
             figures = measures.measure(golden, image) | {"likeness": likeness}
             inputs, paletted = features.of_pair(golden, image), golden.paletted or image.paletted
             found = arrangement.rearranged(golden, image, likeness)
-            found = found or dead.dead_region(golden, image)
+            found = found or dead.dead_region(golden, image) or out_of_register(golden, image)
         about = job, source, one.label, one.kind, one.form, min(one.image.shape[:2])
         yield Row(*about, inputs, figures, paletted, certain=is_flat or bool(found))

@@ -12,7 +12,7 @@ from farm.judge.damage.network import Network, scaled
 CLASSES = {"pair": ("same", "different", "damaged"), "alone": ("sound", "garbage")}
 SHARES = {"same": 1, "different": 0.25, "damaged": 0.7, "sound": 1, "garbage": 0.2}
 """Each class's weight in the loss."""
-HIDDEN, BATCH, STEPS, LEARNING_RATE, DECAY = 48, 128, 800, 6e-3, 0.1
+HIDDEN, BATCH, STEPS, LEARNING_RATE, DECAY = 48, 128, 1200, 6e-3, 0.1
 DROPPED, JITTER = 0.3, 0.4
 """Inputs are dropped and shaken, so that the network leans on many signs and not on one."""
 SIGNED, WORST = np.r_[0:48, 200:215], np.r_[48:144]
@@ -24,6 +24,7 @@ STRONGER = 2
 def weight_of(row: Row) -> float:
     """Real pictures and real faults count for more than made-up ones."""
     made_up = row.kind.startswith(("pixels", "unrelated"))
+    made_up &= not row.job.startswith(("drawn", "subtle"))
     weight = 2 if row.kind.startswith("real") else 0.4 if made_up else 1
     return weight * (4 if row.form == "given" else 1)
 

@@ -93,7 +93,7 @@ def main() -> None:
     for name, labels in CLASSES.items():
         rows = [row for row in everything if row.label in labels]
         if args.held_out:
-            report(list(held_out(name, rows, members=2)))
+            report(list(held_out(name, rows, members=1)))
             continue
         network = fit(name, rows, MEMBERS)
         halves = {part: values.astype(np.float16) for part, values in asdict(network).items()}

@@ -12,6 +12,7 @@ import numpy as np
 from farm.judge.damage import arrangement, dead, features, flat, naming, network
 from farm.judge.damage.decision import decide
 from farm.judge.damage.measures import measure
+from farm.judge.damage.register import out_of_register
 from farm.judge.damage.survey import Damage
 from farm.judge.damage.texture import Texture
 from farm.judge.images import Pixels
@@ -78,11 +79,14 @@ def _alone(image: Texture, limits: Thresholds) -> Verdict:
     figures = {"flat": flat.variation(image)}
     if figures["flat"] <= limits.flat and flat.is_faint(image):
         return _broken(flat.flat(image), figures)
-    if damage := arrangement.with_alpha(image) or _dead(
-        dead.black_hole(image), image, limits, figures
+    stuck = None if image.paletted else flat.flat_channel(image)  # Pure inks can leave one unused.
+    if (
+        damage := stuck
+        or arrangement.with_alpha(image)
+        or _dead(dead.black_hole(image), image, limits, figures)
     ):
         return _broken(damage, figures)
-    figures["damage"] = float(network.damage_score(network.load("alone")(features.of_image(image))))
+    figures["damage"] = network.garbage_score(image)
     if figures["damage"] > limits.damage:
         return _broken(naming.name_alone(image, limits), figures)
     return Verdict("no-golden", None, "no known damage, and no golden to compare it with", figures)
@@ -99,6 +103,7 @@ def _compare(
         arrangement.rearranged(golden, image, likeness)
         or arrangement.with_alpha(image)
         or _dead(dead.dead_region(golden, image), image, limits, figures)
+        or (out_of_register(golden, image) if likeness >= limits.likeness else None)
     ):
         return _broken(damage, figures)
 
@@ -120,7 +125,7 @@ def _dead(
     if hole is None:
         return None
     figures["region"] = hole.share_of(image)
-    return hole.damage() if figures["region"] > limits.region else None
+    return hole.damage(image) if figures["region"] > limits.region else None
 
 
 def _under_a_score(verdict: Verdict, limits: Thresholds) -> Verdict | None:

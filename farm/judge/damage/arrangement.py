@@ -7,8 +7,18 @@ from itertools import permutations
 
 import numpy as np
 
-from farm.judge.damage.likeness import Sketch
-from farm.judge.damage.survey import THUMB, Array, Damage, Survey, centred, chroma, resample, rms
+from farm.judge.damage.likeness import Sketch, agreement
+from farm.judge.damage.survey import (
+    THUMB,
+    Array,
+    Damage,
+    Survey,
+    centred,
+    chroma,
+    resample,
+    rms,
+    spaced,
+)
 from farm.judge.damage.texture import Texture
 
 Trial = tuple[Array, Damage]
@@ -28,6 +38,10 @@ _MOVED = 3
 """In cells of the thumbnail. A picture that has moved less may have drifted."""
 _SLIPS = (1 / 2, 1, 2, 3, 4, 8)
 """The wrong strides that are tried, in pixels or latent values a row, either way."""
+_EDGE = 16
+"""In levels. Stronger edges count no more when two rows are fitted together."""
+_ROW_GAIN = 0.2
+"""Shifting a row must raise its correlation with the last row by this."""
 _PLANAR = Damage("layout", "planar (CHW) data was read as packed (HWC) pixels")
 _PACKED = Damage("layout", "packed (HWC) pixels were read as planar (CHW) data")
 _SLIPPED = Damage("layout", "each row slips against the last: typical of a wrong row stride")
@@ -43,9 +57,15 @@ def rearranged(golden: Texture, image: Survey, likeness: float) -> Damage | None
     if likeness < _RESTORED:
         trials += _misread(image)
     # Only the trial that fits best at a glance is worth a sketch.
-    thumb, damage = max(trials, key=lambda trial: float(np.vdot(trial[0], sketch.shapes)))
+    thumb, damage = max(trials, key=lambda trial: agreement(centred(trial[0]), sketch.shapes))
     needed = max(_STRAIGHTENED if damage is _SLIPPED else _RESTORED, 1 - (1 - likeness) / _GAIN)
-    return damage if sketch.likeness(Sketch(thumb)) > needed else None
+    if sketch.likeness(Sketch(thumb)) > needed:
+        return damage
+    # A slanted subject slips in the golden too.
+    if likeness < _RESTORED and (slip := _row_slip(image)) and not _row_slip(golden):
+        size = f"{abs(slip)} bytes" if slip % 3 else f"{abs(slip) // 3} px"
+        return Damage("layout", _SLIPPED.message.replace("slips", f"slips {size}"))
+    return None
 
 
 def with_alpha(image: Survey) -> Damage | None:
@@ -102,6 +122,17 @@ def _misread(image: Survey) -> Iterator[Trial]:
     for slip in (*_SLIPS, *np.negative(_SLIPS)):
         moved = np.rint(np.arange(THUMB) * (slip * height / width)).astype(np.intp)
         yield image.thumb.reshape(3, -1).take(places + moved[:, None], 1, mode="clip"), _SLIPPED
+
+
+def _row_slip(image: Survey) -> int:
+    """The shift, in bytes, at which each row's edges clearly fit those of the row above."""
+    starts, size = spaced(image.height)[::2], 3 * image.width
+    rows = image.pixels[np.stack([starts, starts + 1])].astype(np.float32).reshape(2, -1, size)
+    edges = np.clip(rows - np.roll(rows, 3, axis=2), -_EDGE, _EDGE)
+    upper, lower = np.fft.rfft(edges)
+    fit = np.fft.irfft((lower * upper.conj()).sum(0), size) / max(np.square(edges[0]).sum(), 1)
+    best = int(fit.argmax())
+    return (best + size // 2) % size - size // 2 if fit[best] > max(fit[0], 0) + _ROW_GAIN else 0
 
 
 def _thumb(planes: Array) -> Array:

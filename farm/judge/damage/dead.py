@@ -9,14 +9,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from farm.judge.damage.survey import Array, Damage, Survey, hex_colour
+from farm.judge.damage.survey import Array, Damage, Survey, hex_colour, spaced
 
-_FILLS = (0, 128, 255)
-"""The greys that NaN and unwritten memory become. The network finds dead parts of other colours."""
+_FILLS = (0, 3 * 128, 3 * 255)
+"""The greys that NaN and unwritten memory become. A fill is red, green and blue added."""
 _NEAR = 1
 """In levels, how far a pixel of the fill may be from it."""
 _SIDE = 5
 """In pixels, the smallest square that counts: one NaN after two convolutions."""
+_CODEC_BLOCK = 16
+"""In pixels. JPEG and WebP can leave a block of this size in any one colour."""
 _WALL = 8
 """In levels, the least step from the fill to the very next pixel. Shadows fade more slowly."""
 _WALLED = (0.6, 0.9)
@@ -38,11 +40,11 @@ class Rectangle:
     def share_of(self, image: Survey) -> float:
         return image.sums[self.rows, self.columns].size / image.sums.size
 
-    def damage(self) -> Damage:
+    def damage(self, image: Survey) -> Damage:
         size = f"{self.columns.stop - self.columns.start}x{self.rows.stop - self.rows.start}"
         return Damage(
             "region",
-            f"a dead region of {hex_colour(np.full(3, self.fill))}, about {size} px at "
+            f"a dead region of {hex_colour(image.pixels[self.rows.start, self.columns.start])}, about {size} px at "
             f"{self.columns.start, self.rows.start}: typical of NaN, or of a tile never written",
         )
 
@@ -50,7 +52,11 @@ class Rectangle:
 def dead_region(golden: Survey, image: Survey) -> Rectangle | None:
     """The largest one that the golden lacks. Drift can move those of a drawing that has some."""
     found = []
-    for fill in _FILLS:
+    old, new_counts = (
+        np.bincount(one.sample.sum(0, dtype=np.intp), minlength=766) for one in (golden, image)
+    )
+    # A dead tile of any other colour makes that colour much more common.
+    for fill in {*_FILLS, int((new_counts - old).argmax())}:
         new = [
             one
             for one in _rectangles(image, fill)
@@ -58,6 +64,8 @@ def dead_region(golden: Survey, image: Survey) -> Rectangle | None:
         ]
         if new and not _rectangles(golden, fill):
             found += new
+    if (line := _line(image)) and not _line(golden):
+        found.append(line)
     return max(found, key=lambda one: one.share_of(image), default=None)
 
 
@@ -75,8 +83,21 @@ def black_hole(image: Survey) -> Rectangle | None:
     return hole if still.sum() < (1 - _DRAWN) * (~black).sum() else None
 
 
+def _line(image: Survey) -> Rectangle | None:
+    """One whole row or column of one colour, which most of the pixels beside it are far from."""
+    for turned, sums in enumerate((image.sums, image.sums.T)):
+        lines = sums.T[spaced(sums.shape[1])]
+        still = np.flatnonzero(lines.max(0)[1:-1] == lines.min(0)[1:-1]) + 1
+        steps = (np.abs(lines[:, still + way] - lines[:, still]) for way in (-1, 1))
+        walled = (np.minimum(*steps) >= 3 * _WALL).mean(0) > _WALLED[0]
+        for place in still[walled].tolist():
+            ways = slice(place, place + 1), slice(0, sums.shape[1])
+            return Rectangle(int(lines[0, place]), ways[turned], ways[1 - turned])
+    return None
+
+
 def _filled(sums: Array, fill: int) -> Array:
-    result: Array = np.abs(sums - 3 * fill) <= 3 * _NEAR
+    result: Array = np.abs(sums - fill) <= 3 * _NEAR
     return result
 
 
@@ -91,7 +112,7 @@ def _rectangles(image: Survey, fill: int) -> list[Rectangle]:
     squares = _runs(_runs(filled, 0), 1)
     if not squares.any():
         return []
-    wall = np.pad(np.abs(image.sums - 3 * fill) >= 3 * _WALL, 1, constant_values=True)
+    wall = np.pad(np.abs(image.sums - fill) >= 3 * _WALL, 1, constant_values=True)
     level, upright = _runs(wall[:, 1:-1], 1), _runs(wall[1:-1], 0)
     gap = _SIDE + 1
     corners = squares & (level[:-gap] | level[gap:]) & (upright[:, :-gap] | upright[:, gap:])
@@ -101,7 +122,8 @@ def _rectangles(image: Survey, fill: int) -> list[Rectangle]:
         y, x = divmod(int(place), corners.shape[1])
         rows = _extent(filled[:, x : x + _SIDE].all(1), y)
         one = Rectangle(fill, rows, _extent(filled[rows].all(0), x))
-        if _is_cut_out(one, wall):
+        large = fill in _FILLS or min(image.sums[one.rows, one.columns].shape) > _CODEC_BLOCK
+        if large and _is_cut_out(one, wall):
             found.append(one)
     return found
 

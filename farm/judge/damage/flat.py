@@ -10,10 +10,17 @@ _RIM = THUMB // 8
 """A decoder's padding spoils up to this many cells of the thumbnail at each edge."""
 _CELLS = 12
 """Variation is read between this many cells a side, so that a fine pattern averages out."""
+_SHADED = 2.5
+"""A slight gradient or vignette, with next to nothing else, may vary this many times the limit."""
+_PLACES = np.indices((_CELLS, _CELLS)).reshape(2, -1).T
+_SHADING = np.linalg.qr(np.c_[np.ones(_CELLS**2), _PLACES, _PLACES**2])[0]
+"""A level, two slopes and two curves, as unit vectors."""
 _SUBJECT = 6
 """One cell this many times the limit away from the rest is a small subject."""
 _FAINT = 16
 """In levels. Pixels that vary by more are noise or a texture, however even the cells are."""
+_STUCK = 0.5
+"""In levels, the most that a stuck channel varies."""
 _BLACK = 4
 """In levels. A flat image darker than this is what NaN becomes."""
 
@@ -21,7 +28,10 @@ _BLACK = 4
 def variation(image: Survey) -> float:
     """In levels, how much the parts of the picture differ."""
     inside, thumb = slice(_RIM, -_RIM), image.thumb
-    spread = max(map(rms, centred(resample(thumb[:, inside, inside], _CELLS, _CELLS))))
+    cells = centred(resample(thumb[:, inside, inside], _CELLS, _CELLS)).reshape(3, -1)
+    spread = max(map(rms, cells))
+    unshaded = rms(cells - cells @ _SHADING @ _SHADING.T)
+    spread = min(spread, max(spread / _SHADED, unshaded * _SUBJECT))
     # A rim is the same all along its edge, and a subject near the edge is not.
     strips = thumb[:, :, inside], thumb[:, inside].swapaxes(1, 2)
     peak = max(np.abs(strip - strip.mean(2, keepdims=True)).max() for strip in strips)
@@ -42,10 +52,10 @@ def flat(image: Survey) -> Damage:
 
 
 def flat_channel(image: Survey) -> Damage | None:
-    """A name for damage that is already certain: a drawing in pure inks can look the same."""
+    """One channel is stuck at one value, while the picture goes on in the others."""
     spread = image.thumb.std((1, 2))
     stuck = int(spread.argmin())
-    if spread[stuck] * _FAINT > np.median(spread) or spread[stuck] > 1:
+    if spread[stuck] > _STUCK or np.median(spread) < _FAINT / 2:
         return None
     name, level = ("red", "green", "blue")[stuck], round(float(image.thumb[stuck].mean()))
     message = f"the {name} channel is flat at {level}: typical of a plane never written"

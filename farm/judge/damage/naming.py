@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from farm.judge.damage import flat
-from farm.judge.damage.survey import Damage, chroma, rms
-from farm.judge.damage.texture import Texture
+import numpy as np
+
+from farm.judge.damage import flat, network
+from farm.judge.damage.survey import Damage, chroma, resample, rms
+from farm.judge.damage.texture import BLOCKS, Texture, shared_power
 from farm.judge.thresholds import Thresholds
 
 _NEARLY = 3
@@ -13,19 +15,16 @@ noise is still the better name, since a grid is grain too."""
 _GARBAGE = Damage(
     "noise", "noise and no picture: typical of latents never denoised, or read in the wrong order"
 )
-_DETAIL = Damage(
-    "detail",
-    "the picture is damaged, not redrawn as drift would do: "
-    "typical of wrong latents or wrong arithmetic in the decoder",
-)
+_SAME_POWER = 0.7
+"""A shorter period that keeps this share of a pattern's power is its real period."""
 
 
 def name_alone(image: Texture, limits: Thresholds) -> Damage:
     if flat.variation(image) <= _NEARLY * limits.flat and flat.is_faint(image):
         return flat.flat(image)
     if image.pattern**0.5 > limits.grid:
-        return _grid(image.pattern**0.5)
-    return flat.flat_channel(image) or _GARBAGE
+        return _grid(image, image.pattern**0.5)
+    return _GARBAGE
 
 
 def name_change(
@@ -43,7 +42,7 @@ def name_change(
         return stuck
     faint_grid = over == {"damage"} and figures["grid"] > limits.grid / 2
     if ("grid" in over or faint_grid) and figures["grid"] > figures["noise"] / _NEARLY:
-        return _grid(figures["grid"])
+        return _grid(image, figures["grid"])
     if "noise" in over:
         return Damage(
             "noise",
@@ -60,7 +59,8 @@ def name_change(
     if "brightness" in over and 2 * rms(chroma(shifts)) > abs(shifts.mean()):
         cast = f"a colour cast of {figures['brightness']:.0f} levels"
         return Damage("colour", f"{cast}: typical of a wrong scale for one channel")
-    if "brightness" in over or "contrast" in over:
+    greyed = rms(chroma(image.thumb)) < limits.colour**2 * rms(chroma(golden.thumb))
+    if over & {"brightness", "contrast"} and not greyed:
         return Damage(
             "range",
             f"tones have moved by {figures['brightness']:.0f} levels, and the contrasts' ratio is "
@@ -70,12 +70,36 @@ def name_change(
         way = "weaker" if rms(chroma(image.thumb)) < rms(chroma(golden.thumb)) else "stronger"
         message = f"the colours are much {way} than the golden's"
         return Damage("colour", f"{message}: typical of a wrong colour conversion")
-    return _DETAIL
+    if figures["likeness"] < limits.likeness and network.garbage_score(image) > limits.damage:
+        return _GARBAGE
+    change = resample(np.square(image.thumb - golden.thumb).sum(0), BLOCKS, BLOCKS)
+    down, across = divmod(int(change.argmax()), BLOCKS)
+    place = (
+        (2 * across + 1) * image.width // (2 * BLOCKS),
+        (2 * down + 1) * image.height // (2 * BLOCKS),
+    )
+    return Damage(
+        "detail",
+        f"the picture is damaged, not redrawn as drift would do, and changed most near {place}: "
+        "typical of wrong latents, a wrong tile or wrong arithmetic in the decoder",
+    )
 
 
-def _grid(level: float) -> Damage:
+def _grid(image: Texture, level: float) -> Damage:
+    every = ""
+    if image.pattern >= _SAME_POWER * level**2:  # Else its period does not divide the tile.
+        tiles = image.tiles
+        while (half := tiles.shape[1] // 2) > 1:
+            halved = tiles.reshape(-1, 2, half, 2, half).mean((1, 3))
+            if (
+                shared_power(np.tile(halved, (1, *[len(image.tiles[0]) // half] * 2)))
+                < _SAME_POWER * image.pattern
+            ):
+                break
+            tiles = halved
+        every = f" every {tiles.shape[1]} px"
     return Damage(
         "grid",
-        f"a repeating pattern of {level:.0f} levels lies over the picture: "
+        f"a pattern of {level:.0f} levels repeats{every} over the picture: "
         "typical of latents that were not de-normalised, or of a wrong position table",
     )

@@ -8,7 +8,9 @@ from importlib.resources import files
 
 import numpy as np
 
+from farm.judge.damage import features
 from farm.judge.damage.survey import Array
+from farm.judge.damage.texture import Texture
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ def damage_score(odds: Array) -> Array:
     """From 0 to 1: the last class, which is damage, against the likeliest of the others."""
     result: Array = (1 + np.tanh((odds[..., -1] - odds[..., :-1].max(-1)) / 2)) / 2
     return result
+
+
+def garbage_score(image: Texture) -> float:
+    return float(damage_score(load("alone")(features.of_image(image))))
 
 
 @cache
