@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 import zipfile
 from pathlib import Path
@@ -263,3 +264,17 @@ def test_shared_tables_and_variants_pass_a_run_and_a_forgotten_table_fails_it(tm
     assert [cell["outcome"] for cell in run.summary["cells"]].count("passed") == len(CHECKS) + 3
     failed = project.run("--chip=9400", "-k", "every_asset", env={"FORGETS": "steps_7"}).expect(1)
     assert failed.causes() == {"9400": {"missing-step-table"}}
+
+
+@pytest.mark.parametrize("page", ["assets.md", "compiled-graphs.md"])
+def test_the_manuals_examples_load(tmp_path, page):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text("utf-8")
+    examples = re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)
+    assert examples
+    for example in examples:
+        needed = "model:\n  tiers: [64]\n  steps: 6\n  prompts: [a]\n"
+        chips = "" if "chips:" in example else "chips: [9400]\n"
+        app = 'app: {apk: a.apk, driver: "a:B"}\n'
+        (tmp_path / "m.yaml").write_text(app + chips + example.replace("model:\n", needed, 1))
+        model = load_matrix(tmp_path / "m.yaml").model
+        assert model.tables or model.archives or model.compiled
