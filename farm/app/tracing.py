@@ -27,8 +27,8 @@ from farm.trace.shrink import shrink
 
 _PULLS = 4
 _OTHER_MODEL = ", from another model version"
-_traced: WeakKeyDictionary[Install, dict[bytes, TraceRecord]] = WeakKeyDictionary()
-"""By the hash of the image. Several tests can fail on one shared picture."""
+_traced: WeakKeyDictionary[Install, dict[object, TraceRecord]] = WeakKeyDictionary()
+"""By `_key`. Several tests can fail on one shared picture."""
 
 
 def require(install: Install) -> None:
@@ -97,7 +97,7 @@ def check(install: Install, picture: Picture) -> Finding | None:
 def explain(install: Install, picture: Picture) -> str:
     """For an image that failed: where it first went wrong, or "". This never raises."""
     try:
-        known = _traced.get(install, {}).get(hashlib.sha256(picture.data).digest())
+        known = _traced.get(install, {}).get(_key(picture))
         if known:
             install.recorder.add(known)
         traced = known or _trace(install, picture)
@@ -120,6 +120,11 @@ def _new_model_explains(traced: TraceRecord) -> bool:
     return plain_error and traced.reference.endswith(_OTHER_MODEL)
 
 
+def _key(picture: Picture) -> object:
+    """Different requests can give the same flat image."""
+    return picture.request.key, picture.request.variant, hashlib.sha256(picture.data).digest()
+
+
 def _trace(install: Install, picture: Picture) -> TraceRecord:
     request, recorder = picture.request, install.recorder
     with tempfile.TemporaryDirectory(prefix="farm-trace-") as scratch:
@@ -129,7 +134,7 @@ def _trace(install: Install, picture: Picture) -> TraceRecord:
     if image != picture.data and not picture.matches(replace(picture, data=image)):
         recorder.note("the traced run made another picture than the run before it")
     recorder.add(traced)
-    _traced.setdefault(install, {})[hashlib.sha256(picture.data).digest()] = traced
+    _traced.setdefault(install, {})[_key(picture)] = traced
     return traced
 
 

@@ -82,6 +82,7 @@ def test_a_flat_image_names_its_first_wrong_tensor(tmp_path):
     assert len(run.cells) > 1
     for cell in run.cells:
         assert cell["causes"] == ["flat-image"] and named in cell["message"]
+        assert cell["traces"][0]["prompt"] == cell["images"][0]["prompt"]
 
 
 @pytest.mark.parametrize("driver", ["instrument", "http"])
