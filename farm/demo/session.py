@@ -122,7 +122,7 @@ class Session:
         inputs = {each["name"]: files[each["file"]] for each in request.get("inputs", [])}
         more = request.get("options"), inputs, trace_folder
         png = self._engine.generate(_tier(request), prompt, seed, steps, self._task, *more)
-        return {"file": self._save(png)}
+        return {"file": self._save(png, ".png")}
 
     def _trace(self, request: Message) -> Message:
         folder = self._new_path()
@@ -136,8 +136,8 @@ class Session:
         window = request["graph"], request["first"], request["last"]
         return {"code": self._engine.compile_ops(*window, self._task)}
 
-    def _save(self, data: bytes) -> str:
-        self._process.files.write(path := self._new_path(), data)
+    def _save(self, data: bytes, suffix: str = "") -> str:
+        self._process.files.write(path := self._new_path() + suffix, data)
         return path
 
     def _new_path(self) -> str:

@@ -47,7 +47,7 @@ def test_k_starts_one_phone_and_one_worker_and_writes_every_report(project):
 def test_collecting_needs_no_phone_and_no_apk(project):
     project.edit(virtual=None, adb_servers=["127.0.0.1:1"], app={"apk": "absent.apk"})
     ids = listed(project.run("--collect-only", "-q").expect(0))
-    assert len(ids) == 6 + 6 * 12
+    assert len(ids) == 8 + 6 * 12
     assert not (project.folder / "farm-results").exists()
 
 
