@@ -9,7 +9,7 @@ from typing import Any
 
 from farm import clock
 from farm.android import files, health, network
-from farm.app import fresh, interruptions, timings, tracing
+from farm.app import fresh, interruptions, timings
 from farm.app.boundary import methods_of
 from farm.app.download import Meter
 from farm.app.drivers.replies import HttpResponse
@@ -122,7 +122,6 @@ class App:
 
     def timed_runs(self, request: ImageRequest) -> list[Picture]:
         """The profile's number of warm images in a row, from a cool start."""
-        tracing.switch_off(self._install)
         self._stop_video()
         if self._session.loaded_tier != request.tier.name:
             self.generate(request)

@@ -41,7 +41,7 @@ def require(install: Install) -> None:
 
 
 def switch_off(install: Install) -> None:
-    """Call before a timed run: a run that was killed may have left tracing on."""
+    """A run that was killed may have left tracing on, which would slow every image."""
     if folder := install.config.matrix.trace.folder:
         install.phone.run(["rm", "-f", f"{folder}.on"], check=False)
 

@@ -13,6 +13,7 @@ from farm.android.logcat import LogCapture
 from farm.android.phone import Phone
 from farm.android.prompts import InstallRefused
 from farm.android.video import Recording
+from farm.app import tracing
 from farm.app.app import App
 from farm.app.boundary import code_of, methods_of
 from farm.app.config import WorkerConfig
@@ -78,6 +79,7 @@ class LeasedPhone:
                 screen.keep_awake(self._phone)
             for gap in log_gaps.show_all(self._phone):
                 self.install.recorder.note(f"some evidence is missing: {gap}")
+            tracing.switch_off(self.install)
             self._evidence.begin()
             self._log_mark = self._log.position
             self._start_video()

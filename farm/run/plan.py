@@ -39,7 +39,7 @@ def describe_plan(selection: Selection, cells: Sequence[Cell]) -> str:
         guess = estimate(own, phones, costs, states)
         each = subject.lock.download_bytes(matrix.chips[chip].platform) if subject.lock else 0
         size, seconds = (
-            guess.downloads[chip] * each / 1e9,
+            guess.downloads[chip] * each / 1024**3,
             guess.seconds + costs.install * bool(states),
         )
         longest, busy, gigabytes = (
