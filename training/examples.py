@@ -190,7 +190,7 @@ def drawn(style: str, rng: Rng) -> Iterator[Example]:
     for _ in range(3):
         cells = [(2, 4, 8), (2, 4, 8, 16, 32), (3, 6, 12, 48)][rng.integers(3)]
         ground = sum(field(rng, (256, 256), cell) for cell in cells)[..., None] * rng.uniform(8, 16)
-        yield Example("sound", "reframed.", None, to_bytes(ground + (190, 160, 110)))
+        yield Example("sound", "reframed.", None, to_bytes(np.add(ground, (190, 160, 110))))
         stars = (rng.random((256, 256, 1)) < rng.uniform(0.003, 0.02)) * rng.uniform(150, 255, 3)
         yield Example("sound", "reframed.", None, to_bytes(stars))
         sky = np.linspace(*rng.uniform(40, 220, (2, 1, 3)), 256).repeat(256, 1)

@@ -1,4 +1,4 @@
-"""Decode pictures with faults, for train.py. Needs torch, and about 20 minutes of one core.
+"""Decode pictures with faults, for train.py. Needs torch, and about 27 minutes of one core.
 
     python training/make_faults.py DATA OUT
 

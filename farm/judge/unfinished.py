@@ -72,7 +72,7 @@ def _stops_inside_a_row(data: bytes, image: Image.Image) -> bool:
     """
     if not data.endswith(bytes(_CUT_ROW)):
         return False
-    lit = np.asarray(image).reshape(image.height, image.width, -1).any(2)
+    lit = np.asarray(image).reshape(image.height, image.width, -1).max(2) > 0
     if image.format == "BMP" and not lit[0, -1]:  # Most are stored from the bottom up.
         lit = lit[::-1]
     rows = np.flatnonzero(lit.any(1))

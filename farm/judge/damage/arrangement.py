@@ -61,8 +61,9 @@ def rearranged(golden: Texture, image: Survey, likeness: float) -> Damage | None
     needed = max(_STRAIGHTENED if damage is _SLIPPED else _RESTORED, 1 - (1 - likeness) / _GAIN)
     if sketch.likeness(Sketch(thumb)) > needed:
         return damage
-    # A slanted subject slips in the golden too.
-    if likeness < _RESTORED and (slip := _row_slip(image)) and not _row_slip(golden):
+    slip = _row_slip(image) if likeness < _RESTORED else 0
+    # A slanted subject slips by a few whole pixels too, and the trials have ruled those out.
+    if (slip % 3 or abs(slip) > 3 * _SLIPS[-2]) and not _row_slip(golden):
         size = f"{abs(slip)} bytes" if slip % 3 else f"{abs(slip) // 3} px"
         return Damage("layout", _SLIPPED.message.replace("slips", f"slips {size}"))
     return None

@@ -42,9 +42,10 @@ class Rectangle:
 
     def damage(self, image: Survey) -> Damage:
         size = f"{self.columns.stop - self.columns.start}x{self.rows.stop - self.rows.start}"
+        colour = hex_colour(image.pixels[self.rows.start, self.columns.start])
         return Damage(
             "region",
-            f"a dead region of {hex_colour(image.pixels[self.rows.start, self.columns.start])}, about {size} px at "
+            f"a dead region of {colour}, about {size} px at "
             f"{self.columns.start, self.rows.start}: typical of NaN, or of a tile never written",
         )
 
@@ -146,7 +147,7 @@ def _runs(marks: Array, axis: int) -> Array:
     return runs.swapaxes(axis, 0)
 
 
-def _extent(marks: Array, inside: int) -> slice:
-    gaps = np.concatenate([[-1], np.flatnonzero(~marks), [len(marks)]])
+def _extent(marks: Array | np.bool, inside: int) -> slice:
+    gaps = np.concatenate([[-1], np.flatnonzero(~marks), [marks.size]])
     after = np.searchsorted(gaps, inside)
     return slice(int(gaps[after - 1]) + 1, int(gaps[after]))

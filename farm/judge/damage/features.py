@@ -18,6 +18,10 @@ _RANGE = (0, 0.02, *_SPREAD, 0.98, 1)
 """The same where the extremes matter too."""
 _EXACT = 1e-3
 """Correlations closer to 1 than this are not told apart."""
+_EVEN = 0.02
+"""Shares smaller than this are not told apart."""
+_LAYOUTS = (3, 6, 12, 24, 48)
+"""The grids, in cells a side, on which a picture's large shapes are measured."""
 _STEP = 12
 """In levels. Larger steps count no more, so that a long faint line outweighs a short edge."""
 _BESIDE = 6
@@ -79,8 +83,8 @@ def _tone_change(golden: Texture, image: Texture) -> Iterator[ArrayLike]:
     change = _flat(new - old)
     usual = ranked(change, (0.5,))
     yield np.log1p([abs(usual.mean()), rms(chroma(usual))])
-    for part in (change, change - usual, chroma(change)):
-        yield np.log(ranked(np.abs(part).max(0), _RANGE[2:]) + UNSEEN)
+    for gaps in (change, change - usual, chroma(change)):
+        yield np.log(ranked(np.abs(gaps).max(0), _RANGE[2:]) + UNSEEN)
     # A wrong scale or colour matrix explains its change, and redrawing does not.
     before, after = _flat(centred(old)), _flat(centred(new))
     matrix = np.linalg.solve(before @ before.T + before.shape[1] * np.eye(3), before @ after.T)
@@ -120,8 +124,8 @@ def _alone(image: Texture) -> Iterator[ArrayLike]:
     logs, thumb = _flat(image.logs), image.thumb
     yield image.overall
     yield ranked(logs, _SPREAD) - image.overall[:, None]
-    yield np.log(_flat(resample(image.logs, 4, 4)).std(1) + 0.02)
-    for side in (3, 6, 12, 24, 48):
+    yield np.log(_flat(resample(image.logs, 4, 4)).std(1) + _EVEN)
+    for side in _LAYOUTS:
         cells = resample(thumb, side, side)
         for part in (cells.mean(0), chroma(cells)):
             steps = [rms(np.diff(part, axis=axis)) for axis in (-1, -2)]
@@ -131,8 +135,8 @@ def _alone(image: Texture) -> Iterator[ArrayLike]:
     yield np.log(_flat(thumb).std(1).min() + UNSEEN), image.paletted
     yield np.log(image.pattern**0.5 + UNSEEN)
     yield sorted(np.log(peaks.max() ** 0.5 + UNSEEN) for peaks in image.waves)
-    steps = [_steps(lines) for lines in image.lines]
-    yield np.sort([[*_rhythm(way), *_ridges(way).max(1)] for way in steps], axis=0)
+    ways = [_steps(lines) for lines in image.lines]
+    yield np.sort([[*_rhythm(way), *_ridges(way).max(1)] for way in ways], axis=0)
 
 
 def _tones(image: Texture) -> Array:
@@ -151,7 +155,8 @@ def _steps(lines: Array) -> Array:
     """At each place along the lines: their mean step, and the step that they agree on."""
     steps = np.clip(lines[:, 1:] - lines[:, :-1], np.float32(-_STEP), np.float32(_STEP))
     quarters = steps[: len(steps) // 4 * 4].reshape(4, -1, steps.shape[1])
-    return np.stack([np.abs(quarters).sum(1), np.abs(quarters.sum(1))]).sum(1) / len(steps)
+    totals: Array = np.stack([np.abs(quarters).sum(1), np.abs(quarters.sum(1))]).sum(1)
+    return totals / len(steps)
 
 
 def _ridges(steps: Array) -> Array:
@@ -170,7 +175,7 @@ def _rhythm(steps: Array) -> Array:
 
 
 def _evenness(share: ArrayLike) -> Array:
-    result: Array = np.log(np.add(share, 0.02))
+    result: Array = np.log(np.add(share, _EVEN))
     return result
 
 

@@ -40,7 +40,7 @@ def added_noise(golden: Texture, image: Texture) -> Array:
     """By scale, the levels of grain that most blocks have and the golden's have not."""
     old, new = (np.square(one.map("checker") / _CHECKER_GAIN) for one in (golden, image))
     excess = ranked((new - SHARPER * old).reshape(len(new), -1), (_MOST_BLOCKS,))
-    return np.sqrt(excess.ravel().clip(0))
+    return np.asarray(np.sqrt(excess.ravel().clip(0)))
 
 
 def added_pattern(golden: Texture, image: Texture) -> float:

@@ -102,7 +102,7 @@ def chroma(planes: Array) -> Array:
 
 def rms(values: Array) -> float:
     flat = values.astype(np.float32, copy=False).ravel()
-    return float(flat @ flat / flat.size) ** 0.5
+    return float(np.sqrt(flat @ flat / flat.size))
 
 
 def ranked(values: Array, shares: tuple[float, ...]) -> Array:
@@ -132,7 +132,7 @@ def spaced(side: int) -> Array:
         return np.arange(1, side - 1)
     golden_ratio = (5**0.5 - 1) / 2
     places = np.arange(LINES) + np.arange(LINES) * golden_ratio % 1
-    return (1 + places * (side - 2) / LINES).astype(np.intp)
+    return np.asarray(1 + places * (side - 2) / LINES, np.intp)
 
 
 def _halve(planes: Array) -> Array:
