@@ -112,7 +112,9 @@ def test_faults_never_make_a_false_green_a_false_blame_or_a_lost_cell(tmp_path, 
         (project.folder / folder).mkdir()
     with project.phones(*PHONES) as farm:
         for serial in farm.serials:
-            for fault, args in chance.choices(FAULTS, k=12 if ROUNDS > 2 else 3):
+            # A full phone is given up, so only one that has a twin fills.
+            faults = [each for each in FAULTS if each[0] != "storage" or serial == farm.serials[0]]
+            for fault, args in chance.choices(faults, k=12 if ROUNDS > 2 else 3):
                 farm.inject(serial, fault, skip=chance.randrange(SKIPS[args["on"]]), **args)
         args = ("--tier=square-fp16", "--results", "disk/results")
         running = project.start(*args, wrapper=SMALL_DISK if full_disk else ())
@@ -129,6 +131,7 @@ def test_faults_never_make_a_false_green_a_false_blame_or_a_lost_cell(tmp_path, 
     struck += ["killed in teardown" for _ in (project.folder / "killed").iterdir()]
     outcomes = Counter(cell["outcome"] for cell in run.cells)
     print(f"chaos {seed} {incident}: {len(struck)} faults {dict(Counter(struck))} {dict(outcomes)}")
+    print(*{cell["message"] for cell in run.cells if cell["outcome"] == "not-tested"}, sep="\n")
     assert len(struck) >= 3
 
     cells = [cell for cell in run.cells if cell["row"] != "(session teardown)"]
