@@ -59,7 +59,9 @@ def name_change(
     if "brightness" in over and 2 * rms(chroma(shifts)) > abs(shifts.mean()):
         cast = f"a colour cast of {figures['brightness']:.0f} levels"
         return Damage("colour", f"{cast}: typical of a wrong scale for one channel")
-    greyed = rms(chroma(image.thumb)) < limits.colour**2 * rms(chroma(golden.thumb))
+    # A wrong range weakens colour and contrast alike.
+    kept = limits.colour * figures["contrast"]
+    greyed = "colour" in over and rms(chroma(image.thumb)) < kept * rms(chroma(golden.thumb))
     if over & {"brightness", "contrast"} and not greyed:
         return Damage(
             "range",
