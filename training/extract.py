@@ -12,7 +12,7 @@ from examples import Example, jobs
 from farm.judge.damage import arrangement, dead, features, flat, measures
 from farm.judge.damage.register import out_of_register
 from farm.judge.damage.texture import Texture
-from farm.judge.thresholds import Thresholds
+from farm.matrix.thresholds import Thresholds
 
 
 @dataclass

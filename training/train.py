@@ -18,7 +18,7 @@ from fit import CLASSES, fit
 
 from farm.judge.damage.decision import decide
 from farm.judge.damage.network import Network, damage_score
-from farm.judge.thresholds import Thresholds
+from farm.matrix.thresholds import Thresholds
 
 WEIGHTS = Path(__file__).parents[1] / "farm/judge/damage"
 MEMBERS = 4

@@ -11,7 +11,7 @@ import typer
 from farm.errors import EXIT_FAILED, InputError
 
 if TYPE_CHECKING:
-    from farm.judge.thresholds import Thresholds
+    from farm.matrix.thresholds import Thresholds
 
 
 def compare(
@@ -56,7 +56,7 @@ def compare(
 
 
 def _thresholds(settings: list[str]) -> Thresholds:
-    from farm.judge.thresholds import NAMES, Thresholds, mistake_in
+    from farm.matrix.thresholds import NAMES, Thresholds, mistake_in
 
     values = {}
     for setting in settings:

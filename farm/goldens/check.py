@@ -15,9 +15,9 @@ from farm.goldens.versions import Versions
 from farm.judge import heatmap
 from farm.judge.facts import Finding
 from farm.judge.images import Pixels, suffix_of
-from farm.judge.thresholds import Thresholds
 from farm.matrix.cells import ImageRequest
 from farm.matrix.schema import Matrix
+from farm.matrix.thresholds import Thresholds
 from farm.report.results import ImageRecord
 from farm.report.store import EVIDENCE
 from farm.storage import write_atomic

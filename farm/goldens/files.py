@@ -8,8 +8,8 @@ from pathlib import Path
 from farm.errors import InputError
 from farm.judge import heatmap
 from farm.judge.images import MAX_BYTES, SUFFIXES, BadImage, Pixels, decode
-from farm.judge.thresholds import Thresholds
 from farm.judge.verdict import Verdict, judge
+from farm.matrix.thresholds import Thresholds
 from farm.storage import write_atomic
 
 

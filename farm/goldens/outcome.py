@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from farm.goldens.baseline import Baseline
 from farm.goldens.golden import Golden
 from farm.judge.images import BadImage, Pixels, decode
-from farm.judge.thresholds import Thresholds
 from farm.judge.verdict import Verdict, judge
 from farm.matrix.model import Tier
+from farm.matrix.thresholds import Thresholds
 
 _BEST_FIRST = ("match", "drift", "broken", "different")
 """Damage against one accepted image says more than being unlike another."""

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from farm.judge.images import decode
-from farm.judge.thresholds import Thresholds
 from farm.judge.verdict import within_rounding
+from farm.matrix.thresholds import Thresholds
 
 
 def same_picture(a: bytes, b: bytes) -> bool:

@@ -17,7 +17,7 @@ from farm.judge.damage.survey import Damage
 from farm.judge.damage.texture import Texture
 from farm.judge.images import Pixels
 from farm.judge.scores import standard_scores
-from farm.judge.thresholds import FIGURES, Thresholds
+from farm.matrix.thresholds import FIGURES, Thresholds
 
 _ROUNDING_PEAK = 16
 """No pixel of a `match` is further off than this many times the RMS limit."""

@@ -10,14 +10,14 @@ import string
 from collections.abc import Iterator, Mapping
 
 from farm.causes import CAUSES
-from farm.judge.thresholds import NAMES as THRESHOLDS
-from farm.judge.thresholds import mistake_in
 from farm.matrix.chips import catalogue, platform_for
 from farm.matrix.defaults import BUILT_IN_DRIVERS
 from farm.matrix.document import Mistake
 from farm.matrix.model import Tier
 from farm.matrix.schema import Chip, Matrix
 from farm.matrix.section import suggest
+from farm.matrix.thresholds import NAMES as THRESHOLDS
+from farm.matrix.thresholds import mistake_in
 
 MAX_CELLS = 100_000
 MAX_CHIPS = 500

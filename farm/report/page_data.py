@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from farm.judge import heatmap
-from farm.judge.thresholds import FIGURES
+from farm.matrix.thresholds import FIGURES
 from farm.report import digest, embed
 from farm.report.faults import Fault
 from farm.report.results import CellRecord, ImageRecord, Sample, Summary

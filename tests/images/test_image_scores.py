@@ -8,8 +8,8 @@ import pytest
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 from support.pictures import drifted, photo
 
-from farm.judge.thresholds import FIGURES, NAMES, Thresholds
 from farm.judge.verdict import judge
+from farm.matrix.thresholds import FIGURES, NAMES, Thresholds
 
 GOLDEN = photo(1)
 DRIFTED = drifted(GOLDEN, np.random.default_rng(0))

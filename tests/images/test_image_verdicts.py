@@ -11,8 +11,8 @@ from support.pictures import RESAVES, STYLES, cartoon, drifted, field, photo, to
 from support.pictures_damaged import DAMAGE
 
 from farm.judge.images import decode
-from farm.judge.thresholds import NAMES, Thresholds
 from farm.judge.verdict import judge
+from farm.matrix.thresholds import NAMES, Thresholds
 
 SIZES = ((256, 256), (203, 309), (96, 128))
 ALSO_NAMED = {

@@ -39,7 +39,9 @@ def image_values(
     """`as_value` gives what stands for an input, from its name and its file."""
     options = matrix.app.option_defaults | given_options(request)
     return {
-        "prompt": request.prompt, "seed": request.seed, "steps": request.steps,
+        "prompt": request.prompt,
+        "seed": request.seed,
+        "steps": request.steps,
         **tier_values(request.tier),
         **{f"options.{name}": value for name, value in options.items() if value is not None},
         **{f"inputs.{name}": as_value(name, file) for name, file in request.inputs.items()},

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from farm.judge.damage.survey import Array
-from farm.judge.thresholds import Thresholds
+from farm.matrix.thresholds import Thresholds
 
 _CHANGES = ("noise", "grid", "sharpness", "brightness", "contrast", "colour", "region")
 _DITHER = _CHANGES[:3]

@@ -7,7 +7,7 @@ import numpy as np
 from farm.judge.damage import flat, network
 from farm.judge.damage.survey import Damage, chroma, resample, rms
 from farm.judge.damage.texture import BLOCKS, Texture, shared_power
-from farm.judge.thresholds import Thresholds
+from farm.matrix.thresholds import Thresholds
 
 _NEARLY = 3
 """Damage within this many times the `flat` limit is flat. A grid this many times weaker than the
