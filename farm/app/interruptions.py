@@ -10,7 +10,7 @@ from farm.app.drivers.base import Cancelled
 from farm.app.install import Install
 from farm.app.picture import Picture
 from farm.causes import cause_of
-from farm.errors import AppFailure, FarmFault, Unsupported
+from farm.errors import AppFailure, FarmFault, Unsupported, require
 from farm.judge.facts import Event, Progress
 from farm.matrix.cells import ImageRequest
 
@@ -21,6 +21,7 @@ _NO_PROGRESS = "the app reports no steps: see `progress` in the driver's setting
 
 
 def cancel(install: Install, request: ImageRequest, at_step: int) -> None:
+    _check_step(request, at_step)
     ask, step, asked = install.session.method("cancel"), None, None
 
     def observe(event: Event | None) -> None:
@@ -47,6 +48,7 @@ def cancel(install: Install, request: ImageRequest, at_step: int) -> None:
 def generate_in_background(
     install: Install, request: ImageRequest, at_step: int | None, seconds: float | None
 ) -> Picture:
+    _check_step(request, at_step or 0)
     session, build = install.session, install.session.build
     if not build.activity:
         raise Unsupported("the app has no activity to send to the background")
@@ -92,6 +94,11 @@ def generate_in_background(
 
 def too_quick(what: str) -> FarmFault:
     return FarmFault(f"the {what} ended before the farm could interrupt it", cause="too-quick")
+
+
+def _check_step(request: ImageRequest, at_step: int) -> None:
+    message = f"at_step={at_step} leaves nothing to interrupt in {request.steps} steps"
+    require(0 <= at_step < request.steps, "test-error", message, "Name an earlier step.")
 
 
 def _step(progress: Progress, request: ImageRequest) -> float:

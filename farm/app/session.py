@@ -149,7 +149,7 @@ class Session:
     @contextmanager
     def in_background(self) -> Iterator[None]:
         """Inside, the app is off the screen, and nothing brings it back."""
-        running = self._started()
+        running = self._running or self._started()  # a call may be under way
         running.watch.in_background.set()
         try:
             self._phone.run(["input", "keyevent", "KEYCODE_HOME"])

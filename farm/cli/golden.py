@@ -93,6 +93,7 @@ def approve(
     from farm.matrix.load import find_matrix
     from farm.project import default_results
     from farm.report.store import read_summary
+    from farm.words import some
 
     results = results or default_results(Path.cwd())
     matrix, summary = find_matrix(matrix_file), read_summary(results)
@@ -116,6 +117,12 @@ def approve(
         made = decision.candidate.provenance
         origin = _origin(made) + (", storing its trace" if trace else "")
         _row(decision.action, made.key, origin, decision.reason)
+    proved = {
+        cell.chip for cell in summary.cells if (cell.check, cell.outcome) == ("npu", "passed")
+    }
+    pinned = (each.candidate.provenance for each in decisions if each.action != "refuse")
+    if unproved := some(made.chip for made in pinned if made.pin and made.chip not in proved):
+        typer.echo(f"Warning: this run did not show that the NPU drew the pins of {unproved}.")
     _save_sheet(folder / "contact-sheet.html", page)
     ending = "; a dry run, so no golden was changed" if dry_run else f" in {matrix.goldens}"
     typer.echo(_tally(decision.action for decision in decisions) + ending)

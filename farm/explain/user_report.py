@@ -148,7 +148,7 @@ def _outcome(evidence: Evidence, stated: Stated) -> Outcome:
     no_devices = evidence.loaded is not None and evidence.loaded.devices == ()
     if evidence.failed_graphs or no_devices or stated.worked is False:
         return "failed"
-    return "worked" if stated.worked or evidence.signs.worked() else "unclear"
+    return "worked" if stated.worked or evidence.signs.ended_well() else "unclear"
 
 
 def _exits(scan: Scan, package: str) -> tuple[Exit, ...]:

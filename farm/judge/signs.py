@@ -64,6 +64,11 @@ class Signs:
     def worked(self) -> bool:
         return bool(self._successes)
 
+    def ended_well(self) -> bool:
+        """No failure follows the last success."""
+        last = max((sign.line.number for sign in self._successes), default=None)
+        return last is not None and all(number <= last for number in self._failures[0])
+
     def _is_ours(self, sign: Sign) -> bool:
         if sign.rule.about == "named":
             return self._owner.is_victim(sign)

@@ -14,7 +14,7 @@ from _pytest.runner import runtestprotocol  # pytest has no public way to run wi
 from farm.app.recorder import Recorder
 from farm.errors import FarmError
 from farm.judge.decide import Completed, Problem, problem
-from farm.judge.facts import finding
+from farm.judge.facts import Finding, finding
 from farm.plugin import allure_bridge
 from farm.plugin.cells import CELL
 from farm.report.journal import Began, Label, Took
@@ -128,8 +128,11 @@ def _said_by_a_plugin(report: pytest.TestReport) -> Problem:
     said = report.longreprtext.strip().partition("\n")[0]
     if report.skipped and not hasattr(report, "wasxfail"):
         return problem(finding("unsupported", said))
-    cause = "test-error" if said.startswith("[XPASS(strict)]") else "test-failed"
-    return replace(problem(finding(cause, said)), xfail=getattr(report, "wasxfail", None))
+    if said.startswith("[XPASS(strict)]"):
+        return problem(
+            Finding("test-error", f"the test passed: {said}", "Remove its xfail marker.")
+        )
+    return replace(problem(finding("test-failed", said)), xfail=getattr(report, "wasxfail", None))
 
 
 def _unseen_problem(reports: Sequence[pytest.TestReport]) -> Problem | None:

@@ -351,4 +351,10 @@ class Summary(BaseModel):
             return EXIT_FAILED
         on_phones = [cell for cell in self.cells if cell.chip] or self.cells
         judged = any(cell.outcome in ("passed", "failed") for cell in on_phones)
-        return 0 if judged and "not-tested" not in gating else EXIT_NOT_TESTED
+        whole = judged and "not-tested" not in gating and not self.skipped_every_image
+        return 0 if whole else EXIT_NOT_TESTED
+
+    @property
+    def skipped_every_image(self) -> bool:
+        """As after a mistyped option in the matrix's prompt, which no driver can pass."""
+        return {cell.outcome for cell in self.cells if cell.check == "images"} == {"skipped"}

@@ -163,24 +163,31 @@ def _facts(text: str, names: set[str]) -> set[_Fact]:
     return set(_line_facts(text, names))
 
 
+def _word(text: object, names: set[str]) -> str:
+    """A phone's maker may add to a chip's name, as in `Dimensity 8300-Ultra`."""
+    word = chip_id(text)
+    plain = re.sub(r"[_-]?(?:ultra|ultimate|max|pro|turbo|apex|energy|满血版|至尊版)$", "", word)
+    return plain if word not in names and plain in names else word
+
+
 def _tree_facts(
     node: Any, names: set[str], about: frozenset[str], keys: tuple[str, ...]
 ) -> Iterator[_Fact]:
     if isinstance(node, dict) and node and len(keys) < 50:
         for key, value in node.items():
-            word = chip_id(key)
+            word = _word(key, names)
             inside = (about | {word}, keys) if word in names else (about, (*keys, word))
             yield from _tree_facts(value, names, *inside)
     elif isinstance(node, list) and node and len(keys) < 50:
         for item in node:
             fields = item.values() if isinstance(item, dict) else item
             scalars = fields if isinstance(item, dict | list) else ()
-            own = {chip_id(field) for field in scalars if isinstance(field, str | int)} & names
+            own = {_word(each, names) for each in scalars if isinstance(each, str | int)} & names
             yield from _tree_facts(item, names, about | own, (*keys, "[]"))
     elif isinstance(node, dict | list):
         yield _Fact(about, keys, "")
     else:
-        word = chip_id(node)
+        word = _word(node, names)
         yield _Fact(about | {word}, keys, "") if word in names else _Fact(about, keys, word)
 
 
@@ -188,7 +195,7 @@ def _line_facts(text: str, names: set[str]) -> Iterator[_Fact]:
     """CSV, XML and the like, with one entry on each line. A bare name belongs to its heading."""
     heading: tuple[str, ...] = ()
     for line in text.splitlines():
-        words = [chip_id(word) for word in re.findall(r"[\w+.-]+", line)]
+        words = [_word(word, names) for word in re.findall(r"[\w+.-]+", line)]
         about = frozenset(words) & names
         others = tuple(word for word in words if word not in names)
         if not about:

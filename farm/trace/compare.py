@@ -26,6 +26,7 @@ _NOTICEABLE = 0.01
 _CLEAR, _VERY_CLEAR = 2.5, 3
 """How many times smaller undoing a mistake must make the error: over its limit, and under it."""
 _NEIGHBOURS = 24
+_IN_REFERENCE = " in the reference"
 
 
 @dataclass(frozen=True)
@@ -183,12 +184,14 @@ class _Judge:
             for each in earlier
         )
         blame = {"input": "fed", "output": "computed" if fed else ""}.get(told.role, "")
-        return Fault(told, *found, blame)
+        return Fault(told, *found, "" if found[1].endswith(_IN_REFERENCE) else blame)
 
     def _wrong_values(self, number: int, actual: Tensor, pair: Measure) -> tuple[Kind, str] | None:
         wanted, limit = self._reference[number], self.limits.limit(number)
-        if not pair.non_finite and _is_count(wanted) and _is_count(actual):
+        if not pair.non_finite and (_is_count(wanted) or _is_count(actual)) and _is_whole(pair):
             limit = 0
+        if pair.non_finite and (found := _not_finite_in_reference(wanted, actual)):
+            return found
         failed = bool(pair.non_finite) or pair.error > limit
         if not failed and (pair.error < _LEAST_ERROR or self.limits.is_usual(number, pair.error)):
             return None
@@ -200,13 +203,11 @@ class _Judge:
             tried += mistakes.rescaled(wanted, actual, pair, strict=not failed)
             tried += mistakes.misread(wanted, actual, pair)
         factor = _CLEAR if failed else _VERY_CLEAR
-        mistake = mistakes.best(tried, max(limit, 0.1), factor)
+        mistake = mistakes.best(tried, max(limit, 0.1) if limit else 1e-6, factor)
         if mistake:
             return mistake.kind, mistake.words
         if pair.non_finite:
-            seen = scan(actual, 0)
-            side = "" if seen.nans or seen.infinities else " in the reference"
-            return "non-finite", _not_finite(pair.non_finite, actual) + side
+            return "non-finite", _not_finite(pair.non_finite, actual)
         off = f"It is off by {_percent(pair.error)}"
         if failed and pair.actual.std() < pair.reference.std() / 100:
             return "constant", f"Nearly all its values are {np.median(pair.actual):.4g}"
@@ -244,6 +245,23 @@ def _is_local(pair: Measure) -> bool:
 def _is_count(tensor: Tensor) -> bool:
     """Token numbers and timesteps, which nothing rounds."""
     return tensor.scale is None and tensor.dtype in ("int32", "int64", "uint32", "uint64")
+
+
+def _is_whole(pair: Measure) -> bool:
+    """A host often saves its tokens as floats."""
+    return all(np.array_equal(each, np.rint(each)) for each in (pair.reference, pair.actual))
+
+
+def _not_finite_in_reference(wanted: Tensor, actual: Tensor) -> tuple[Kind, str] | None:
+    """A mask holds infinities on purpose, and the other mistakes are tried on finite values."""
+    right, got = scan(wanted, 0), scan(actual, 0)
+    if not (right.nans or right.infinities) or got.nans > right.nans:
+        return None
+    if not (got.nans or got.infinities):
+        return "non-finite", _not_finite(right.nans + right.infinities, wanted) + _IN_REFERENCE
+    if words := mistakes.exact_layout(wanted, actual):
+        return "layout", words
+    return "non-finite", "It is NaN or infinite in other places than the reference"
 
 
 def _squeezed(tensor: Tensor) -> list[int]:

@@ -113,6 +113,19 @@ def misread(reference: Tensor, actual: Tensor, pair: Measure) -> Iterator[Mistak
         yield Mistake("dtype", words, _scatter(wanted, got), _scatter(integers, got))
 
 
+def exact_layout(reference: Tensor, actual: Tensor) -> str:
+    """The layout mistake that gives the reference's values exactly, or ""."""
+    if reference.sampled is not None or actual.sampled is not None:
+        return ""
+    positions = sample_positions(reference.size, min(reference.size, _TRIED_VALUES))
+    with reference.reader() as read_right, actual.reader() as read:
+        right = reference.real(read_right(positions))
+        for words, places in layouts(reference.shape, positions):
+            if (places >= 0).all() and np.array_equal(right, actual.real(read(places))):
+                return words
+    return ""
+
+
 def _scatter(source: Floats, actual: Floats) -> float:
     """How far most values lie from a straight line. A float near 0 can flip an integer's sign."""
     x, y = source.astype(np.float64), actual.astype(np.float64)

@@ -229,3 +229,16 @@ def test_earlier_output_in_the_folder_is_no_report(pile):
 def test_a_folder_with_no_report_is_an_error(tmp_path):
     with pytest.raises(InputError, match="no report could be read"):
         explain(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("lines", "worked"),
+    [
+        (["generation failed: black image", "image generated successfully"], True),
+        (["image generated successfully", "generation failed: black image"], False),
+        (["NeuronCompilation_finish failed rc=6", "generation finished with errors"], False),
+    ],
+)
+def test_only_a_log_that_ends_well_says_that_it_worked(lines, worked):
+    log = "".join(f"01-02 03:04:05.678  4321  4321 E Paint   : {line}\n" for line in lines)
+    assert (read(log).outcome == "worked") == worked

@@ -174,6 +174,7 @@ def test_a_wrong_entry_is_found_in_any_format(farm, name):
     ("text", "code"),
     [
         ('{"MT6993": "verified"}', 1),
+        ('{"9400": "untested", "Dimensity 9500-Ultra": "verified"}', 1),
         ('{"verified": ["Dimensity 9500"], "failing": []}', 1),
         ('{"list": [{"soc": "天玑9500", "verified": true}]}', 1),
         ("[verified]\n9400\n9500\n[failing]\n8400\n", 1),

@@ -216,3 +216,31 @@ def test_the_command(tmp_path):
         "dtype",
         "",
     )
+
+
+MASK = np.triu(np.full((16, 16), -np.inf, np.float32), 1)
+TOKENS = np.arange(49000, 49077)
+
+
+@pytest.mark.parametrize(
+    ("right", "got", "kind", "words"),
+    [
+        (TOKENS, TOKENS.astype(np.float32), None, ""),
+        (TOKENS, (TOKENS + 500).astype(np.float32), "scale error", ""),
+        (TOKENS.astype(np.float32), TOKENS[::-1], "layout error", ""),
+        (MASK, MASK, None, ""),
+        (MASK, MASK.T.copy(), "layout", "transposed"),
+        (MASK, np.roll(MASK, 3, 0), "non-finite", "other places"),
+        (np.where(MASK, np.nan, 1), np.ones((16, 16)), "non-finite", "in the reference."),
+    ],
+)
+def test_tokens_masks_and_a_spoiled_reference(tmp_path, right, got, kind, words):
+    for side, values in (("right", right), ("got", got)):
+        (tmp_path / side).mkdir()
+        np.save(tmp_path / side / "0_step0_dit_in_x.npy", np.arange(9.0))
+        np.save(tmp_path / side / "1_step0_dit_out_y.npy", values)
+    first = compare_files(tmp_path / "right", tmp_path / "got").first
+    assert bool(first) == bool(kind)
+    if first:
+        assert first.kind in kind.split() and words in first.message
+        assert bool(first.blame) != (words == "in the reference.")

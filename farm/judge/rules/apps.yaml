@@ -7,7 +7,7 @@ sources:
 rules:
   - means: worked
     pattern: '(?i)\b(?:image|picture|png|photo|result|output)s? (?:was |is )?(?:saved|generated|written|ready|done)\b|\b(?:saved|wrote|generated) (?:the |an? |\d )?(?:image|picture)|\b(?:generation|inference|txt2img|sampling|denois\w+|run|warm-?up)\W+(?:was |is )?(?:complete|finished|done|succe|ok\b)|\b(?:model|engine|pipeline|session)s? (?:was |is )?(?:(?:created and )?(?:loaded|initiali[sz]ed|created|executed) successfully|ready\b)|save result image .*\(success\)|SUCCESS! write generated image|Inference timings in us|(?:生成|出图|推理|绘制)(?:成功|完成|完毕)|图(?:片|像)已(?:保存|生成)|模型加载成功'
-    unless: '(?i)\b(?:not|no|never|before|until|cannot|failed|fails|error|should|expected?|when|once|if)\b|n''t|没有|未|无法|失败|之前|曾经|以前|上个|旧版'
+    unless: '(?i)\b(?:not|no|never|before|until|cannot|failed|fails|failures?|errors?|exceptions?|cancell?ed|aborted|should|expected?|when|once|if)\b|n''t|没有|未|无法|失败|之前|曾经|以前|上个|旧版'
     example: 'picture saved'
   - means: failed
     pattern: '(?i)\b(?:fail(?:ed|s|ure)?|unable|could not|cannot|can''t|error) (?:to )?(?:load|creat|initiali[sz]|init|start|generat|build|open|run|apply|compil|invok)\w* (?:the |an? )?(?:\w+ )?(?:model|engine|session|interpreter|backend|delegate|pipeline|graph|image|picture|executor|context|generator)|\b(?:model|engine|session|backend|pipeline|graph|generation|inference|denoiser|benchmarking|npu)(?: \w+)? (?:failed|did not (?:load|start))|(?:加载|初始化|生成|推理|启动|编译|出图)\S?\S?失败|无法(?:加载|生成|启动|出图)|闪退|FATAL EXCEPTION|Fatal signal|Abort message|Process: \S+, PID: '
