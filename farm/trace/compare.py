@@ -202,8 +202,10 @@ class _Judge:
         if failed or pair.error > 2 * max(self.limits.inherited(number), _NOTICEABLE):
             tried += mistakes.rescaled(wanted, actual, pair, strict=not failed)
             tried += mistakes.misread(wanted, actual, pair)
+        if not limit and pair.error < 0.5:  # Tokens that were misread are far off.
+            tried = [each for each in tried if each.kind != "dtype"]
         factor = _CLEAR if failed else _VERY_CLEAR
-        mistake = mistakes.best(tried, max(limit, 0.1) if limit else 1e-6, factor)
+        mistake = mistakes.best(tried, max(limit, 0.1), factor)
         if mistake:
             return mistake.kind, mistake.words
         if pair.non_finite:
