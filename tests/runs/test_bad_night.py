@@ -190,7 +190,7 @@ def test_plan_counts_cells_and_downloads_without_starting_a_phone(project):
         return [line.split() for line in done.stdout.splitlines()]
 
     nightly = plan("--profile", "nightly", "--chip", "9500")
-    assert nightly[1][:5] == ["9500", "1", "75", "fresh", "5"] and nightly[2][0] == "81"
+    assert nightly[1][:5] == ["9500", "1", "79", "fresh", "5"] and nightly[2][0] == "87"
     project.edit(profiles={"build": {"fresh": "rotate"}})
     assert sorted(row[3] for row in plan()[1:7]) == ["fresh", *["in"] * 5]
     assert not (project.folder / "farm-results").exists()

@@ -88,10 +88,10 @@ def test_rotation_gives_one_chip_the_fresh_install(project):
 def test_a_vendors_refusal_moves_the_work_to_a_twin(project):
     with project.phones("9500", "9500") as farm:
         for serial in farm.serials:
-            farm.inject(serial, "refuse-install", text="xiaomi")
+            farm.inject(serial, "refuse-install", text="coloros")
         run = project.run("-k", STEPS).expect(75)
         assert run.causes("not-tested") == {"9500": {"install-refused"}}
-        assert "Install via USB" in run.cells[0]["fix"]
+        assert "Disable system optimization" in run.cells[0]["fix"]
         assert len({attempt["phone"] for attempt in run.cells[0]["attempts"]}) == 2
         farm.inject(farm.serials[1], "refuse-install", text="")
         project.run("-k", STEPS).expect(0)
