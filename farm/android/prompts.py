@@ -12,7 +12,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from farm.android import activity, screen, vendor
-from farm.android.automator import Automator
 from farm.android.hierarchy import Node
 from farm.android.link import Overdue
 from farm.android.phone import Phone
@@ -53,7 +52,11 @@ class PromptWatch:
         self._phone, self._policy = phone, policy
         self._props = phone.props()
         self._dialogs = [*policy.dialogs, *vendor.system_of(self._props).dialogs]
-        self._automator = Automator(phone) if self._dialogs and not policy.to_allow else None
+        self._automator = None
+        if self._dialogs and not policy.to_allow:
+            from farm.android.automator import Automator  # It costs each worker 5 MB.
+
+            self._automator = Automator(phone)
         self.prompt = ""
         self._screenshot: bytes | None = None
         self._words: list[str] = []

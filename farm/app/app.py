@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from farm import clock
 from farm.android import files, health, network
 from farm.app import fresh, interruptions, timings
 from farm.app.boundary import methods_of
 from farm.app.download import Meter
-from farm.app.drivers.replies import HttpResponse
 from farm.app.generator import Interrupt
 from farm.app.install import Install
 from farm.app.picture import Picture
@@ -22,6 +21,9 @@ from farm.matrix.cells import ImageRequest, main_request
 from farm.matrix.inputs import InputSource, checked_options, read_inputs
 from farm.matrix.model import Tier
 from farm.matrix.section import suggest
+
+if TYPE_CHECKING:
+    from farm.app.drivers.replies import HttpResponse
 
 _KILL_AT = 0.25
 _KILL_AT_BYTES = 50 << 20

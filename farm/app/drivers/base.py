@@ -55,6 +55,10 @@ class Driver(Protocol):
         read_notice() -> str                  the support notice, or "" when there is none
         set_sources(urls) -> None             where the next download comes from, primary first
         clear_cache() -> None                 delete every compiled graph, published ones too
+        trace(request) -> tuple[bytes, str]   the image, and its trace's folder on the phone
+        count_ops(tier, graph) -> int         how many ops the graph has
+        compile_ops(tier, graph, first, last) -> int    the runtime's result code
+        read_asset(path, target) -> None      copy a file of the model to the host
         close() -> None                       may be called while another method is waiting
         check_request(request) -> None        raise `Unsupported` unless `generate` passes every
                                               option and input; without this method, it passes none
