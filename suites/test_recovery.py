@@ -31,7 +31,10 @@ def test_killed_load_recovers(app: App, expect: Expect):
 @pytest.mark.farm(check="cancel", minutes=3)
 def test_image_after_a_cancel_is_right(app: App, expect: Expect):
     before = app.image(app.request())
-    app.cancel(app.request(seed=before.request.seed + 1), at_step=1)
+    steps = max(before.request.tier.steps)
+    if steps < 3:
+        pytest.skip("an image has too few steps to be cancelled")
+    app.cancel(app.request(seed=before.request.seed + 1, steps=steps), at_step=1)
     after = app.generate(app.request())
     expect.golden(after)
     require(after.matches(before), "not-repeatable", "after a cancel, the picture is another one")

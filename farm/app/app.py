@@ -15,7 +15,7 @@ from farm.app.download import Meter
 from farm.app.generator import Interrupt
 from farm.app.install import Install
 from farm.app.picture import Picture
-from farm.errors import AppFailure, InputError, Unsupported, require
+from farm.errors import AppFailure, FarmFault, InputError, Unsupported, require
 from farm.judge.facts import Asset, Event, Graph
 from farm.matrix.cells import ImageRequest, main_request
 from farm.matrix.inputs import InputSource, checked_options, read_inputs
@@ -130,7 +130,8 @@ class App:
         self._install.pass_gate(cool=True)
         pictures, skin = [], []
         for _ in range(self._config.profile.timed_runs):
-            pictures.append(self.generate(request))
+            with self._session.timed():
+                pictures.append(self.generate(request))
             heat, available = health.thermal(self._phone), health.memory(self._phone).available
             self._recorder.sample(available, skin_c=heat.skin, npu_c=heat.npu)
             skin.append(heat.skin)
@@ -242,4 +243,5 @@ class App:
             with self._recorder.step("kill the app"):
                 self.stop()
         else:
-            raise interruptions.too_quick(what)
+            message = f"the {what} ended before the farm could interrupt it"
+            raise FarmFault(message, cause="too-quick")

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from farm import clock
 from farm.android import activity
 from farm.app.drivers.base import Cancelled
+from farm.app.drivers.cancel import CancelTooLate
 from farm.app.install import Install
 from farm.app.picture import Picture
 from farm.causes import cause_of
@@ -16,31 +17,51 @@ from farm.matrix.cells import ImageRequest
 
 # An app may finish the step that it is in, and one more, before a cancel reaches it.
 _CANCEL_STEPS, _CANCEL_SECONDS = 2, 1.0
+_TRY_SECONDS, _MOST_TRIES = 30, 10
+_ALWAYS_LATE = 3
+"""After this many late cancels the app is too quick for the check, and no retry would help."""
 _AWAY_SECONDS = 10
 _NO_PROGRESS = "the app reports no steps: see `progress` in the driver's settings or app.log_facts"
 
 
 def cancel(install: Install, request: ImageRequest, at_step: int) -> None:
+    """A quick app can finish before a cancel arrives, so a short image is asked for again."""
     _check_step(request, at_step)
-    ask, step, asked = install.session.method("cancel"), None, None
+    deadline, late = clock.Deadline(_TRY_SECONDS), 0
+    while late < _MOST_TRIES and not deadline.expired:
+        if _was_cancelled(install, request, at_step):
+            return
+        late += 1
+    message = "the image was done before the cancel reached the app"
+    if late >= _ALWAYS_LATE:
+        raise Unsupported(f"{message}, {late} times in a row")
+    fix = "Cancel at an earlier step, ask for more steps, or make the app report each step at once."
+    raise FarmFault(message, fix, cause="too-quick")
+
+
+def _was_cancelled(install: Install, request: ImageRequest, at_step: int) -> bool:
+    """False if the cancel came too late. An app that ignores it fails."""
+    ask, step, asked, went_on = install.session.method("cancel"), None, None, 0.0
 
     def observe(event: Event | None) -> None:
-        nonlocal step, asked
+        nonlocal step, asked, went_on
         if asked is None and isinstance(event, Progress):
             step = _step(event, request)
             if step >= at_step:
-                asked = clock.now()
                 ask()
+                asked = clock.now()
+        elif asked is not None and event is None:
+            # Only a tick proves that the app is still at work: an event may have waited.
+            went_on = clock.now() - asked
 
     try:
-        picture = install.generator.generate(request, observe)
-    except Cancelled:
-        return
+        install.generator.generate(request, observe)
+    except Cancelled as cancelled:
+        return not isinstance(cancelled, CancelTooLate)
     if step is None:
         raise Unsupported(_NO_PROGRESS)
-    went_on = 0 if asked is None else min(clock.now() - asked, picture.seconds)
     if went_on < _CANCEL_SECONDS or request.steps - step < _CANCEL_STEPS:
-        raise too_quick("image")
+        return False
     message = f"cancelled at step {step:.0f} of {request.steps}, the app made the whole image"
     raise AppFailure(f"{message} in {went_on:.0f} s more", cause="cancel-ignored")
 
@@ -90,10 +111,6 @@ def generate_in_background(
             raise Unsupported(_NO_PROGRESS)
         come_back()
     return picture
-
-
-def too_quick(what: str) -> FarmFault:
-    return FarmFault(f"the {what} ended before the farm could interrupt it", cause="too-quick")
 
 
 def _check_step(request: ImageRequest, at_step: int) -> None:

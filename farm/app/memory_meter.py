@@ -32,11 +32,11 @@ class MemoryMeter:
         self._largest = 0
         self._warned: Recorder | None = None
 
-    def if_due(self, available: int, recorder: Recorder) -> dict[str, float | None]:
-        """The fields to add to a sample. A timed image is measured only after its end."""
+    def if_due(self, available: int) -> dict[str, float | None]:
+        """The fields to add to a sample."""
         now = time.monotonic()
         fell = self._available is None or available <= self._available - _DROP
-        if recorder.cell.check == "timing" or now < self._rested or not (fell or now >= self._due):
+        if now < self._rested or not (fell or now >= self._due):
             return {}
         self._available = available
         return self._read()

@@ -45,7 +45,7 @@ class Session:
         self._build, self._ungranted = config.subject.build, False
         self._library: Library | None = None
         self._running: _Running | None = None
-        self._last_call_failed = False
+        self._last_call_failed = self._timed = False
         self._loaded_tier = ""
 
     def begin(self, recorder: Recorder) -> None:
@@ -124,7 +124,8 @@ class Session:
     ) -> Call:
         deadlines = self._config.matrix.deadlines
         seconds = getattr(deadlines, limit) + deadlines.launch * (not self.running)
-        call = Call(name, partial(self.method(name), *args, **kwargs), seconds, limit, observer)
+        action = partial(self.method(name), *args, **kwargs)
+        call = Call(name, action, seconds, limit, observer, self._timed)
         running, breaks = self._started(), self.log.breaks
         self._last_call_failed = True
         try:
@@ -156,6 +157,15 @@ class Session:
             yield
         finally:
             running.watch.in_background.clear()
+
+    @contextmanager
+    def timed(self) -> Iterator[None]:
+        """Inside, the farm does as little as it can on the phone while a call runs."""
+        self._timed = True
+        try:
+            yield
+        finally:
+            self._timed = False
 
     def tidy(self) -> None:
         """Stop an app whose last call went wrong. It was left as it was for the evidence."""

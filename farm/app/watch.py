@@ -23,7 +23,7 @@ _QUICKEST_TICK, _SLOWEST_TICK = 0.05, 1.0
 _SLOW_CHECK_SECONDS = 10
 
 Observer = Callable[[Event | None], None]
-"""Called with each event, and with None on each tick. It may raise to end the call."""
+"""Called with each event, and with None on each tick before the call's end. It may raise."""
 
 
 @dataclass
@@ -35,6 +35,8 @@ class Call:
     limit: float
     limit_key: str
     observer: Observer | None = None
+    timed: bool = False
+    """Reading the app's memory would slow it, so that waits for the call's end."""
     reported: list[Event] = field(default_factory=list)
     logged: list[Event] = field(default_factory=list)
     value: Any = None
@@ -86,8 +88,10 @@ class Watch:
         while not isinstance(item := self._next(next_tick), _Finished):
             if item is not None:
                 call.reported.append(item)
-            observe(item)
+                observe(item)
             if time.monotonic() >= next_tick:
+                if not call.seconds:
+                    observe(None)
                 for event in self._read_log():
                     call.logged.append(event)
                     if not any(type(each) is type(event) for each in call.reported):
@@ -128,7 +132,7 @@ class Watch:
         """This also finds a frozen phone, whose adb state stays `device`."""
         available = health.memory(self._phone).available
         call.lowest_available = min(available, call.lowest_available or available)
-        own = self._meter.if_due(available, recorder)
+        own = {} if call.timed else self._meter.if_due(available)
         if time.monotonic() < self._next_slow_check:
             recorder.sample(available, **own)
             return

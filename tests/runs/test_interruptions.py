@@ -20,6 +20,47 @@ class Mine:
         self.context.emit(farm.Progress(2, request.steps))
         self.context.cancelled.wait(60)
 """
+# The prompt says how the app takes a cancel. Each way waits for a state, so none is a race.
+CANCELS = """
+import threading, time, farm
+
+class Mine:
+    def __init__(self, context): self.context, self.images = context, 0
+    def download(self): pass
+    def cancel(self): self.asked.set()
+    def generate(self, request):
+        self.asked, self.images = threading.Event(), self.images + 1
+        if request.prompt == "quick" or request.prompt == "late once" and self.images % 2:
+            self.context.emit(farm.Progress(request.steps, request.steps))
+            self.asked.wait(60)
+            return b"image"
+        self.context.emit(farm.Progress(1, request.steps))
+        self.asked.wait(60)
+        if request.prompt != "deaf":
+            raise farm.Cancelled
+        for _ in range(300):  # more often than the farm looks at the phone
+            self.context.emit(farm.Progress(2, request.steps))
+            time.sleep(0.01)
+        return b"image"
+"""
+EACH_CANCEL = """
+import pytest
+
+@pytest.mark.parametrize("prompt", ["late once", "quick", "deaf"])
+def test_cancel(app, prompt):
+    app.cancel(app.request(prompt=prompt))
+"""
+
+
+def test_a_late_cancel_is_tried_again_and_an_ignored_one_fails(project):
+    project.write("mine.py", CANCELS)
+    project.write("suites/test_mine.py", EACH_CANCEL)
+    project.edit(app={"driver": "mine:Mine", "instrument": None})
+    run = project.run("--chip=9500", "suites/test_mine.py").expect(1)
+    assert (run.cell("late once")["outcome"], run.cell("late once")["attempts"]) == ("passed", [])
+    assert run.cell("quick")["outcome"] == "skipped"
+    assert "10 times in a row" in run.cell("quick")["message"]
+    assert run.cell("deaf")["causes"] == ["cancel-ignored"]
 
 
 def test_the_healthy_app_finishes_in_the_background(project):

@@ -5,8 +5,12 @@ from __future__ import annotations
 import threading
 
 from farm import clock
-from farm.errors import FarmFault
+from farm.app.drivers.base import Cancelled
 from farm.judge.facts import Progress
+
+
+class CancelTooLate(Cancelled):
+    """The image was done before the cancel reached the app. The app did nothing wrong."""
 
 
 class Cancellation:
@@ -30,8 +34,4 @@ class Cancellation:
     def refuse_if_late(self, patience: float = float("inf")) -> None:
         """For an image that came after all. An app gets `patience` seconds to accept a cancel."""
         if self.asked.is_set() and not self.in_time and clock.now() - self._asked_at < patience:
-            raise FarmFault(
-                "the image was done before the cancel reached the app",
-                "cancel at an earlier step, or ask for more steps",
-                cause="too-quick",
-            )
+            raise CancelTooLate
