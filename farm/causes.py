@@ -32,6 +32,8 @@ class Cause:
     """It is about the app's download. A fault of the mirror can explain that."""
     crash: bool = False
     """It fails a test even if the test did not notice it."""
+    damage: bool = False
+    """The app returned a damaged picture, which an error in its log may explain."""
     golden: bool = False
     """The image had no usable golden, so it was not compared."""
     broad: bool = False
@@ -65,11 +67,12 @@ _NO_IMAGE = ("generate-failed", "self-check-failed")
 # fmt: off
 _TABLE = (
     Cause("flat-image", "app", "The image is one flat colour.",
-          "Check the tier's tables against their dtype, and fp16 overflow in the decoder."),
+          "Check the tier's tables against their dtype, and fp16 overflow in the decoder.",
+          damage=True),
     Cause("noise-image", "app", "The image is noise.",
-          "Look for fp16 overflow or a missing kernel in the log."),
+          "Look for fp16 overflow or a missing kernel in the log.", damage=True),
     Cause("broken-image", "app", "The image is damaged or cannot be decoded.",
-          "Open the saved image and its heat map.", broad=True),
+          "Open the saved image and its heat map.", broad=True, damage=True),
     Cause("different-image", "app", "The image has no known damage, but is not its golden.",
           "Compare the two, and approve the new one if you intended the change."),
     Cause("drifted-image", "app",

@@ -75,11 +75,6 @@ class LogCapture:
         self._catch_up()
         return self.arrived(mark)[0]
 
-    @property
-    def position(self) -> int:
-        """A place in the log, after the lines that have arrived. It asks the phone nothing."""
-        return self._size
-
     def arrived(self, mark: int) -> tuple[str, int]:
         """The whole lines that have arrived after a mark, and the new mark. It asks nothing."""
         if self._write_error:

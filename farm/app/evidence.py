@@ -15,15 +15,13 @@ from farm.app.generator import LOG
 from farm.app.install import Install
 from farm.causes import cause_of
 from farm.errors import FarmError, FarmFault, PhoneLost, Unsupported
-from farm.judge.decide import Problem
+from farm.judge.decide import Diagnosis, Problem
 from farm.judge.diagnose import Evidence, diagnose
 from farm.judge.facts import Finding
 from farm.matrix.chips import platform_of
 from farm.report.results import Sample
 
 T = TypeVar("T")
-
-_DAMAGED = ("flat-image", "noise-image", "broken-image")
 
 
 class EvidenceCollector:
@@ -34,34 +32,41 @@ class EvidenceCollector:
         self._config, self._phone = install.config, install.phone
         self._mark = 0
         self._boot_id = ""
+        self._log_gaps: tuple[str, ...] = ()
         self._exits_before: list[Exit] = []
         self._saw_exits = False
         self._unwatched_from: int | None = None
         """Where the log of the last test ends, if nothing went wrong with the app."""
 
     def begin(self) -> None:
+        self._log_gaps = log_gaps.show_all(self._phone)
+        self._note_missing(*self._log_gaps)
         self._boot_id = self._phone.boot_id()
         self._mark, self._saw_exits = self._log.mark(), False
         self._exits_before = self._exit_info()[1]
         heat, available = health.thermal(self._phone), health.memory(self._phone).available
         self._install.recorder.sample(available, skin_c=heat.skin, npu_c=heat.npu)
 
-    def end(self) -> list[Finding]:
-        """Save what every cell keeps. Returns the crashes that the test did not notice."""
+    def end(self) -> None:
+        """Record the crashes that the test did not notice, and save what every cell keeps."""
         recorder, session = self._install.recorder, self._install.session
         if runtime := session.runtime():
             recorder.add(runtime)
         log = self._log.since(self._mark)
-        if "logcat" not in recorder.files:
-            recorder.attach("logcat", LOG, log)
-        # A test that caught a failure has decided for itself what it means.
-        caught = session.app_failed and not recorder.all(Problem)
-        if caught or session.build != self._config.subject.build:
-            return []
-        crashes = self._crashes(self._of_this_build(log), ())
-        if not (crashes or session.app_failed or self._saw_exits):
-            self._unwatched_from = self._mark + len(log.encode())
-        return crashes
+        # First, so that a full disk or a lost phone cannot hide a crash.
+        if crashes := self._unnoticed_crashes(log):
+            recorder.add(Diagnosis(tuple(crashes)))
+        try:
+            if "logcat" not in recorder.files:
+                recorder.attach("logcat", LOG, log)
+        except OSError as error:
+            self._note_missing(str(error))
+        try:
+            self._note_dropped_lines(log)
+            if crashes:
+                session.stop()
+        except FarmFault as fault:
+            self._note_missing(fault.message)
 
     def crashes_since_the_end(self) -> tuple[list[Finding], str]:
         """An app may crash as it frees its buffers, after the test that it worked for has ended."""
@@ -101,7 +106,7 @@ class EvidenceCollector:
             published=lock.compiled if lock else {},
             published_paths=paths,
             log=self._of_this_build(self._log.since(self._mark)),
-            log_gaps=log_gaps.by_level(self._phone.props()),
+            log_gaps=self._log_gaps,
             log_facts=self._config.matrix.app.log_facts,
             start_available=install.generator.start_available,
             lowest_available=install.recorder.lowest_available,
@@ -135,7 +140,7 @@ class EvidenceCollector:
             if hung and evidence.pids
             else None,
         )
-        recorder.attach("logcat", LOG, self._log.since(self._mark))
+        recorder.attach("logcat", LOG, self._log.arrived(self._mark)[0])
         if text:
             recorder.attach("exit-info", "exit-info.txt", text)
         recorder.fact("memory", f"{memory.available >> 20} of {memory.total >> 20} MB available")
@@ -162,10 +167,30 @@ class EvidenceCollector:
                 return replace(evidence, compiled_files=tuple(found))
         return evidence
 
+    def _unnoticed_crashes(self, log: str) -> list[Finding]:
+        session = self._install.session
+        # A test that caught a failure has decided for itself what it means.
+        caught = session.app_failed and not self._install.recorder.all(Problem)
+        if caught or session.build != self._config.subject.build:
+            return []
+        crashes = self._crashes(self._of_this_build(log), ())
+        if not (crashes or session.app_failed or self._saw_exits):
+            self._unwatched_from = self._mark + len(log.encode())
+        return crashes
+
+    def _note_dropped_lines(self, log: str) -> None:
+        package = self._config.subject.build.package
+        if package and log_gaps.QUOTA.search(log):
+            self._note_missing(*log_gaps.dropped(log, package, activity.pids(self._phone, package)))
+
+    def _note_missing(self, *reasons: str) -> None:
+        for reason in reasons:
+            self._install.recorder.note(f"some evidence is missing: {reason}")
+
     def _succeeded(self) -> bool:
         """A call can return a failed self-check or a damaged picture, which errors may explain."""
         session, problems = self._install.session, self._install.recorder.all(Problem)
-        bad = any(each.cause.symptom or each.cause.name in _DAMAGED for each in problems[-1:])
+        bad = any(each.cause.symptom or each.cause.damage for each in problems[-1:])
         return session.succeeded and not bad
 
     def _loaded_libraries(self) -> tuple[str, ...] | None:

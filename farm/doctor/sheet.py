@@ -11,7 +11,8 @@ from farm.doctor.checkup import NOT_BOOKED, Checkup, PhoneReport
 from farm.doctor.rehearse_all import Rehearsed
 from farm.doctor.system import SystemReport
 from farm.judge.facts import Finding
-from farm.pool.vitals import Vitals, gigabytes
+from farm.pool.vitals import Vitals
+from farm.sizes import size_text
 
 _UNKNOWN = "not reported"
 _WIDTH = 100
@@ -77,7 +78,7 @@ def _system(system: SystemReport) -> Iterator[str]:
     if system.verifies_installs:
         yield _row("switch", "'Verify apps over USB': on; turn it off if installs hang")
     if system.memory_ceiling:
-        yield _row("ceiling", f"it stops an app above {gigabytes(system.memory_ceiling)} of PSS")
+        yield _row("ceiling", f"it stops an app above {size_text(system.memory_ceiling)} of PSS")
     for gap in system.log_gaps:
         yield _row("log", f"{gap}; a run lets them through if the phone allows it")
 
@@ -95,9 +96,9 @@ def _npu(stack: NpuStack) -> Iterator[str]:
 
 def _vitals(vitals: Vitals) -> Iterator[str]:
     memory, storage = vitals.memory, vitals.storage
-    free = memory and f"{gigabytes(memory.available)} free of {gigabytes(memory.total)}"
+    free = memory and f"{size_text(memory.available)} free of {size_text(memory.total)}"
     yield _row("memory", free or _UNKNOWN)
-    yield _row("storage", _UNKNOWN if storage is None else f"{gigabytes(storage)} free")
+    yield _row("storage", _UNKNOWN if storage is None else f"{size_text(storage)} free")
     yield _row("heat", _heat(vitals.thermal) if vitals.thermal else _UNKNOWN)
     yield _row("battery", _battery(vitals.battery) if vitals.battery else _UNKNOWN)
 

@@ -11,6 +11,7 @@ from farm.android.phone import Phone
 from farm.errors import FarmFault, PhoneLost
 from farm.judge.facts import Finding
 from farm.matrix.schema import Health
+from farm.sizes import size_text
 
 LEAST_STORAGE = 50 * 1024**2
 """Room for a test's images and logs, when it downloads nothing."""
@@ -65,14 +66,10 @@ def will_pass(finding: Finding, vitals: Vitals) -> bool:
     return finding.cause != "storage"
 
 
-def gigabytes(size: int) -> str:
-    return f"{size / 1024**3:.2f} GB"
-
-
 def _storage(free: int | None, needed: int) -> Finding | None:
     if free is None or free >= needed:
         return None
-    message = f"{gigabytes(free)} of storage is free, and {gigabytes(needed)} is needed"
+    message = f"{size_text(free)} of storage is free, and {size_text(needed)} is needed"
     return Finding("storage", message, "Delete files or other apps from the phone.")
 
 
@@ -104,6 +101,6 @@ def _memory(memory: readings.Memory | None, needed: int) -> Finding | None:
         return None
     return Finding(
         "low-memory",
-        f"{gigabytes(memory.available)} of memory is free, under {gigabytes(needed)}",
+        f"{size_text(memory.available)} of memory is free, under {size_text(needed)}",
         "Close other apps or restart the phone. With `health.reboot: true` the farm restarts it.",
     )

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from farm.android import activity, log_gaps, screen
+from farm.android import screen
 from farm.android.logcat import LogCapture
 from farm.android.phone import Phone
 from farm.android.prompts import InstallRefused
@@ -57,7 +57,6 @@ class LeasedPhone:
         self.install = Install(config, self._phone, self._log)
         self._evidence = EvidenceCollector(self.install)
         self._logging = self._prepared = False
-        self._log_mark = 0
         self._recording: Recording | None = None
 
     def begin(self, recorder: Recorder) -> None:
@@ -77,11 +76,8 @@ class LeasedPhone:
                 self._logging = True
             if self.config.subject.build.package:
                 screen.keep_awake(self._phone)
-            for gap in log_gaps.show_all(self._phone):
-                self.install.recorder.note(f"some evidence is missing: {gap}")
             tracing.switch_off(self.install)
             self._evidence.begin()
-            self._log_mark = self._log.position
             self._start_video()
             self._prepared = True
         return _PhoneForTests(**vars(self._phone))
@@ -125,20 +121,19 @@ class LeasedPhone:
 
     def end(self, *, spoils: bool) -> None:
         recorder = self.install.recorder
-        try:
-            if self._prepared and (crashes := self._evidence.end()):
-                recorder.add(Diagnosis(tuple(crashes)))
-                self.install.session.stop()
-            if self._prepared:
-                self._note_dropped_lines()
-        except (FarmError, OSError) as error:
-            recorder.note(f"some evidence is missing: {error}")
-        if self._prepared and self.install.session.build == self.config.subject.build:
-            budget = self.config.unit.chip.budgets.app_memory
-            check_budget(recorder, budget, upgraded=self.install.upgraded_at is not None)
-        self._end_video(keep=decide([*recorder.entries, Completed()]).outcome == "failed")
+        if self._prepared:
+            try:
+                self._evidence.end()
+            except (FarmError, OSError) as error:
+                # With no log, a crash that the test did not notice would pass.
+                recorder.add(blame.problem_of(error))
+            if self.install.session.build == self.config.subject.build:
+                budget = self.config.unit.chip.budgets.app_memory
+                check_budget(recorder, budget, upgraded=self.install.upgraded_at is not None)
+        verdict = decide([*recorder.entries, Completed()])
+        self._end_video(keep=verdict.outcome == "failed")
         with suppress(FarmError):
-            self.install.end(decide([*recorder.entries, Completed()]), spoils=spoils)
+            self.install.end(verdict, spoils=spoils)
 
     def check_after_last_test(self) -> None:
         """A crash between two tests gets a cell of its own: the first is already reported."""
@@ -181,12 +176,6 @@ class LeasedPhone:
                 with suppress(OSError):
                     self.install.recorder.attach(name, f"{name.replace(' ', '-')}.mp4", data)
             recording.drop()
-
-    def _note_dropped_lines(self) -> None:
-        log, package = self._log.arrived(self._log_mark)[0], self.config.subject.build.package
-        if package and log_gaps.QUOTA.search(log):
-            for gap in log_gaps.dropped(log, package, activity.pids(self._phone, package)):
-                self.install.recorder.note(f"some evidence is missing: {gap}")
 
     def _after_loss(self) -> tuple[Finding, ...]:
         """The app may have crashed before the phone vanished, or have brought the phone down."""

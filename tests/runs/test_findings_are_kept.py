@@ -111,6 +111,10 @@ def test_inside(app, phone):
     app.generate(app.request())
     crash(app, phone)
 
+def test_where_no_log_can_be_saved(app, phone):
+    test_inside(app, phone)
+    (app._recorder.folder / "logcat.txt").mkdir(parents=True)
+
 @pytest.fixture(scope="session")
 def last():
     kept = []
@@ -129,6 +133,7 @@ def test_a_crash_that_no_test_noticed_fails_the_run(project):
     run = project.run("--chip=9500", "suites/test_mine.py").expect(1)
     assert {cell["row"]: cell["causes"] for cell in run.cells} == {
         "test_inside": ["native-crash"],
+        "test_where_no_log_can_be_saved": ["native-crash"],
         "test_at_the_end": [],
         "test_at_the_end (afterwards)": ["native-crash"],
     }
