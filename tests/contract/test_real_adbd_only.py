@@ -65,9 +65,9 @@ def test_sizes_past_4_gib_and_old_dates_are_exact(phone, folder):
 
 def test_a_slow_pull_that_keeps_moving_outlasts_the_timeout(phone, folder):
     phone.run(["mkfifo", folder])
-    drip = f"for n in 1 2 3 4 5 6; do head -c 65536 /dev/zero; sleep 0.25; done > {folder}"
+    drip = f"for n in $(seq 12); do head -c 65536 /dev/zero; sleep 0.25; done > {folder}"
     with phone.stream(["sh", "-c", drip]):
-        assert len(replace(phone, timeout=1).read(folder)) == 6 * 65536
+        assert len(replace(phone, timeout=2.5).read(folder)) == 12 * 65536
 
 
 def test_a_linked_folder_is_listed_but_removing_it_spares_the_target(phone, folder):
@@ -90,7 +90,7 @@ def test_splits_reach_one_session_whole(real, phone, tmp_path):
 def test_an_install_that_waits_on_a_prompt_is_refused_and_abandoned(real, phone, apk):
     prompt = real.override("pm", "[[ $1 = install-commit ]] && sleep 60")
     with prompt, pytest.raises(FarmFault, match="prompt") as caught:
-        packages.install(phone, [apk], timeout=1.5)
+        packages.install(phone, [apk], timeout=4)
     assert caught.value.cause == "install-refused"
     assert history(real)[-1] == "pm install-abandon 7"
     assert files.presence(phone, packages.STAGING) == "absent"

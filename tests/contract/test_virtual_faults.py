@@ -47,7 +47,7 @@ def test_a_killed_server_is_a_lost_phone(bench):
 
 
 def test_a_frozen_phone_gives_the_log_that_arrived(bench, tmp_path):
-    with LogCapture(replace(bench.phone, timeout=1), tmp_path / "logcat.txt") as capture:
+    with LogCapture(replace(bench.phone, timeout=3), tmp_path / "logcat.txt") as capture:
         mark = capture.mark()
         bench.phone.run(["log", "-t", "app", "last words"])
         capture.mark()

@@ -118,7 +118,9 @@ def with_driver(project, fault):
     project.write("mine.py", DRIVER)
     pattern = {"pattern": "tokenizer .* range", "cause": "bad-tokenizer"}
     app = {"driver": "mine:Mine", "instrument": None, "settings": {"fault": fault}}
-    deadlines = {"stall": 1, "download": 3, "generate": 1, "launch": 1}
+    deadlines = {"download": 3, "launch": 1}
+    # Only the deadline under test is short, so that a busy machine reaches no other.
+    deadlines |= {"stall": {"stall": 1, "download": 60}, "hang": {"generate": 1}}.get(fault, {})
     return project.edit(app=app | {"log_patterns": [pattern]}, deadlines=deadlines)
 
 

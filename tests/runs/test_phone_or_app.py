@@ -53,7 +53,7 @@ def test_a_test_apk_with_another_key_is_not_the_apps_failure(project):
 def test_a_screen_that_goes_off_in_mid_test_is_woken(project):
     sleep = "self.phone.run(['input', 'keyevent', 'KEYCODE_SLEEP'])"
     wait = "self.until(lambda: screen.is_open(self.phone))"
-    with_driver(project, generate=f"{sleep}; {wait}").edit(deadlines={"generate": 10})
+    with_driver(project, generate=f"{sleep}; {wait}").edit(deadlines={"generate": 60})
     (cell,) = project.run(*IMAGE).expect(1).cells
     assert cell["message"] == "its own fault" and "woke it" in " ".join(cell["notes"])
 
@@ -98,7 +98,7 @@ def test_other_apps_writes_do_not_hide_a_stall(project):
     begin = "self.context.emit(farm.Progress(10**9, 8 * 10**9))"
     write = "self.phone.push(bytes(int(time.time() * 2) % 3 * 2 << 20), '/sdcard/Download/other')"
     with_driver(project, f"{begin}; self.until(lambda: {write})", stall=2)
-    run = project.edit(deadlines={"download": 8, "launch": 1}).run(*IMAGE).expect(1)
+    run = project.edit(deadlines={"download": 30, "launch": 1}).run(*IMAGE).expect(1)
     assert run.cells[0]["causes"] == ["download-stalled"]
 
 
@@ -120,8 +120,8 @@ def test_a_release_build_that_may_not_use_the_mirror(project, download):
 def test_a_full_phone_is_blamed_after_the_app_has_tidied_up(project):
     full = "self.log('writing'); time.sleep(0.1)"
     tidy = "self.until(lambda: health.free_storage(self.phone)); raise farm.AppFailure('failed')"
-    with with_driver(project, f"{full}; {tidy}", stall=2).phones("9500") as farm:
-        farm.inject(farm.serials[0], "storage", free=0, seconds=1.5, on="^log -t mine writing")
+    with with_driver(project, f"{full}; {tidy}", stall=6).phones("9500") as farm:
+        farm.inject(farm.serials[0], "storage", free=0, seconds=4, on="^log -t mine writing")
         assert project.run(*IMAGE).expect(75).cells[0]["causes"] == ["storage"]
 
 
