@@ -10,6 +10,8 @@ from support.golden_project import BGR, CAT, CAT_DRIFTED, DOG
 from support.pictures import drifted, encode
 
 from farm.report.history import History
+from farm.report.results import CellRecord
+from farm.report.store import write_summary
 from farm.report.support import support
 
 CHIPS = ("9400", "9500", "8400")
@@ -43,6 +45,14 @@ def test_a_build_that_passes_loosely_fails_once_pinned(approved):
     assert approved.run(("8400", CAT_DRIFTED), ("8400", SLIGHT_FAULT)) == [None, "drifted-image"]
     assert approved.record.strength == "exact"
     assert (approved.results / approved.record.golden).read_bytes() == encode(CAT_DRIFTED)
+
+
+def test_pinning_warns_of_each_chip_whose_npu_was_not_checked(approved):
+    approved.run(("9400", CAT), ("8400", CAT_DRIFTED))
+    proof = CellRecord(test="npu", chip="9400", check="npu", outcome="passed")
+    approved.summary.cells.append(proof)
+    write_summary(approved.summary, approved.results)
+    assert "the NPU drew the pins of 8400." in approved.golden("approve", "--pin")
 
 
 def test_identical_bytes_are_stored_once_and_outlive_the_shared_golden(pinned):
