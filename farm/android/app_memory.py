@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from farm.android import vendor
 from farm.android.phone import Phone
+from farm.sizes import size_text
 
 NEAR = 0.85
 PROCESS = re.compile(r"^ *([0-9]+) +([0-9]+) +(\S.*?)\s*$", re.MULTILINE)
@@ -48,8 +49,8 @@ def near_ceiling(largest: int, limit: int | None) -> str:
     if not limit or largest < NEAR * limit:
         return ""
     return (
-        f"the app held {largest / 1024**3:.2f} GB, and this phone's system stops an app that "
-        f"holds more than {limit / 1024**3:.2f} GB"
+        f"the app held {size_text(largest)}, and this phone's system stops an app that "
+        f"holds more than {size_text(limit)}"
     )
 
 

@@ -90,7 +90,7 @@ def test_memory_is_read_and_hyperos_stops_the_app_above_its_ceiling(farm):
     assert app_memory.read(phone, PACKAGE) is None and app_memory.ceiling(phone) == 6 * GB
     with phone.stream(probe("hold", 11 * GB // 2)):
         used = eventually(lambda: (m := app_memory.read(phone, PACKAGE)) and m.pss > GB and m)
-        assert used.dma is None and "5.63 GB" in app_memory.near_ceiling(used.largest, 6 * GB)
+        assert used.dma is None and "5.6 GB" in app_memory.near_ceiling(used.largest, 6 * GB)
         assert not app_memory.near_ceiling(used.largest, 8 * GB)
         farm.inject(phone.serial, "debuggable")
         assert app_memory.read(phone, PACKAGE).dma == 11 * GB // 2

@@ -95,6 +95,8 @@ int main(int argc, char **argv) {
     printf("INFO: Loading MediaTek NeuronAdapter .so from: %s\n", adapter());
     puts("INFO: Neuron api version: 9.2.0");
 #endif
+    for (int line = 1; told("verbose") && line <= 3000; line++)
+        printf(line == 1500 ? "falling back to the CPU at %d\n" : "tensor %d read\n", line);
     puts("INFO: Replacing 9 out of 9 node(s) with delegate (DispatchDelegate)");
     int shown = told("slow") || told("deaf") ? 1 : steps;
     for (int step = 1; step <= shown; step++)

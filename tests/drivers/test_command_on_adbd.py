@@ -83,6 +83,15 @@ def test_a_prompt_arrives_as_typed_and_the_output_is_evidence(rig, drive):
     assert files.listdir(made.phone, FOLDER) == ["diffusion_demo", "libMNN.so"]
 
 
+def test_a_flood_of_output_keeps_its_start_its_end_and_its_warnings(rig, drive):
+    driver, made, _ = drive(told="verbose")
+    driver.generate(asking(made, "a cat"))
+    log = (rig.root / "data/system/log").read_text()
+    for kept in ("tensor 1 read", "falling back to the CPU at 1500", "tensor 3000 read"):
+        assert kept in log
+    assert "earlier lines were not copied" in log and log.count(" read\n") < 2000
+
+
 @pytest.mark.parametrize(
     ("app", "told", "cause", "said"),
     [

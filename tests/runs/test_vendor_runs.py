@@ -113,4 +113,4 @@ def test_a_peak_near_the_vendors_ceiling_is_noted(project):
         farm.inject(farm.serials[0], "set-property", **line)
         (cell,) = project.run("-k", ONE_IMAGE).expect(0).cells
         assert not commands(farm, "screenrecord")
-    assert "stops an app that holds more than 2.15 GB" in " ".join(cell["notes"])
+    assert "stops an app that holds more than 2.1 GB" in " ".join(cell["notes"])

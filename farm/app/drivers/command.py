@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import re
 import uuid
-from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 
 from farm.android import activity, files
-from farm.android.phone import FARM_DIR, MissingFile, Phone, Stream
+from farm.android.phone import FARM_DIR, MissingFile, Stream
 from farm.app.drivers import app_files, gaps
 from farm.app.drivers.base import Cancelled, DriverContext
 from farm.app.drivers.cancel import Cancellation
+from farm.app.drivers.command_output import ProgramOutput
 from farm.app.drivers.template import Filler, Values, image_values, phone_name, refuse_unsent
 from farm.errors import AppFailure, FarmFault, InputError, PhoneLost
-from farm.judge.facts import Library, Progress
-from farm.judge.log_facts import COMMAND_TAG, FactReader
+from farm.judge.facts import Progress
 from farm.matrix.cells import ImageRequest
 from farm.matrix.load import locate
-from farm.matrix.log_facts import LogFacts
 from farm.model.lock import read_lock
 from farm.storage import sha256_of
 
@@ -27,8 +25,6 @@ FOLDER = f"{FARM_DIR}/program"
 
 _INPUTS = f"{FOLDER}/.inputs"
 _IDLE_SECONDS = 0.25
-_LOG_BYTES = 1000  # toybox's `log` cuts a message at 1,024.
-_UNPRINTABLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\0-\x08\x0b-\x1f]")
 # Android's numbers, which are not those of every host.
 _CRASHES = {
     4: "SIGILL", 5: "SIGTRAP", 6: "SIGABRT", 7: "SIGBUS", 8: "SIGFPE", 11: "SIGSEGV", 31: "SIGSYS",
@@ -159,7 +155,7 @@ class CommandDriver:
     def _run(self, doing: str, template: Sequence[str | list[str]], values: Values) -> str:
         """Run a whole command. Returns the end of its output, for a message."""
         argv = self._filler(values).words(template)
-        output = _Output(self._phone)
+        output = ProgramOutput(self._phone)
         self._stream = stream = self._phone.stream(["env", *self._environment(), *argv])
         with suppress(EOFError):
             while not self._context.cancelled.is_set():
@@ -190,42 +186,6 @@ class CommandDriver:
         env = {name: self._filler({}).text(value) for name, value in self._command.env.items()}
         env["LD_LIBRARY_PATH"] = ":".join(filter(None, [FOLDER, env.get("LD_LIBRARY_PATH")]))
         return [f"{name}={value}" for name, value in env.items()]
-
-
-class _Output:
-    """A program's lines. They are copied to logcat, where the diagnosis and the reports look."""
-
-    def __init__(self, phone: Phone) -> None:
-        self._phone = phone
-        self._unlogged: deque[str] = deque(maxlen=200)
-        self._last: deque[str] = deque(maxlen=6)
-        self._neuron: deque[str] = deque(maxlen=200)
-
-    def add(self, line: str) -> None:
-        text = _UNPRINTABLE.sub("", line.rpartition("\r")[2]).strip()
-        if text := text.encode()[: _LOG_BYTES - 1].decode(errors="ignore"):
-            self._unlogged.append(text)
-            self._last.append(text)
-            if "Neuron" in text:
-                self._neuron.append(text)
-
-    def log(self) -> None:
-        lines = self._unlogged
-        while lines:
-            text = lines.popleft()
-            while lines and len(f"{text}\n{lines[0]}".encode()) < _LOG_BYTES:
-                text += f"\n{lines.popleft()}"
-            message = f" {text}" if text.startswith("-") else text
-            self._phone.run(["log", "-p", "i", "-t", COMMAND_TAG, message], check=False)
-
-    @property
-    def ending(self) -> str:
-        return f"Its output ends: {' | '.join(self._last)[-600:]}" if self._last else "No output."
-
-    @property
-    def library(self) -> Library | None:
-        facts = FactReader(LogFacts(runtimes=("litert",))).feed("\n".join(self._neuron))
-        return next((fact for fact in reversed(facts) if isinstance(fact, Library)), None)
 
 
 def find_progress(pattern: str | None, line: str) -> Progress | None:
