@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import pickle
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 
 import pytest
 
@@ -63,6 +65,24 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", _MARKER)
     if config.option.help or config.option.markers:
         return
+    with _without_garbage_collection():
+        _take_role(config)
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Imports make many objects and no garbage. Scanning them took a tenth of a short run."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if was_on:
+            gc.enable()
+
+
+def _take_role(config: pytest.Config) -> None:
     from farm.plugin import cells, fixtures, protocol
 
     for module in (cells, fixtures, protocol):
