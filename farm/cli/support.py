@@ -112,7 +112,7 @@ def _check(location: str, listed: SupportList, render: Render | None) -> None:
     from farm.model.web import redact
     from farm.report.support_check import compare
 
-    differences = compare(_fetch(location), redact(location), listed, render)
+    differences, unread = compare(_fetch(location), redact(location), listed, render)
     for one in differences:
         tiers = listed.chips[one.chip].tiers
         which = "every tier" if len(one.tiers) == len(tiers) > 1 else ", ".join(one.tiers)
@@ -120,12 +120,14 @@ def _check(location: str, listed: SupportList, render: Render | None) -> None:
         label = "WRONG" if one.is_wrong else "differs"
         line = f"{label:8}{one.chip}, {which}: published as {one.published}, but {one.known}"
         typer.echo(legal(f"{line} ({why})"))
+    for entry in unread:
+        typer.echo(legal(f"{'unread':8}{entry[:120]!r}: published as verified, but no known chip"))
     if wrong := {one.chip for one in differences if one.is_wrong}:
         typer.echo(f"The published list calls {plural(len(wrong), 'failing chip')} verified.")
         raise typer.Exit(EXIT_FAILED)
-    typer.echo(
-        f"No failing chip is published as verified; {plural(len(differences), 'difference')}."
-    )
+    count = plural(len(differences) + len(unread), "difference")
+    which = "No failing chip is published as verified" + (" under a known name" if unread else "")
+    typer.echo(f"{which}; {count}.")
 
 
 def _fetch(location: str) -> str:

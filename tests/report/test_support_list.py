@@ -179,6 +179,11 @@ def test_a_wrong_entry_is_found_in_any_format(farm, name):
         ('{"list": [{"soc": "天玑9500", "verified": true}]}', 1),
         ("[verified]\n9400\n9500\n[failing]\n8400\n", 1),
         ('[{"chip": 9500, "tier": "large", "state": "Verified"}]', 0),
+        ('{"MT6993Z/A": "verified"}', 1),
+        ('{"MediaTek Dimensity 9500 5G (MT6993)": "verified"}', 1),
+        ("| Chip | State |\n|--|--|\n| Dimensity 9500 | verified |\n", 1),
+        ("9400 Plus,verified\n9500,not verified\n8400,untested\n", 4),
+        ("[failing]\n8400\n[verified, 2026-01-02]\n9500\n", 1),
         ('{"verified": []}', 0),
         ('{"9400": "verified", "9500": "ok"}', 4),
         ("<html>Please sign in</html>", 4),
@@ -189,6 +194,31 @@ def test_a_list_kept_by_hand_is_understood_or_refused(farm, text, code):
     farm.run(101, 1, failed=[("9500", "small")])
     Path("list").write_text(text)
     farm.support("--check", "list", code=code)
+
+
+@pytest.mark.parametrize(
+    ("template", "text"),
+    [
+        (None, '{"9400": "verified", "Helio X99": "verified", "Helio Y1": "failing"}'),
+        (None, '{"verified": ["Helio X99"], "failing": ["Helio Y1"]}'),
+        (None, '[{"soc": "Helio X99", "is": "verified"}, {"soc": "Helio Y1", "is": "untested"}]'),
+        (None, "chip,state\nHelio X99,verified\nHelio Y1,failing\n"),
+        (None, "[verified]\nHelio X99\n9400\n[failing]\nHelio Y1\n"),
+        ("platforms.json", '{"MT6991": true, "Helio X99": true, "Helio Y1": false}'),
+        ("allowed.yaml", "date: 2026-01-02\nallowed:\n  - Helio X99\n"),
+        ("list.csv", "chip,tier,state,build\nHelio X99,small,可用,1\nHelio Y1,small,未知,\n"),
+        ("app.json.j2", '{"chips": [{"soc": "Helio X99", "tiers": {"small": "ok"}}]}'),
+    ],
+)
+def test_a_verified_entry_with_an_unknown_name_is_listed(farm, template, text):
+    farm.run(101, 1, ["9400"])
+    Path("list").write_text(text)
+    options = ["--template", template] if template else []
+    if template:
+        Path(template).write_text(FORMATS[template])
+    said = farm.support("--check", "list", *options)
+    (unread,) = [line for line in said.splitlines() if line.startswith("unread")]
+    assert "Helio X99" in unread and "Y1" not in said
 
 
 def test_a_new_model_an_old_result_or_a_need_for_pins_makes_a_tier_untested(farm):
