@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import IO
 
 from farm.errors import InputError
-from farm.text import encoding_of, unix_lines
+from farm.text import decode, encoding_of, unix_lines
 
 MAX_BYTES = 128 * 1024**2
 """For one text, unpacked."""
@@ -76,6 +76,8 @@ def _unpack(
             file.seek(0)
             if magic == b"PK\x03\x04" and depth < _DEPTH:
                 yield from _members(name, zipfile.ZipFile(file), every_file, room, depth)
+            elif magic in (b"7z\xbc\xaf", b"Rar!") or re.search(r"\.(tar(\.\w+)?|tgz)$", name):
+                raise InputError("only zip and gzip archives are read", "Unpack it into a folder.")
             elif magic.startswith(b"\x1f\x8b"):
                 yield Text(name, _blocks(gzip.GzipFile(fileobj=file), room))
             else:
@@ -92,17 +94,24 @@ def _members(
 ) -> Iterator[Text | Unread]:
     files = [m for m in archive.infolist() if not m.is_dir() and not _JUNK.search(m.filename)]
     texts = [m for m in files if every_file or (m.file_size and _TEXT_NAME.fullmatch(m.filename))]
+    texts = texts or [m for m in files if m.file_size and "." not in m.filename.rpartition("/")[2]]
     # Android's bug report is one text, with copies of its parts beside it.
     main = [m for m in texts if re.fullmatch(r"(bugreport|dumpstate)-[^/]*\.txt", m.filename)]
     is_bug_report = len(main) == 1 and any(m.filename == "version.txt" for m in files)
     if not texts:
         raise InputError("the archive holds no log", "Give a .txt or .log file.")
     for member in main if is_bug_report else texts:
-        inner = f"{name}/{member.filename}"
+        inner = f"{name}/{_member_name(member)}"
         if member.file_size > MAX_BYTES:
             yield Unread(inner, *_too_big(MAX_BYTES))
         else:
             yield from _unpack(inner, partial(archive.open, member), every_file, room, depth + 1)
+
+
+def _member_name(member: zipfile.ZipInfo) -> str:
+    """Windows stores a name in its own code page, which Python reads as CP437."""
+    is_utf8 = member.flag_bits & 0x800 or member.filename != member.orig_filename
+    return member.filename if is_utf8 else decode(member.filename.encode("cp437"), "replace")
 
 
 def _blocks(file: IO[bytes] | gzip.GzipFile, room: list[int]) -> Iterator[str]:

@@ -36,6 +36,9 @@ class Stated:
     """Free memory in bytes, each time that it is given."""
     cache_files: int | None = None
     worked: bool | None = None
+    """By the app's own events."""
+    opinion: bool | None = None
+    """Whether its writer says that the app works. That clears no error in a log."""
 
 
 def _rx(pattern: str) -> re.Pattern[str]:
@@ -57,7 +60,8 @@ _CHIP = _label(
 )
 _PART = _rx(r"(?<![\w/])(?:MT ?[68]\d{3}(?:[A-Z](?:_\w)?(?:/[A-Z]{2,4})?)?|SM8\d{3})(?![\d/])")
 _NAME = _rx(
-    r"(?:(?:天玑|天璣|dimensity)[ _-]?|\bd(?=[89]\d[05]0))(\d{4}(?: ?\+| ?plus\b|[se]\b)?)(?!\d)"
+    r"(?:(?:天[玑璣机]|dimensity)[ _-]?|(?:mtk|mediatek|联发科) ?(?=[7-9]\d[05]0)"
+    r"|\bd(?=[89]\d[05]0))(\d{4}(?: ?\+| ?plus\b|[se]\b)?)(?!\d)"
     r"|(?:骁龙|snapdragon) ?(8 ?(?:elite(?: gen ?\d)?|gen ?\d))"
 )
 _MODEL = _label(
@@ -83,6 +87,10 @@ _BUILD = _rx(
     rf"(?:构建(?:号|版本|编号)?|\bbuild(?:[ _]?(?:number|no\.?|号))?"
     rf"|version[ _]?code){_IS}#?(\d{{1,10}})(?![\w.]\w)"
 )
+_BARE_BUILD = _rx(
+    rf"(?<!系统)(?<!安卓)(?<!固件)版本号{_IS}(\d{{2,6}})(?![\w.])"
+    r"|(?<![\w.])(?:v(\d{2,6})(?!\w|\.\d)|(\d{3,6}) ?版)"
+)
 _VERSION = _label(r"(?:应用|软件|app ?)?版本号?|(?:app[ _]?)?version|app|应用")
 _TIER = _label(r"档位|tier")
 _ADAPTER = _rx(r"libneuron\w{0,20}_adapter[\w.]{0,20}?\.so")
@@ -93,6 +101,7 @@ _ABSENT = _rx(
 _LOADED = _rx(
     r"load|\bus(?:ing|ed|e)\b|active|selected|current|driver=|加载|載入|当前|使用|用的|选用|生效"
 )
+_SELECTED = _rx(r"[(\[<]-? ?(?:selected|active|loaded|in use|已加载|当前|已选)")
 _LISTED = _rx(
     r"found|available|present|libraries|adapters|candidate|发现|找到|检测|扫描|存在|候选|列表"
 )
@@ -103,14 +112,16 @@ _NEURON_VERSION = _rx(
     rf"(?:{_RUNTIME} ?(?:version|版本号?){_IS}|{_AFTER_ADAPTER})"
     r"v?((?:[5-9]|1[0-2])\.\d{1,3}\.\d{1,3})(?![\w.]\w)"
 )
-_DEVICE_COUNT = r"设备(?:数量?|个数|数目)|設備數量?|device[ _]?count|(?:number of|num_?) ?devices"
+_DEVICE_COUNT = (
+    r"设备(?:数量?|个数|数目)|(?:設備|裝置)數量?|device[ _]?count|(?:number of|num_?) ?devices"
+)
 _DEVICE_LIST = r"\d{1,2}(?![\w.])|\[[^\]\n]{0,200}\]|none|无(?!法)|mtk-[\w+, -]{1,80}"
 _DEVICE = r"(?:npu ?)?(?:设备(?!节点)|devices?\b(?! nodes?|:))"
 _DEVICES = _rx(
-    rf"(?:{_DEVICE_COUNT}){_IS}(\d{{1,2}})\b"
+    rf"(?:{_DEVICE_COUNT}){_IS}(\d{{1,2}}\b|零)|\bdevices \((\d{{1,2}})\)"
     rf"|(?:设备(?:列表)?|\bdevices)[ *\"]{{0,20}}[:=|】] *({_DEVICE_LIST})"
     rf"|(?<![\w.])(\d{{1,2}}|no|zero) ?(?:个(?:可用)? ?)?{_DEVICE}"
-    rf"|(没有|无)(?:可用|任何)?的? ?{_DEVICE}"
+    rf"|(没有|无|[找测]不到|未[找发检][到现测]到?)(?:可用|任何)?的? ?{_DEVICE}"
 )
 _CODE_WORDS = r"\brc|(?:result|return|error)[ _]code|返回码|返回值|结果码|错误码|錯誤碼"
 _CODE = _rx(rf"(?:{_CODE_WORDS}){_IS}(-?\d{{1,2}})(?!\w|\.\d)")
@@ -119,10 +130,27 @@ _GRAPH = _rx(rf"\b(?:{_GRAPH_WORDS})(?:_?\w{{1,20}}|[ -]?\d)?")
 _AMOUNT = r"(\d[\d,]{0,14}(?:\.\d+)?) ?([KMG])(?:i?B)?\b"
 _FREE = _rx(
     r"(?:(?:可用|剩余|空闲)(?:运行)?(?:内存|記憶體|ram)|内存[: ]{0,2}(?:可用|剩余|还剩|只剩)"
-    r"|memavailable|avail_?mem|(?:free|available)[ _](?:memory|ram|mem)|(?<=[(,] )free|(?<=\()free"
+    r"|memavailable|avail_?mem|mem_?(?:free|avail)(?==)"
+    r"|(?:free|available)[ _](?:memory|ram|mem)|(?<=[(,] )free|(?<=\()free"
     rf"|(?:memory|ram)[ _:]{{1,2}}(?:free|available))(?: ?\([^)\n]{{0,20}}\))?{_IS}"
-    rf"{_AMOUNT}(?: ?(?:->|→) ?{_AMOUNT})?|{_AMOUNT} (?:of (?:memory|ram) )?(?:free\b|可用)"
+    rf"{_AMOUNT}(?: ?(?:->|→) ?{_AMOUNT})?|{_AMOUNT} (?:(?:of )?(?:memory|ram) )?"
+    r"(?:free\b(?! ?/ ?\d+ ?MB max)|available\b|可用)"
 )
+_OF_TOTAL = _rx(r"(?<=\d) ?/ ?[\d,.]{1,9}(?= ?[KMG])")
+_BARE_CODE = _rx(r"\b(dit_?\d|vae|unet) ?[=:] ?(?=[06] *(?:$|[,;|]|[a-z]\w{2,20}[=:]))")
+_HEADING = _rx(r"^(?:#{1,6} *|\*\*)([^\n:*]{1,40}):?\**\n(?!#|\*\*)")
+_COMPLAINT = _rx(
+    r"闪退|閃退|崩溃|用不了|不能用|不行|打不开|卡住|卡死|黑图|花屏|出不了图|不出图|报错|没反应"
+    r"|\bcrash(?:es|ed|ing)\b|(?:n't|\bnot|\bstopped) work|\bblack (?:image|picture)|\bstuck\b"
+)
+_NO_COMPLAINT = _rx(
+    r"(?:不再?|没有?|不会|无)(?:闪退|崩溃|报错)|\b(?:no(?: more| longer)?|never|without) crash\w*"
+)
+_PRAISE = _rx(
+    r"完美运行|(?:正常|成功)(?:出图|生成|运行|使用)|(?:运行|一切|出图)正常|[能可]以?用[,。了!]"
+    r"|\b(?:works|working|runs) (?:fine|great|well|perfectly|now|on my|for me)"
+)
+_DOUBT = _rx(r"[?吗]|不能|无法|失败|\b(?:but|fail\w*|error)\b|但")
 _STORAGE = _rx(r"storage|disk|space|存储|空间|\bGC\b|heap")
 _CACHES = _rx(
     rf"(?:缓存文件(?:数量?|个数)?|缓存数量?|cache[ _]files?(?: count)?){_IS}(\d{{1,4}})\b"
@@ -131,7 +159,9 @@ _CACHES = _rx(
 
 
 def read_free_text(lines: Sequence[str]) -> Stated:
-    text = "\n".join(lines)
+    # An issue's form puts each value under a heading.
+    text = _HEADING.sub(r"\1: ", "\n".join(lines))
+    lines = text.split("\n")
     platform, soc_model, chip = _chip(text)
     caches = _CACHES.search(text)
     library, adapters = _library(lines, text)
@@ -149,6 +179,12 @@ def read_free_text(lines: Sequence[str]) -> Stated:
         available=tuple(amount for line in lines for amount in _free_memory(line)),
         cache_files=int(caches[1] or caches[2]) if caches else None,
     )
+
+
+def opinion_in(text: str) -> bool | None:
+    if _COMPLAINT.search(_NO_COMPLAINT.sub("", text)):
+        return False
+    return True if _PRAISE.search(text) and not _DOUBT.search(text) else None
 
 
 def _first(pattern: re.Pattern[str], text: str) -> str:
@@ -173,7 +209,7 @@ def _chip(text: str) -> tuple[str, str, str]:
 
 
 def _model(text: str) -> str:
-    labelled = (value.strip(" *") for value in _MODEL.findall(text))
+    labelled = (re.sub(r" ?\([^)]*:.*", "", value).strip(" *") for value in _MODEL.findall(text))
     codes = {model for chip in chips.catalogue().chips.values() for model in chip.models}
     words = (word for word in re.findall(r"[A-Z0-9]{6,10}", text) if not word.startswith("MT"))
     return (
@@ -197,7 +233,7 @@ def _build(text: str) -> str:
             return match[1] or match[2]
         if match := re.match(r"v?([0-4]\.\d[\w.-]*)", value):
             return match[1]
-    return ""
+    return _first(_BARE_BUILD, text)
 
 
 def _library(lines: Sequence[str], text: str) -> tuple[Library | None, tuple[str, ...]]:
@@ -214,6 +250,8 @@ def _library(lines: Sequence[str], text: str) -> tuple[Library | None, tuple[str
             if not names or _ABSENT.search(words):
                 continue
             present += names
+            if len(_ADAPTER.findall(line)) == 1 and _SELECTED.search(line):
+                words += " selected"
             if len(names) == 1 and _LOADED.search(words) and "可加载" not in words:
                 loaded = names[0]
             elif len(names) == 1 and not _LISTED.search(words) and re.search(r"[:=|]", words):
@@ -223,8 +261,24 @@ def _library(lines: Sequence[str], text: str) -> tuple[Library | None, tuple[str
     adapters, devices = tuple(dict.fromkeys(present)), _devices(text)
     if not loaded and devices is not None:
         loaded = adapters[0] if len(adapters) == 1 else labelled
-    library = Library(loaded, _first(_NEURON_VERSION, text), devices)
+    version = _first(_NEURON_VERSION, text)
+    if loaded and len(adapters) > 1:
+        # A report may give each adapter's version and devices.
+        own = "\n".join(_lines_about(loaded, lines))
+        others = set(adapters) - {loaded}
+        rest = "\n".join(line for line in lines if set(_ADAPTER.findall(line)) != others)
+        version = _first(_NEURON_VERSION, own) or _first(_NEURON_VERSION, rest)
+        devices = _devices(rest) if _devices(own) is None else _devices(own)
+    library = Library(loaded, version, devices)
     return library if library != Library("") else None, adapters
+
+
+def _lines_about(adapter: str, lines: Sequence[str]) -> Iterator[str]:
+    names: list[str] = []
+    for line in lines:
+        names = _ADAPTER.findall(line) or names
+        if adapter in names:
+            yield line
 
 
 def _devices(text: str) -> tuple[str, ...] | None:
@@ -232,14 +286,14 @@ def _devices(text: str) -> tuple[str, ...] | None:
         return None  # adb says "no devices" too.
     said = [match[match.lastindex or 0] for match in _DEVICES.finditer(text)]
     # A loader that tries each adapter in turn keeps the last.
-    return device_names(re.sub("(?i)^(no|zero)$", "0", said[-1])) if said else None
+    return device_names(re.sub("(?i)^(no|zero|零|.不到|未.*)$", "0", said[-1])) if said else None
 
 
 def _graphs(line: str) -> Iterator[Graph]:
     # Such as "结果码: dit0=0 vae=6".
     if re.match(r"(?i)\W*(?:结果码|返回码|result codes?)", line):
         line = re.sub(r"(?<=[A-Za-z0-9]) ?[=:] ?(?=\d)", " rc=", line)
-    start = 0
+    line, start = _BARE_CODE.sub(r"\1 rc=", line), 0
     for match in _CODE.finditer(line):
         before, start = line[start : match.start()], match.end()
         names, code = _GRAPH.findall(before), int(match[1])
@@ -251,7 +305,7 @@ def _graphs(line: str) -> Iterator[Graph]:
 
 
 def _free_memory(line: str) -> Iterator[int]:
-    for match in _FREE.finditer(line):
+    for match in _FREE.finditer(_OF_TOTAL.sub("", line)):
         if not re.search("(?i)mem|ram|内存|記憶體", match[0]) and _STORAGE.search(line):
             continue
         found = match.groups()

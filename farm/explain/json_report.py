@@ -35,6 +35,18 @@ class JsonReport(BaseModel):
     log: str = ""
 
 
+def split_reports(text: str) -> list[str]:
+    """Each object of a JSON list, or of JSON lines. A damaged one takes the rest of the text."""
+    parts, end, decoder = [], 0, json.JSONDecoder(strict=False)
+    while (start := text.find("{", end)) >= 0:
+        try:
+            end = decoder.raw_decode(text, start)[1]
+        except (ValueError, RecursionError):
+            end = len(text)
+        parts.append(text[start:end])
+    return parts
+
+
 def read_json(text: str) -> tuple[Stated | None, str]:
     """The facts that it states, if it is our report, and the text that is left to read."""
     is_studio, is_ours = '"logcatMessages"' in text, '"farm_report"' in text

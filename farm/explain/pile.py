@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from farm.errors import InputError
-from farm.explain.files import Unread, texts_in
+from farm.explain.files import Text, Unread, texts_in
+from farm.explain.json_report import split_reports
 from farm.explain.user_report import UserReport, printable, read_report
 
 if TYPE_CHECKING:
@@ -59,7 +61,7 @@ def read_each(
 ) -> Iterator[UserReport | Unread]:
     """One bad file spoils nothing else."""
     for path in paths:
-        for text in texts_in(path, every_file=every_file):
+        for text in chain.from_iterable(map(_reports_in, texts_in(path, every_file=every_file))):
             try:
                 read = text if isinstance(text, Unread) else read_report(text, matrix, package)
             except InputError as error:
@@ -67,6 +69,21 @@ def read_each(
             if isinstance(read, Unread):
                 read = Unread(printable(read.file, 1000), printable(read.why, 400), read.fix)
             yield read
+
+
+def _reports_in(text: Text | Unread) -> Sequence[Text | Unread]:
+    """A server that collects the JSON reports may keep them in one file."""
+    if isinstance(text, Unread):
+        return [text]
+    try:
+        first = next(text.blocks, "")
+        blocks = chain([first], text.blocks)
+        if first.count('"farm_report"') < 2 or not first.lstrip().startswith(("[", "{")):
+            return [Text(text.name, blocks)]
+        parts = split_reports("".join(blocks))
+    except InputError as error:
+        return [Unread(text.name, error.message, error.fix)]
+    return [Text(f"{text.name}#{n}", iter([part])) for n, part in enumerate(parts, 1)]
 
 
 def read_pile(paths: Sequence[Path], matrix: Matrix | None = None, package: str = "") -> Pile:

@@ -13,12 +13,12 @@ from farm.android.exits import Exit, parse_exits
 from farm.android.props import Identity, identify, parse_getprop
 from farm.errors import InputError
 from farm.explain.files import Text
-from farm.explain.free_text import MB, TELLING, Stated, read_free_text
+from farm.explain.free_text import MB, TELLING, Stated, opinion_in, read_free_text
 from farm.explain.json_report import read_json
 from farm.judge.decide import Completed, Diagnosis, decide
 from farm.judge.diagnose import Evidence, diagnose, possible_causes
 from farm.judge.facts import Finding, Graph, Library
-from farm.judge.logs import parse_log, plain
+from farm.judge.logs import parse_log, plain, unwrapped
 from farm.judge.scan import Scan, scan_log
 from farm.matrix import chips
 
@@ -105,6 +105,7 @@ def read_report(text: Text, matrix: Matrix | None = None, package: str = "") -> 
             yield block
 
     patterns, facts = (matrix.app.log_patterns, matrix.app.log_facts) if matrix else ((), None)
+    first = unwrapped(first) if len(first) < _FREE_TEXT else first
     scan = scan_log(chain([first], hashed()), package, patterns, facts)
     exits = _exits(scan, package)
     evidence = Evidence(package, users_log=scan, exits=exits, patterns=patterns, log_facts=facts)
@@ -148,7 +149,9 @@ def _outcome(evidence: Evidence, stated: Stated) -> Outcome:
     no_devices = evidence.loaded is not None and evidence.loaded.devices == ()
     if evidence.failed_graphs or no_devices or stated.worked is False:
         return "failed"
-    return "worked" if stated.worked or evidence.signs.ended_well() else "unclear"
+    if stated.worked is None and (stated.opinion is False or evidence.signs.ended_badly()):
+        return "failed"
+    return "worked" if stated.worked or stated.opinion or evidence.signs.ended_well() else "unclear"
 
 
 def _exits(scan: Scan, package: str) -> tuple[Exit, ...]:
@@ -156,7 +159,7 @@ def _exits(scan: Scan, package: str) -> tuple[Exit, ...]:
     apps = {each.process.partition(":")[0] for each in records if "sandboxed" not in each.process}
     if package:
         return tuple(each for each in records if each.process.partition(":")[0] in (package, ""))
-    # A bug report holds every app's records, and these are old news unless one app is named.
+    # A bug report holds every app's records, and most are about other apps.
     return tuple(records) if len(apps) == 1 else ()
 
 
@@ -167,6 +170,8 @@ def _from_words(first: str, evidence: Evidence) -> Stated:
         if evidence.owner.wrote(line) and not re.match(r"\[[\w.-]+\]: \[|ro\.[\w.]+=", line.message)
     ]
     stated = read_free_text([plain(line.message) for line in lines])
+    typed = "\n".join(plain(line.message) for line in lines if not line.level)
+    stated = replace(stated, opinion=opinion_in(typed))
     # In a log, a result code before a success is an error that the app got past.
     recovered = evidence.scan.is_logcat and evidence.signs.worked()
     return replace(stated, graphs=()) if recovered else stated

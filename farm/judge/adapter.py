@@ -41,8 +41,8 @@ def unexpected_adapter(evidence: Evidence) -> Finding | None:
     return _undeclared(evidence, on_phone) or finding("wrong-adapter", message, lines)
 
 
-def is_spare(evidence: Evidence, library: str) -> bool:
-    """A library that the linker refused was only one name that the loader tried."""
+def was_not_needed(evidence: Evidence, library: str) -> bool:
+    """Whether a library that the linker refused was only one name that the loader tried."""
     loaded = evidence.loaded
     if "libOpenCL" in library:
         return False

@@ -14,7 +14,7 @@ from farm.judge import adapter, memory
 from farm.judge.backend import graphs_on_cpu
 from farm.judge.evidence import Evidence
 from farm.judge.facts import Finding, finding
-from farm.judge.scan import Sign, quote
+from farm.judge.matches import Sign, quote
 
 __all__ = ["Evidence", "diagnose", "possible_causes"]
 
@@ -26,7 +26,8 @@ _ORDER = (
     "gpu-failed", "native-crash", "java-crash", "anr", "backend-fallback", "app-died",
 )  # fmt: skip
 """Root causes before their results. Any other cause comes after these."""
-_DEATHS = ("native-crash", "java-crash", "anr", "app-died")
+_CRASHES = ("native-crash", "java-crash", "anr")
+_DEATHS = (*_CRASHES, "app-died")
 _NO_RUNTIME = ("undeclared-library", "adapter-not-loadable", "dispatch-not-loadable", "gpu-failed")
 _PER_CAUSE = 5
 _UNMAPPABLE = 6
@@ -42,7 +43,7 @@ _TELLS_APART = {
 
 def diagnose(evidence: Evidence) -> list[Finding]:
     """The causes that the evidence decides, the root cause first."""
-    signs = [sign for sign in evidence.counted if not _is_spare(evidence, sign)]
+    signs = [sign for sign in evidence.counted if not _did_no_harm(evidence, sign)]
     loading = [*filter(None, [adapter.unusable_adapter(evidence)])]
     loading += adapter.foreign_caches(evidence)
     if loading:
@@ -78,7 +79,7 @@ def possible_causes(evidence: Evidence) -> list[str]:
     return [cause for cause, out in ruled_out.items() if not out]
 
 
-def _is_spare(evidence: Evidence, sign: Sign) -> bool:
+def _did_no_harm(evidence: Evidence, sign: Sign) -> bool:
     library = sign.values.get("library")
     if sign.rule.cause in ("compiled-network-rejected", "unknown"):
         # The app's word that its graphs loaded outweighs Neuron's complaints on the way.
@@ -86,7 +87,7 @@ def _is_spare(evidence: Evidence, sign: Sign) -> bool:
         return bool(loaded) and not evidence.failed_graphs and not evidence.signs.failed_after(sign)
     if sign.rule.cause == "adapter-not-loadable" and evidence.loaded and evidence.loaded.devices:
         return True
-    return library is not None and adapter.is_spare(evidence, library)
+    return library is not None and adapter.was_not_needed(evidence, library)
 
 
 def _from_signs(evidence: Evidence, signs: Iterable[Sign]) -> Iterator[Finding]:
@@ -122,7 +123,7 @@ def _reboot(evidence: Evidence) -> Iterator[Finding]:
 
 def _memory(evidence: Evidence, signs: list[Sign], found: list[Finding]) -> Iterator[Finding]:
     said = {sign.rule.cause for sign in signs}
-    crashed = any(one.cause in _DEATHS[:3] for one in found)
+    crashed = any(one.cause in _CRASHES for one in found)
     if evidence.failed_graphs:
         event = f"{evidence.failed_graphs[0].name or 'a graph'} failed to load"
     elif said & {"compiled-network-rejected", "unknown"}:
@@ -197,7 +198,7 @@ def _ordered(evidence: Evidence, found: list[Finding]) -> list[Finding]:
     if any(one.cause == "frozen" for one in found):
         # An app cannot answer while it is frozen, and an exit record does not say if it was.
         found = [one for one in found if one.cause != "anr" or one.lines]
-    if any(one.cause in ("out-of-memory", *_DEATHS[:3]) for one in found):
+    if any(one.cause in ("out-of-memory", *_CRASHES) for one in found):
         found = [one for one in found if one.cause != "app-died" or "phantom" in one.message]
     found = sorted(found, key=_rank)
     if not evidence.live:

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 from farm.judge.facts import Asset, Graph, Library
 from farm.judge.log_facts import FactReader, with_all_runtimes
 from farm.judge.logs import LogLine
+from farm.judge.matches import ERROR_TAG, Sign
 from farm.judge.owner import Owner
-from farm.judge.scan import ERROR_TAG, Scan, Sign, scan_log
+from farm.judge.scan import Scan, scan_log
 from farm.judge.signs import Signs
 
 if TYPE_CHECKING:

@@ -6,18 +6,22 @@ import html
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 # logd cuts an entry at about 4 KB, so anything longer is not worth a rule's time.
 _LONGEST = 4096
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _LONGEST_ENTRY = 60
+_WRAP_WIDTHS = range(50, 200)
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 _ODD_SPACE = re.compile("[\u00a0\u1680\u2000-\u200a\u202f\u205f\u3000]")
 _ENTITY = re.compile(r"&(?:nbsp|amp|lt|gt|quot|apos|#[0-9]{2,5}|#x[0-9a-fA-F]{2,4});")
 _ESCAPE = re.compile(r"""\\([_*#<>()\[\]"'/.!-])""")
 _TYPOGRAPHY = dict(zip("‘’“”‐‑–−", "''\"\"----", strict=True))
 _TYPOGRAPHIC = re.compile(f"[{''.join(_TYPOGRAPHY)}]")
+_PREFIX = re.compile(r"(?:[> \t`]|<(?:pre|code|p|div|span)\b[^>]*>|\[ *(?:\+\d+ ms)?\] )*")
+"""What a message, a web page or `flutter run -v` puts before a pasted line."""
 _THREADTIME = re.compile(r"\d\d-\d\d [\d:.]{12} +\d+ +\d+ [A-Z] ")
 _STAMPED = re.compile(r"\d[\d :.-]{17}|\[ \d")
 
@@ -104,10 +108,9 @@ class Lines:
         return index - 1 in self._parsed or bool(_STAMPED.match(self.raw[index]))
 
     def _parse(self, index: int) -> LogLine:
-        # Spaces and `>` come from pasting a log into a message.
         raw = self.raw[index][:_LONGEST]
         text = raw.lstrip("> \t\ufeff").rstrip()
-        line, number = visible(raw).lstrip("> \t").rstrip(), self._first + index
+        line, number = _PREFIX.sub("", visible(raw), 1).rstrip(), self._first + index
         head = self._heads.get(index - 1, {}) if line else {}
         if line.startswith("[") and (match := _LONG.match(line)):
             self._heads[index] = {**match.groupdict(), "long": "yes"}
@@ -118,6 +121,27 @@ class Lines:
             fields = {**head, "message": line}
         self._heads[index] = fields
         return _line(number, text, fields or {"message": line})
+
+
+def unwrapped(text: str) -> str:
+    """Joins entries that an editor or a mail program wrapped. Each keeps its line number."""
+    lines = text.split("\n")
+    width = max(map(len, lines))
+    if width not in _WRAP_WIDTHS:
+        return text
+    starts: dict[int, int] = {}
+    """For each line that continues an entry, the entry's first line."""
+    for index, (above, line) in enumerate(pairwise(lines), 1):
+        is_full = line[:1].strip() and len(above) + 1 + len(line.split()[0]) > width
+        if is_full and not _fields(line) and (index - 1 in starts or _fields(above)):
+            starts[index] = starts.get(index - 1, index - 1)
+    # The longest line of any text looks full.
+    if len(starts) < 2:
+        return text
+    for index, start in starts.items():
+        lines[start] += f" {lines[index]}"
+        lines[index] = ""
+    return "\n".join(lines)
 
 
 def visible(text: str) -> str:

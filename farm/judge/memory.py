@@ -27,7 +27,7 @@ _SIGNALLED, _LOW_MEMORY, _BY_SYSTEM = 2, 3, (9, 10, 13)
 _CAUSES = {_LOW_MEMORY: "out-of-memory", 4: "java-crash", 5: "native-crash", 6: "anr", 14: "frozen"}
 _CRASH_SIGNALS, _SIGKILL = (4, 5, 6, 7, 8, 11, 31), 9
 _PERCEPTIBLE = 230
-"""The highest importance of a process that its user would miss."""
+"""Above this importance, a process is in the background and its user sees no kill."""
 _ASKED_FOR = re.compile(r"from pid|install|instr|remove task|delete|clear", re.IGNORECASE)
 _FOR_MEMORY = re.compile(r"\b(?:pss|rss|oom|lmk|mem)\b|memory|mem_?leak|low_?mem", re.IGNORECASE)
 
@@ -64,24 +64,24 @@ def recorded_ends(evidence: Evidence) -> Iterator[Finding]:
             f"Android's exit record{about}: {record.reason_name}, status {record.status}{said}"
         )
         # A user's history also holds the kills and freezes of every day in the background.
-        missed = evidence.live or record.importance <= _PERCEPTIBLE
+        in_use = evidence.live or record.importance <= _PERCEPTIBLE
         cause = _CAUSES.get(record.reason)
         if record.reason == _SIGNALLED and record.status in _CRASH_SIGNALS:
             cause = "native-crash"
-        if ceiling := _ceiling(evidence, record, message, missed):
+        if ceiling := _ceiling(evidence, record, message, in_use):
             yield ceiling
-        elif cause and (missed or cause not in ("out-of-memory", "frozen")):
+        elif cause and (in_use or cause not in ("out-of-memory", "frozen")):
             yield finding(cause, message)
-        elif not evidence.live and missed and _is_unexplained(record):
+        elif not evidence.live and in_use and _is_unexplained(record):
             yield finding("app-died", message)
 
 
-def _ceiling(evidence: Evidence, record: Exit, message: str, missed: bool) -> Finding | None:
+def _ceiling(evidence: Evidence, record: Exit, message: str, in_use: bool) -> Finding | None:
     """A vendor's limit on one app's memory. Android may record that as a user's request."""
     for rule in all_rules():
         if rule.exit_record and compiled(rule.exit_record).search(record.description):
             return Finding(rule.cause, message, rule.fix)
-    if record.reason not in _BY_SYSTEM or not missed:
+    if record.reason not in _BY_SYSTEM or not in_use:
         return None
     # The package's own name is in the description, and may hold any word.
     words = f"{record.subreason_name} {record.description}".replace(record.process or "\0", "")

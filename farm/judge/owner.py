@@ -6,7 +6,8 @@ import re
 
 from farm.judge.log_facts import COMMAND_TAG
 from farm.judge.logs import LogLine, parse_uid
-from farm.judge.scan import Scan, Sign
+from farm.judge.matches import Sign
+from farm.judge.scan import Scan
 
 _COMM = 15
 """The length to which the kernel cuts a process's name."""

@@ -4,32 +4,30 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import islice
 from typing import TYPE_CHECKING, get_args
 
 import re2  # type: ignore[import-untyped]
 
 from farm.judge.log_facts import KINDS, shipped
-from farm.judge.logs import Lines, LogLine, parse_uid, plain
-from farm.judge.rules import Rule, all_rules, compiled, expanded, groups
+from farm.judge.logs import Lines, LogLine, plain
+from farm.judge.matches import AFTER, BEFORE, Sign, sign_at
+from farm.judge.rules import Rule, all_rules, expanded
 from farm.matrix.log_facts import LogFacts, Runtime
 
 if TYPE_CHECKING:
     from farm.matrix.app import LogPattern
 
-_BEFORE, _AFTER, _DETAILS = 40, 40, 12
-"""How many lines around a match are read, and how many of its writer's next lines give details."""
-ERROR_TAG = "farm-error"
-"""Marks the lines of the app's own error, which are read after its log."""
-_CHUNK, _SHOWN = 16, 4
+_CHUNK = 16
+"""This many lines are tried at once, and one by one only if they match."""
 _KEPT = 20_000
 """For each rule, and for facts. Past it, the oldest go."""
 _SAMPLE, _CROWD = 50, 5
 """How many lines of each block show who writes the log, and how many writers are a phone's."""
 _LOAD_KINDS = KINDS[:3]
+_KEPT_LINES = ("fact", "property", "exit")
 
 _PROPERTY = r"\[ro\.[\w.]+\]:|\bro\.[\w.]+=|Build fingerprint:"
 _EXIT = (
@@ -39,50 +37,6 @@ _EXIT_FIELD = re.compile(
     r"ApplicationExitInfo\b|\b(?:timestamp|process|(?:sub)?reason|importance|description)="
     r"|^(?:pid|status|pss|rss)="
 )
-
-
-@dataclass(frozen=True)
-class Sign:
-    """A line that a rule matched."""
-
-    rule: Rule
-    line: LogLine
-    values: Mapping[str, str]
-    went_on: bool = False
-    """Its writer logged something normal afterwards."""
-    around: str = ""
-    """For a death with no name in it, the lines around."""
-    shown: tuple[str, ...] = ()
-    """Later lines that belong to it, such as the top of a stack."""
-
-    @property
-    def process(self) -> str:
-        return self.values.get("process", "")
-
-    @property
-    def pid(self) -> int | None:
-        return parse_uid(self.values.get("pid", ""))
-
-    @property
-    def uid(self) -> int | None:
-        return parse_uid(self.values.get("uid", ""))
-
-    @property
-    def says(self) -> str:
-        uid = f"uid {self.uid}" if self.uid and self.rule.cause == "frozen" else "the app"
-        values = {**self.values, "who": self.process or uid}
-        return re.sub(
-            r"\{(\w+)\|?([^}]*)\}", lambda m: values.get(m[1], m[2])[:160], self.rule.says
-        )
-
-    @property
-    def message(self) -> str:
-        return f"{self.says} ({quote(self.line)})"
-
-
-def quote(line: LogLine) -> str:
-    place = "the error" if line.tag == ERROR_TAG else f"log line {line.number}"
-    return f"{place}: {line.message.strip()[:240]}"
 
 
 @dataclass
@@ -118,9 +72,9 @@ def scan_log(
         new = block.removesuffix("\n").split("\n")
         scanner.scan.length += len(new) - new.count("")
         scanner.scan.names_package |= bool(package) and package in block
-        if (end := len(raw) - _AFTER) > done:
+        if (end := len(raw) - AFTER) > done:
             scanner.read(Lines(raw, first), done, end)
-            dropped = max(0, end - _BEFORE)
+            dropped = max(0, end - BEFORE)
             raw, first, done = raw[dropped:], first + dropped, end - dropped
         raw += new
     scanner.read(Lines(raw, first), done, len(raw))
@@ -129,7 +83,7 @@ def scan_log(
 
 @cache
 def _matcher() -> re2.Set:
-    """Every rule at once, and then the three other kinds of line that are kept."""
+    """Every rule at once, and then one pattern for each of `_KEPT_LINES`."""
     sets = [shipped(name) for name in get_args(Runtime)]
     facts = [each.pattern for one in sets for kind in _LOAD_KINDS for each in getattr(one, kind)]
     options = re2.Options()
@@ -165,9 +119,10 @@ class _Scanner:
             for index in range(chunk, min(chunk + _CHUNK, end)):
                 pair = "\n".join(texts[index : index + 2])
                 hits = sorted(match(pair.encode(errors="replace")) or ()) if wanted else []
-                self._keep(lines, index, [hit - len(rules) for hit in hits if hit >= len(rules)])
+                kinds = [_KEPT_LINES[hit - len(rules)] for hit in hits if hit >= len(rules)]
+                self._keep(lines, index, kinds)
                 for hit in hits:
-                    if hit < len(rules) and (sign := _sign(rules[hit], lines, index)):
+                    if hit < len(rules) and (sign := sign_at(rules[hit], lines, index)):
                         self._add(sign)
 
     def finish(self) -> Scan:
@@ -179,15 +134,15 @@ class _Scanner:
         self.scan.crowded = len(self._writers - {None}) >= _CROWD
         return self.scan
 
-    def _keep(self, lines: Lines, index: int, kinds: list[int]) -> None:
+    def _keep(self, lines: Lines, index: int, kinds: list[str]) -> None:
         if not (kinds or self._patterns or self._facts):
             return
         line, scan = lines[index], self.scan
-        if 0 in kinds or any(search(line.message) for search in self._facts):
+        if "fact" in kinds or any(search(line.message) for search in self._facts):
             scan.fact_lines.append(line)
-        if 1 in kinds:
+        if "property" in kinds:
             scan.properties.append(plain(line.message))
-        if 2 in kinds and len(scan.exit_lines) < _KEPT:
+        if "exit" in kinds and len(scan.exit_lines) < _KEPT:
             for each in range(max(0, index - 8), min(len(lines.raw), index + 16)):
                 if _EXIT_FIELD.search(text := plain(lines[each].message)):
                     scan.exit_lines[lines[each].number] = text
@@ -204,64 +159,3 @@ class _Scanner:
         kept[key] = sign
         if len(kept) > _KEPT:
             del kept[next(iter(kept))]
-
-
-def _sign(rule: Rule, lines: Lines, index: int) -> Sign | None:
-    line = lines[index]
-    message = text = _text(line.message)
-    if index + 1 < len(lines.raw) and not lines[index + 1].level:
-        text += "\n" + _text(lines[index + 1].message)
-    match = compiled(rule.pattern).search(text)
-    if not match or match.start() >= len(message):
-        return None
-    if rule.unless and compiled(rule.unless).search(
-        _text(line.text) + text[len(message) : match.end()]
-    ):
-        return None
-    if not rule.cause:
-        return Sign(rule, line, groups(match))
-    return _in_context(rule, lines, index, groups(match))
-
-
-def _in_context(rule: Rule, lines: Lines, index: int, values: dict[str, str]) -> Sign | None:
-    line = lines[index]
-    writer = None if rule.any_writer else line.pid
-
-    def found(pattern: str, among: Sequence[LogLine]) -> bool:
-        # Both, so that a pattern may name a tag or use `^`.
-        both = "\n".join(f"{each.text}\n{each.message}" for each in among)
-        return bool(compiled(pattern).search(_text(both)))
-
-    after: list[LogLine] = []
-    before: list[LogLine] = []
-    reads_before = rule.near or rule.unless_near or rule.earlier
-    if reads_before or rule.details or rule.unless_details or rule.counts == "if-last":
-        after = list(lines.by_writer(writer, range(index + 1, min(len(lines.raw), index + _AFTER))))
-    if reads_before:
-        before = list(lines.by_writer(writer, range(max(0, index - _BEFORE), index)))
-    following = [line, *after[:_DETAILS]]
-    near = [*before, *following]
-    if (
-        (rule.near and not found(rule.near, near))
-        or (rule.unless_near and found(rule.unless_near, near))
-        or (rule.unless_details and found(rule.unless_details, following))
-    ):
-        return None
-    # The details of the next such line are not this one's.
-    again = (n for n, each in enumerate(following) if n and found(rule.pattern, [each]))
-    own = following[: next(again, None)] if rule.details else []
-    sources = [(p, own) for p in rule.details]
-    for pattern, among in (*sources, *((p, before[::-1]) for p in rule.earlier)):
-        text = _text("\n".join(each.message for each in among))
-        values = groups(compiled(pattern).search(text)) | values
-    went_on = any(each.pid and each.pid == line.pid and each.level in "VDI" for each in after)
-    unnamed = rule.about == "named" and "process" not in values
-    around = "\n".join(each.text for each in near) if unnamed else ""
-    shown = (each.text for each in after if rule.shows and found(rule.shows, [each]))
-    return Sign(rule, line, values, went_on, around, tuple(islice(shown, _SHOWN)))
-
-
-def _text(text: str) -> str:
-    """RE2 refuses half of a surrogate pair, which JSON can hold."""
-    text = plain(text)
-    return text if text.isascii() else text.encode(errors="replace").decode()

@@ -7,8 +7,9 @@ from bisect import bisect_left
 from collections import defaultdict
 
 from farm.causes import cause_of
+from farm.judge.matches import Sign
 from farm.judge.owner import Owner
-from farm.judge.scan import Scan, Sign
+from farm.judge.scan import Scan
 
 _FAILURE_BEFORE, _FAILURE_AFTER = 16, 200
 """A failure within this many lines of a sign may be its result."""
@@ -69,12 +70,28 @@ class Signs:
         last = max((sign.line.number for sign in self._successes), default=None)
         return last is not None and all(number <= last for number in self._failures[0])
 
+    def ended_badly(self) -> bool:
+        """In a whole phone's log, a failure may be any app's."""
+        known = self._owner.pids or not self._scan.crowded
+        return bool(known and self._failures[0]) and not self.ended_well()
+
     def _is_ours(self, sign: Sign) -> bool:
         if sign.rule.about == "named":
             return self._owner.is_victim(sign)
         wrote = True if sign.rule.about == "phone" else self._owner.wrote(sign.line)
-        doubtful = sign.rule.symptom or sign.rule.counts in ("if-last", "if-failed")
-        return not (doubtful or cause_of(sign.rule.cause).crash) if wrote is None else wrote
+        return self._may_be_ours(sign) if wrote is None else wrote
+
+    def _may_be_ours(self, sign: Sign) -> bool:
+        """For a line of a whole phone's log whose writer is not known. Most are other apps'."""
+        rule, failed = sign.rule, self.failed_after(sign)
+        if cause_of(rule.cause).crash:
+            return False
+        doubtful = rule.counts in ("if-last", "if-failed")
+        if self._live:
+            return not (doubtful or rule.symptom)
+        if doubtful:
+            return sign.about_model and failed
+        return sign.about_model or failed or not (rule.common or rule.plain_words or rule.symptom)
 
     def _is_cleared(self, sign: Sign) -> bool:
         if sign.rule.about == "named" and not sign.rule.routine:

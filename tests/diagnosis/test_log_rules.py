@@ -1,5 +1,6 @@
 import html
 import re
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -67,6 +68,22 @@ def test_each_rule_matches_its_example(rule):
     assert "{" not in signs[0].says
     if rule.cause and not rule.routine:
         assert rule.cause in explained(rule.example).causes
+
+
+@pytest.mark.parametrize("width", range(64, 100, 5))
+@pytest.mark.parametrize(
+    ("message", "causes"),
+    [
+        ("[W:onnxruntime:Default] Force fallback to CPU execution for node: Gather_1", ()),
+        (
+            "Replacing 900 out of 900 node(s) with delegate (TfLiteXNNPackDelegate) node",
+            ("backend-fallback",),
+        ),
+    ],
+)
+def test_wrapped_entries_are_joined(message, causes, width):
+    line = f"01-02 03:04:05.678   700   700 W runtime : {message}"
+    assert explained(f"{textwrap.fill(line, width)}\n" * 2).causes == causes
 
 
 def test_each_file_of_rules_has_sources():

@@ -129,6 +129,31 @@ REPORTS = {
     "a guess": ("会不会内存不足？Please add a fallback to CPU", {"causes": ()}),
     "it worked": ("天玑9400 生成成功，很快", {"outcome": "worked"}),
     "it did not": ("天玑9400 从来没有生成成功过", {"outcome": "unclear"}),
+    "headings of an issue's form": (
+        "### SoC\n\nMTK 9400\n\n### Android version\n\n15\n\n### App version\n\n103\n\nIt crashes.",
+        {"platform": "mt6991", "firmware": "Android 15", "build": "103", "outcome": "failed"},
+    ),
+    "each adapter's own figures": (
+        f"soc: MT6993\n{NEW}: 9.2.0, 2 devices (selected)\n{OLD}: 8.2.26, 0 devices",
+        {"causes": (), "adapter": NEW, "device_count": 2, "neuron_version": "9.2.0"},
+    ),
+    "traditional Chinese": (
+        f"晶片：天璣 9500\n版本号 104\n已載入：{OLD}\n裝置數量：0",
+        {"build": "104", "causes": ("wrong-adapter",)},
+    ),
+    "bare codes, and memory of a total": (
+        "dit0：0\nvae：6\n内存：3782/15360 MB 可用",
+        {"causes": ("unknown",), "free_memory_mb": 3782},
+    ),
+    "Java's heap": ("RAM: 22MB free / 256MB max\nvae rc=6", {"causes": ("unknown",)}),
+    "praise": ("Works great on my Dimensity 8300, no more crashes", {"outcome": "worked"}),
+    "praise clears no error": (
+        "Protobuf parsing failed\n朋友的手机完美运行",
+        {"causes": ("corrupt-asset",)},
+    ),
+    "it used to work": ("以前能正常出图，更新后不行了", {"outcome": "failed"}),
+    "a denial": ("下载很慢，不是内存不足", {"causes": ()}),
+    "an error, then a question": ("提示内存不足，怎么办？", {"causes": ("out-of-memory",)}),
     "adb's words": ("adb: no devices/emulators found", {"device_count": None}),
 }
 
@@ -218,6 +243,22 @@ def test_a_zip_is_grouped_like_its_folder(pile, tmp_path):
             file.write(path, path.relative_to(pile))
     assert explain(archive).replace(str(archive), "") == explain(pile).replace(str(pile), "")
     assert json.loads(explain(archive, "--json", "--group"))["reports"] == 4
+
+
+@pytest.mark.parametrize("form", ["[{},\n{}]", "{}\n{}\n"])
+def test_json_reports_in_one_file_count_one_by_one(tmp_path, form):
+    reports = (json.dumps({"soc_model": soc, "farm_report": 1}) for soc in ("MT6993", "MT6899"))
+    (tmp_path / "all.json").write_text(form.format(*reports))
+    groups = json.loads(explain(tmp_path, "--json"))["groups"]
+    assert {each["platform"] for each in groups} == {"mt6993", "mt6899"}
+
+
+def test_a_zip_from_chinese_windows_keeps_its_names(tmp_path):
+    name, archive = "用户反馈的自检报告".encode("gbk"), tmp_path / "all.zip"
+    with zipfile.ZipFile(archive, "w") as file:
+        file.writestr("x" * len(name), SELF_CHECK)
+    archive.write_bytes(archive.read_bytes().replace(b"x" * len(name), name))
+    assert "all.zip/用户反馈的自检报告" in explain(archive)
 
 
 def test_earlier_output_in_the_folder_is_no_report(pile):

@@ -18,6 +18,7 @@ import re2  # type: ignore[import-untyped]
 import yaml
 
 Counts = Literal["always", "unless-recovered", "if-last", "if-failed"]
+_ONE_PATTERN = ("pattern", "unless", "near", "unless_near", "unless_details")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,7 @@ class Rule:
     """A line that points to a `cause`, `means` something else, or `clears` earlier lines."""
 
     pattern: str
+    """In a file, it may be a list of alternatives."""
     example: str
     cause: str = ""
     means: Literal["", "started", "worked", "failed", "gap"] = ""
@@ -42,6 +44,10 @@ class Rule:
     """It follows from many causes, so it is left out when one of them is known."""
     routine: bool = False
     """It happens to other apps all day, so it counts only for a known package."""
+    common: bool = False
+    """Any app may log it. An unknown writer must also log about a model, or report a failure."""
+    plain_words: bool = False
+    """People use the same words to ask, to guess and to deny. Those sentences do not count."""
     exit_record: str = ""
     """A pattern for the same event in the description of an exit record."""
     unless: str = ""
@@ -49,6 +55,8 @@ class Rule:
     near: str = ""
     """Must be in the lines around, by the same writer."""
     unless_near: str = ""
+    unless_before: str = ""
+    """Must not be in the lines before, by the same writer."""
     details: Sequence[str] = ()
     """Patterns that give more groups from the line and the next few."""
     unless_details: str = ""
@@ -74,7 +82,13 @@ def read_rules() -> dict[str, dict[str, Any]]:
 
 @cache
 def all_rules() -> tuple[Rule, ...]:
-    return tuple(Rule(**entry) for data in read_rules().values() for entry in data["rules"])
+    return tuple(_rule(entry) for data in read_rules().values() for entry in data["rules"])
+
+
+def _rule(entry: dict[str, Any]) -> Rule:
+    lists = (key for key in _ONE_PATTERN if isinstance(entry.get(key), list))
+    joined: dict[str, Any] = {key: "|".join(entry[key]) for key in lists}
+    return Rule(**entry | joined)
 
 
 def expanded(pattern: str) -> str:

@@ -8,6 +8,10 @@ sources:
   - https://github.com/alibaba/MNN/issues/3571
   - https://github.com/google-ai-edge/gallery/pull/893
   - https://github.com/bmax121/KernelPatch/issues/227
+  - https://github.com/flutter/flutter/issues/161070
+  - https://github.com/GrapheneOS/os-issue-tracker/issues/2664
+# Lines that Android writes in every app's process, whatever the app itself does.
+framework: '\b(?:ViewRootImpl|VRI|Choreographer|\w*BufferQueue\w*|OpenGLRenderer|HWUI|InputMethod\w*|ImeTracker|Insets\w+|Surface\w*|CompatChange\w+|Compatibility\w+|ProfileInstaller|AutofillManager|DecorView|Toast|MIUIInput|EGL_emulation|chatty)\b| GC freed '
 rules:
   - means: started
     about: named
@@ -17,13 +21,13 @@ rules:
   # Memory. A process above adj 200 is in the background, where such kills happen all day.
   - cause: out-of-memory
     about: named
-    pattern: 'Kill(?:ing)? ''(?P<process>[^'']+)'' \((?P<pid>\d+)\)(?: \(tgid \d+\))?,(?: uid (?P<uid>\d+),)? (?:oom_score_|oom_)?adj (?:-\d+|1?\d?\d|200)\b'
+    pattern: '(?:Kill|Killing|Reclaim) ''(?P<process>[^'']+)'' \((?P<pid>\d+)\)(?: \(tgid \d+\))?,(?: uid (?P<uid>\d+),)? (?:oom_score_|oom_)?adj (?:-\d+|1?\d?\d|200)\b'
     says: '{who} was killed to free memory'
     example: "Kill 'com.app' (51), uid 10020, oom_score_adj 0 to free 9kB rss"
   - cause: out-of-memory
     about: named
     routine: true
-    pattern: 'Kill(?:ing)? ''(?P<process>[^'']+)'' \((?P<pid>\d+)\)(?: \(tgid \d+\))?,(?: uid (?P<uid>\d+),)? (?:oom_score_|oom_)?adj (?:20[1-9]|2[1-9]\d|[3-9]\d\d|1000)\b'
+    pattern: '(?:Kill|Killing|Reclaim) ''(?P<process>[^'']+)'' \((?P<pid>\d+)\)(?: \(tgid \d+\))?,(?: uid (?P<uid>\d+),)? (?:oom_score_|oom_)?adj (?:20[1-9]|2[1-9]\d|[3-9]\d\d|1000)\b'
     says: '{who} was killed in the background to free memory'
     example: "Kill 'com.app' (51), uid 10020, oom_score_adj 900 to free 9kB rss"
   - cause: out-of-memory
@@ -66,9 +70,17 @@ rules:
     says: 'the system killed {who} for its use of memory'
     example: 'Killing 51:com.app/u0a20 (adj 0): abnormal memory use'
   - cause: out-of-memory
-    pattern: 'java\.lang\.OutOfMemoryError|Throwing OutOfMemoryError|std::bad_alloc|Scudo (?:ERROR: (?:out of memory|internal map failure)|OOM: .*(?:failed|larger))|mmap.* failed.*(?:Out of memory|ENOMEM|Cannot allocate memory)'
+    common: true
+    pattern: 'java\.lang\.OutOfMemoryError|\b[mc]alloc\(\d+\) failed|Exhausted heap space|Throwing OutOfMemoryError|std::bad_alloc|Scudo (?:ERROR: (?:out of memory|internal map failure)|OOM: .*(?:failed|larger))|mmap.* failed.*(?:Out of memory|ENOMEM|Cannot allocate memory)'
     says: 'an allocation failed'
     example: 'Scudo ERROR: internal map failure (error desc=Out of memory)'
+  # An exit record in an app's own words.
+  - cause: out-of-memory
+    common: true
+    pattern: '(?i:reason)\W+(?:\d+\W+)?(?:REASON_)?LOW_MEMORY'
+    unless: '(?i)importance\W+(?:[3-9]\d\d|1000|\w*(?:cached|background))|trim'
+    says: 'Android recorded a kill for memory'
+    example: 'last exit reason: REASON_LOW_MEMORY'
 
   # Crashes. The name in libc's line is cut to 15 characters, and a tombstone has all of it.
   - cause: native-crash
@@ -83,32 +95,49 @@ rules:
     example: 'pid: 51, tid: 52, name: t  >>> com.app <<<'
   - cause: native-crash
     about: named
-    pattern: 'Fatal signal \d+ \((?P<what>\w+)\)'
-    unless: 'system_server'
+    pattern: 'Fatal signal \d+(?: \((?P<what>\w+)\)|:)'
+    unless_details: '\(system_server\)'
     details: ['\bpid (?P<pid>\d+) \((?P<process>[^)]*)\)']
     says: '{who} died by {what}'
     example: 'Fatal signal 11 (SIGSEGV), code 1, fault addr 0x0 in tid 52 (t), pid 51 (com.app)'
   - cause: native-crash
     about: named
-    pattern: '\bsignal:? \d+ \((?P<what>SIG(?:SEGV|ABRT|BUS|ILL|FPE|TRAP|SYS))\)|\b(?P<what2>SIGSEGV|SIGABRT|SIGBUS|SIGILL|SIGTRAP)(?:\s*\(?(?:SEGV_|SI_|BUS_|ILL_|TRAP_)|:? 0x0|: (?:Segfault|Abort))|Abort message: |^\s*#0?0 pc (?:0x)?[0-9a-f]{3}'
-    unless_near: '>>> .* <<<|Fatal signal|sysTid=|native: #|signal \d+ \(<|CallStack'
-    earlier: ['(?:Cmdline|[Pp]rocess(?:\sName)?): ''?(?P<process>[\w.:/~=-]+)']
+    pattern: '\bsignal:? \d+ \((?P<what>SIG(?:SEGV|ABRT|BUS|ILL|FPE|TRAP|SYS))\)|\b(?P<what2>SIGSEGV|SIGABRT|SIGBUS|SIGILL|SIGTRAP)(?:\s*\(?(?:SEGV_|SI_|BUS_|ILL_|TRAP_)|:? 0x0|: (?:Segfault|Abort))|Abort message: |\*+ Crash dump: \*|^Crashed: '
+    unless_near: &has_header '>>> .* <<<|Fatal signal|sysTid=|native: #|signal \d+ \(<|CallStack'
+    earlier: &crashed ['(?:Cmdline|[Pp]rocess(?:\sName)?): ''?(?P<process>[\w.:/~=-]+)']
     shows: *frames
     says: '{who} died by {what|a signal}'
     example: 'signal 6 (SIGABRT), code -1 (SI_QUEUE), fault addr --------'
+  # A backtrace alone. Running programs print theirs too, below the levels of an error.
+  - cause: native-crash
+    about: named
+    pattern: &frame '#\d{1,3} pc (?:0x)?[0-9a-f]{3}|\.apk!lib\S+\.so \(offset '
+    unless: '(?:^|\s)[VDW](?:/\S|  | \S+\s*:)|(?:^|\s)[IE][/ ](?:[^ACD\s]|Ca|A[^n])'
+    unless_near: [*has_header, '\bsignal:? \d+ \(SIG|\btid=\d+ [A-Z]|\bANR\b']
+    unless_before: *frame
+    earlier: *crashed
+    shows: *frames
+    says: '{who} died in native code'
+    example: '#00 pc 0000000000051a20  /data/app/x/lib/arm64/libpaint.so'
   - cause: native-crash
     about: named
     pattern: 'Process (?P<pid>\d+) exited due to signal (?:[4678]|11) \((?P<what>[^)]+)\)'
     says: '{who} died by a signal: {what}'
     example: 'Process 51 exited due to signal 11 (Segmentation fault)'
   - cause: native-crash
-    pattern: '^(?:\[\d+\]\s*\+? (?:\d+ )?)?(?:[Ss]egmentation fault|Illegal instruction|Bus error|Aborted|段错误)(?:\s*\(.*\)|\s+\./.*)?\s*$|terminating (?:with|due to) uncaught exception|terminate called after throwing'
+    pattern:
+      - '^(?:\[\d+\]\s*\+? (?:\d+ )?|\S+: line \d+: \d+ )?(?:[Ss]egmentation fault|[Ii]llegal (?:hardware )?instruction|Bus error|Aborted|段错误|已放弃|非法指令)(?:\s*\(.*\))?(?:\s+[.$/A-Z].*)?\s*$'
+      - 'terminating (?:with|due to) uncaught exception|terminate called after throwing'
+      - 'terminated by signal SIG(?:SEGV|ABRT|BUS|ILL)|(?i:exit(?:ed with)?(?: exit)? (?:code|status)\W+(?:132|134|135|139)\b)'
+      - 'JNI DETECTED ERROR IN APPLICATION|\] Runtime aborting\.\.\.|^FORTIFY: |stack corruption detected|Scudo ERROR: |Check failure stack trace'
+      # Fatal lines of glog and Abseil, and of ExecuTorch.
+      - '\bF\d{4,8} \d\d:\d\d:[\d.]+ \d+ \S+:\d+\]|In function \w+\(\), assert failed'
     counts: always
-    says: 'the program died by a signal'
+    says: 'the program died in native code'
     example: 'Segmentation fault'
   - cause: java-crash
     about: named
-    pattern: 'FATAL EXCEPTION:|Fatal Exception:'
+    pattern: 'FATAL EXCEPTION:|Fatal Exception:|^Exception in thread "'
     details: &java
       - '[Pp]rocess: (?P<process>[^\s,]+), PID: (?P<pid>\d+)'
       - '\b(?P<what>(?:[a-z]\w*\.)+[A-Z][\w$]*(?:Exception|Error)\b(?::.*)?)'
@@ -140,9 +169,10 @@ rules:
     about: named
     symptom: true
     counts: unless-recovered
-    pattern: '^(?:Caused by: )?(?P<what>(?:[a-z]\w*\.)+[A-Z][\w$]*(?:Exception|Error)\b.*)'
+    pattern: '^(?:Caused by:? )?(?P<what>(?:[a-z]\w*\.)+[A-Z][\w$]*(?:Exception|Error)\b.*)'
+    unless: '(?:ClassNotFound|NoSuch\w+)Exception: (?:com\.(?:mediatek|oplus|color|miui|xiaomi|vivo|samsung|huawei)|android|miui)\.'
     near: '^\s*at [\w$.<>-]+\s*\('
-    unless_near: '(?:^|\s)[VDIWEFA](?:/\S|  | \S+\s*:)|FATAL EXCEPTION|, PID: \d|DeadSystem|at com\.android\.server|INSTRUMENTATION_'
+    unless_near: '(?:^|\s)[VDIWEFA](?:/\S|  | \S+\s*:)|FATAL EXCEPTION|, PID: \d|DeadSystem|at com\.android\.server|INSTRUMENTATION_|Non-fatal|System\.err|StrictMode'
     says: 'a stack with no header ends in {what}'
     example: "java.lang.IllegalStateException: no model\n  at com.app.Loader.open(Loader.kt:3)"
   - cause: java-crash
@@ -159,10 +189,25 @@ rules:
     unless_details: 'Frozen: true'
     says: '{who} stopped responding'
     example: 'ANR in com.app (com.app/.Main)'
+  - cause: anr
+    about: named
+    pattern: '^\[\d+,(?P<pid>\d+),(?P<process>[\w.:]+),-?\d+,'
+    near: 'am_anr\s*(?:\(\s*\d+\))?: '
+    unless: 'am_(?:[b-z]|a[^n])|wm_'
+    says: '{who} stopped responding'
+    example: 'I am_anr: [0,51,com.app,1,Input dispatching timed out]'
+  - cause: anr
+    about: named
+    pattern: '^(?:Subject: |Reason: )?Input dispatching timed out|ApplicationNotResponding: '
+    unless_near: '\bANR in |Frozen: true'
+    says: '{who} stopped responding'
+    example: 'Input dispatching timed out (Waited 5001ms for MotionEvent)'
 
   # Deaths with no reason given.
   - cause: app-died
     about: named
+    counts: unless-recovered
+    unless: ':(?:logcat|top|ping)/'
     pattern: 'Killing PhantomProcessRecord\s*\{\w+ (?P<pid>\d+):(?P<parent>\d+):(?P<what>[^/]*)/(?P<uid>\w+)\}'
     says: 'Android killed the app''s child process {what}, as a phantom process'
     fix: Run the model inside the app's own process, in a foreground service.
@@ -171,14 +216,46 @@ rules:
     about: named
     symptom: true
     pattern: 'Process (?P<process>\S+) \(pid (?P<pid>\d+)\) has died:? (?:fg|fore|vis|prcp)\s*(?:\+\s*\d+\s*)?(?:TOP|FGS)\b'
-    unless: 'sandboxed_process'
+    unless: &helper 'sandboxed_process|:\w*(?:push|Push|channel|daemon)'
+    unless_near: 'System\.exit called, status: 0'
+    any_writer: true
     says: '{who} died in the foreground, and nothing says why'
-    fix: Ask for `adb shell dumpsys activity exit-info PACKAGE`. A kill for memory often looks so.
+    fix: &exit_info Ask for `adb shell dumpsys activity exit-info PACKAGE`. It may be a kill for memory.
     example: 'Process com.app (pid 51) has died: fg  TOP'
+  - cause: app-died
+    about: named
+    symptom: true
+    pattern: 'Force removing ActivityRecord\{\w+ u\d+ (?P<process>[\w.]+)/.*app died, no saved state'
+    unless_near: 'Force stopping|Killing \d+:|System\.exit called, status: 0|has died:? (?:cch|prev|svc)'
+    any_writer: true
+    says: '{who} died on the screen, and nothing says why'
+    fix: *exit_info
+    example: 'Force removing ActivityRecord{1 u0 com.app/.Main t2}: app died, no saved state'
+  - cause: app-died
+    about: named
+    symptom: true
+    pattern: '^\[\d+,(?P<pid>\d+),(?P<process>[\w.:]+),0,2\]'
+    near: 'am_proc_died'
+    unless: *helper
+    unless_near: 'am_kill'
+    says: '{who} died in the foreground, and nothing says why'
+    fix: *exit_info
+    example: 'I am_proc_died: [0,51,com.app,0,2]'
+  # Android does both after a Java crash.
+  - cause: app-died
+    about: named
+    symptom: true
+    pattern: 'Sending signal\. PID: (?P<pid>\d+) SIG: 9'
+    near: 'Force finishing activity'
+    earlier: ['Force finishing activity (?P<process>[\w.]+)/']
+    any_writer: true
+    says: '{who} ended as after a crash, but the crash is not in this text'
+    fix: Ask for `adb logcat -b crash -d`.
+    example: "Force finishing activity com.app/.Main\nSending signal. PID: 51 SIG: 9"
   - cause: app-died
     symptom: true
     counts: always
-    pattern: '^Killed\s*$|\[Process completed \(signal 9\)|(?i:(?:backend|server|process) exited with (?:exit )?code:? 137)\b'
+    pattern: '^(?:\[\d+\]\s*\+? (?:\d+ )?|\S+: line \d+: \d+ )?(?:[Kk]illed|已杀死)(?:\s+\./.*)?\s*$|\[Process completed \(signal 9\)|terminated by signal SIGKILL|(?i:exit(?:ed with)?(?: exit)? (?:code|status)\W+137)\b'
     says: 'a child process was killed, and nothing says why'
     fix: Android kills child processes for memory, for CPU use in the background, and above 32.
     example: 'Backend process exited with code: 137'
@@ -205,13 +282,13 @@ rules:
   - cause: phone-rebooted
     about: phone
     counts: always
-    pattern: 'FATAL EXCEPTION IN SYSTEM PROCESS|WATCHDOG KILLING SYSTEM PROCESS|>>> system_server <<<|Fatal signal .*\(system_server\)|DeadSystem(?:Runtime)?Exception|Exit zygote because system.server|system_server_(?:crash|watchdog|native_crash)\b.*(?:bytes|\(text)'
+    pattern: 'FATAL EXCEPTION IN SYSTEM PROCESS|WATCHDOG KILLING SYSTEM PROCESS|\*\*\* GOODBYE!|>>> system_server <<<|Fatal signal(?s:.*)\(system_server\)|^pid \d+ \(system_server\)|DeadSystem(?:Runtime)?Exception|Exit zygote because system.server|service ''activity'' died|system_server_(?:crash|watchdog|native_crash)\b.*(?:bytes|\(text)'
     says: 'system_server died, so Android restarted'
     example: '*** FATAL EXCEPTION IN SYSTEM PROCESS: main'
   - cause: phone-rebooted
     about: phone
     counts: always
-    pattern: 'Kernel panic - not syncing|Internal error: Oops|Unable to handle kernel (?:NULL|paging)|(?i:(?:boot[._\s]?reason|重启原因)\W[\w\s\[\]:=-]*?(?:kernel.panic|watchdog|\bwdt\b|\bhwt\b))'
+    pattern: 'Kernel panic - not syncing|Watchdog detected hard LOCKUP|kernel BUG at |Internal error: Oops|Unable to handle kernel (?:NULL|paging)|(?i:(?:boot[._\s]?reason|重启原因)\W[\w\s\[\]:=-]*?(?:kernel.panic|watchdog|\bwdt\b|\bhwt\b))'
     unless: 'history|reason\.last|last_?boot'
     says: 'the kernel stopped, and the phone rebooted'
     example: 'Kernel panic - not syncing: System is deadlocked on memory'

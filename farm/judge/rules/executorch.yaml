@@ -9,9 +9,8 @@ rules:
     fix: Link the backend's library whole, or load it before the model.
     example: 'Backend NeuropilotBackend is not registered.'
   - cause: corrupt-asset
-    pattern: 'Program identifier ''.*'' != expected|File size is too small\. Expected file size|offset \d+ \+ size \d+ > file_size'
+    pattern: 'Program identifier ''.*'' != expected|File size \d+ too small|InvalidProgram\b|Verification failed; data may be truncated|File size is too small\. Expected file size|offset \d+ \+ size \d+ > file_size'
     says: 'the .pte file is not a whole program'
-    fix: Check the file's size and hash after the download, and download it again.
     example: "Program identifier '<!DO' != expected 'ET12'"
   - means: failed
     pattern: 'Init failed for backend|(?:Loading|Execution) of method \S+ failed'

@@ -8,9 +8,10 @@ sources:
   - https://github.com/tensorflow/tensorflow/issues/56533
   - https://github.com/tensorflow/tensorflow/issues/43793
   - https://github.com/tensorflow/tensorflow/issues/40949
+  - https://github.com/DenisovAV/flutter_gemma/issues/28
 rules:
   - cause: wrong-adapter
-    pattern: 'Incompatible Neuron SDK (?:major |minor )?version|bytecode compiled with [\d.]+, but runtime is'
+    pattern: 'Incompatible Neuron SDK (?:major |minor )?version|bytecode compiled with [\d.]+, but runtime is|Neuron (?:SDK |[Aa]dapter |runtime )?version mismatch'
     details: ['bytecode compiled with (?P<built>[\d.]*\d), but runtime is (?P<what>[\d.]*\d)']
     says: 'the model was compiled for Neuron {built|of one version}, and the loaded adapter is {what|another}'
     fix: LiteRT keeps the last adapter that opens. Declare only the one of the model's version, or compile the model for this one.
@@ -21,7 +22,7 @@ rules:
   # An app that asks only for the GPU or the CPU logs a missing dispatch library too, and goes on.
   - cause: dispatch-not-loadable
     counts: if-last
-    pattern: 'No dispatch library found|Unsupported dispatch runtime version|Dispatch API interface not found|Dispatch library directory option not set|dlopen failed.*libLiteRt(?:Dispatch|CompilerPlugin)|libLiteRtDispatch\S* .*(?:not found|cannot locate symbol|failed)|Found Dispatch API with an unsupported version'
+    pattern: 'No dispatch library found|Unsupported dispatch runtime version|Dispatch API interface not found|Dispatch library directory option not set|dlopen failed.*libLiteRt(?:Dispatch|CompilerPlugin)|libLiteRtDispatch\S* .*(?:not found|cannot locate symbol|failed)|Found Dispatch API with an unsupported version|undefined symbol: LiteRtDispatchGetApi|(?i:(?:failed to|could not|cannot|unable to) (?:load|find|open) (?:the )?(?:\w+ )?dispatch (?:lib|runtime))|(?:Could not|Failed to) load .*libLiteRtDispatch'
     says: 'LiteRT has no dispatch library that it can use'
     example: 'No dispatch library found in /data/local/tmp'
   - cause: dispatch-not-loadable
@@ -31,7 +32,7 @@ rules:
     says: 'LiteRT''s dispatch library did not start'
     example: 'Failed to initialize Dispatch API'
   - clears: [dispatch-not-loadable]
-    pattern: 'Dispatch API (?:build|vendor) ID'
+    pattern: 'Dispatch API (?:build|vendor) ID|with delegate \(\w*(?:Gpu|_CL|_GL|WEBGPU|ML_DRIFT)'
     example: 'Dispatch API build ID: MediaTek Dispatch API version 0.1.0'
   # LiteRT asks for buffer sizes only once a graph is ready to run.
   - clears: [compiled-network-rejected, unknown]
@@ -41,13 +42,8 @@ rules:
     pattern: 'Failed to create context from context binary|Failed to create a dispatch delegate kernel|Failed to finish compilation|CalculatorGraph::Run\(\) failed|Node number \d+ \(\w+\) failed to|Failed to invoke|Failed to run on the given Interpreter|delegate is not initialized|returned (?:the )?error (?:GENERAL_FAILURE|ANEURALNETWORKS_)'
     example: 'Failed to create context from context binary'
 
-  - cause: undeclared-library
-    counts: if-last
-    pattern: 'Can\s?not open OpenCL library on this device|OpenCL library not loaded'
-    says: 'the app could not open OpenCL, which is hidden unless the manifest declares libOpenCL.so'
-    example: 'Can not open OpenCL library on this device - undefined symbol: clSetPerfHintQCOM'
-  - clears: [undeclared-library]
-    pattern: 'Initialized Open(?:GL|CL)-based API|Created \d+ GPU delegate kernels|Loaded OpenCL library'
+  - clears: [undeclared-library, gpu-failed]
+    pattern: 'Initialized Open(?:GL|CL)-based API|Created [1-9]\d* GPU delegate kernels|Loaded OpenCL library'
     example: 'Initialized OpenGL-based API.'
   - cause: gpu-failed
     pattern: 'Failed to build program executable|Failed to (?:clEnqueue\w+|create (?:a compute|compute|2D texture|command queue|kernel))|TfLiteGpuDelegate Invoke: |Shader compilation failed|Failed to (?:read|upload|write) data (?:from|to) GPU'
@@ -65,15 +61,14 @@ rules:
   - cause: backend-fallback
     counts: always
     symptom: true
-    pattern: 'Restored (?:original|previous) execution plan after delegate application failure|the model graph will not be executed by the delegate'
+    pattern: 'Restored (?:original|previous) execution plan after delegate application failure|the model graph will not be executed by the delegate|No operations will run on the GPU'
     unless_near: 'Exception|Benchmarking failed'
     says: 'a delegate failed, and the graph went back to the CPU'
     example: 'Restored original execution plan after delegate application failure.'
   - cause: corrupt-asset
-    pattern: 'not a valid (?:TensorFlow Lite )?[Ff]lat[Bb]uffer|does not encode a valid TensorFlow ?Lite model|Model provided (?:has model identifier|must have at least)|Unable to (?:open|read associated file in) zip archive|Invalid magic number|Failed to verify (?:the )?(?:flatbuffer|model)|Invalid flatbuffer|kLiteRtStatusErrorInvalidFlatbuffer|Constant buffer \d+ specified an out of range offset'
+    pattern: 'not a valid (?:TensorFlow Lite )?[Ff]lat[Bb]uffer|does not encode a valid TensorFlow ?Lite model|Model provided (?:has model identifier|must have at least)|Unable to (?:open|read associated file in) zip archive|Invalid magic number|Failed to verify (?:the )?(?:flatbuffer|model)|Invalid flatbuffer|Error building tflite model|kLiteRtStatusErrorInvalidFlatbuffer|Constant buffer \d+ specified an out of range offset'
     unless: '\.(?:apk|jar|dex|dm|odex|vdex|art|prof)\b'
     says: 'the model''s file is not a whole model'
-    fix: Check the file's size and hash after the download, and download it again.
     example: 'The model is not a valid Flatbuffer buffer'
 
 facts:

@@ -12,7 +12,7 @@ rules:
   # A system service opens the device for the app, so the pid is never the app's.
   - cause: out-of-memory
     about: phone
-    pattern: 'open apusys device node fail, errno\(12\b|(?:mem[A-Z]\w+|apusys\w*|mdw_\w+): .*fail.*(?:Out of memory|ENOMEM)|map device va fail|session_memAlloc failed|APUSys failed to allocate|NEURON_OUT_OF_MEMORY|ANEURALNETWORKS_OUT_OF_MEMORY'
+    pattern: 'open apusys device node fail, errno\(12\b|(?:mem[A-Z]\w+|apusys\w*|mdw_\w+): .*fail.*(?:Out of memory|ENOMEM)|map device va fail|\b(?:memAlloc|mdw_mem_\w*(?:alloc|map)\w*):? .*fail|session_memAlloc failed|APUSys failed to allocate|NEURON_OUT_OF_MEMORY|ANEURALNETWORKS_OUT_OF_MEMORY'
     says: 'the NPU''s driver had no memory'
     example: 'open apusys device node fail, errno(12/Out of memory)'
   - cause: out-of-memory
@@ -34,6 +34,13 @@ rules:
     unless: 'errno\(12\b'
     says: 'the NPU''s device did not open'
     example: 'open apusys device node fail, errno(2/No such file or directory)'
+  - cause: apusys-open-failed
+    counts: if-last
+    symptom: true
+    pattern: 'APUSysEngine(?:::createInstance\(\)| initialization) failed'
+    says: 'Neuron could not reach the NPU'
+    fix: Ask for the whole phone's log. The `apusys` lines of the NPU's service give the reason.
+    example: 'APUSysEngine initialization failed.'
   - cause: empty-kernel
     about: phone
     counts: always
@@ -48,7 +55,7 @@ rules:
     says: 'no Neuron adapter opened'
     example: "Unable to open library libneuron_adapter.so\nUnable to open function NeuronModel_create"
   - cause: adapter-not-loadable
-    pattern: 'Load APUSys shared library failed|(?i:(?:fail(?:ed)? to|unable to|could not|cannot) (?:load|open|find) (?:any |the )?(?:MediaTek )?Neuron\s?(?:Adapter|runtime|library|API)\b|no (?:usable )?Neuron\s?adapter)|UnsatisfiedLinkError.*lib(?:neuron|apu)'
+    pattern: 'Load APUSys shared library failed|(?i:(?:fail(?:ed)? to|unable to|could not|cannot) (?:load|open|find) (?:any |the )?(?:MediaTek )?Neuron\s?(?:Adapter|runtime|library|API)\b|no (?:usable )?Neuron\s?adapter|Neuron\s?(?:adapter|runtime)(?: library)? (?:is )?(?:not (?:found|available)|unavailable))|UnsatisfiedLinkError.*lib(?:neuron|apu)'
     says: 'Neuron, or a library that it needs, did not load'
     example: 'Load APUSys shared library failed'
   - cause: adapter-not-loadable
@@ -67,14 +74,24 @@ rules:
   - cause: compiled-network-rejected
     counts: if-last
     symptom: true
-    pattern: 'Fail(?:ed)? to (?:load|deserialize|restore model from) compiled network|The header of DLA is invalid|Failed to load DLA file|Failed to create context from context binary'
+    pattern: 'Fail(?:ed)? to (?:load|deserialize|restore model from) compiled network|The header of DLA is invalid|Failed to load DLA file|Found an unsupported target|Failed to create context from context binary'
     says: 'Neuron refused a compiled graph'
     example: 'Fail to deserialize compiled network (version: 1048588)'
   - cause: unknown
-    counts: if-last
     symptom: true
-    pattern: '(?i:\b(?:rc|ret|res|result|status|err(?:or)?|code)(?: code)?|错误码|返回[码值]?|结果码?)\s*[=:]?\s*6(?:$|[^\w.]|\.(?:\s|$))|NEURON_UNMAPPABLE'
-    near: '(?i)neuron|npu|\bdit\d*\b|\bvae\b|unet|graph|compil|model|模型|编译|加载|天玑|dimensity|\bmt\d{4}|\brc\W*6|错误码|返回码|报错|失败'
-    unless: '(?i)\bsignal\b|SIG[A-Z]|wifi|wlan|bluetooth|\bril|audio|camera|sensor'
+    pattern:
+      - '(?i:\brc|错误码|返回码|结果码)\s*[=:]?\s*6(?:$|[^\w.]|\.(?:\s|$))|NEURON_UNMAPPABLE'
+      - '\bNeuron[A-Z]\w+_\w+\W.*\b(?i:ret|returned|result|status|err(?:or)?|code|failed)\W+6(?:$|[^\w.])'
+      - '(?i:(?:fail\w* to (?:compile|restore)|compil\w+ failed).*\b(?:ret|result|status|error|code)\W+6)(?:$|[^\w.])'
+    unless: &not_neuron '(?i)\bsignal\b|SIG[A-Z]|wifi|wlan|bluetooth|\bril|audio|camera|sensor'
     says: 'Neuron returned 6'
     example: 'vae did not load: rc=6'
+  # Many other things have a status or a code of 6.
+  - cause: unknown
+    counts: if-last
+    symptom: true
+    pattern: '(?i:\b(?:ret|res|result|status|err(?:or)?|code)(?: code)?|返回值?|结果|错误代码)\s*[=:]?\s*6(?:$|[^\w.]|\.(?:\s|$))'
+    near: '(?i)neuron|npu|\bdit\d*\b|\bvae\b|unet|graph|compil|model|模型|编译|加载|天[玑机璣]|dimensity|\bmt\d{4}|报错|失败'
+    unless: *not_neuron
+    says: 'Neuron returned 6'
+    example: 'vae did not load: status 6'

@@ -8,7 +8,7 @@ sources:
 rules:
   - cause: backend-fallback
     counts: always
-    pattern: 'Can''t Find type=(?P<what>\d+) backend, use 0 instead|Create Runtime [Ff]ailed.*(?:type =|creator for) (?P<what2>[1-9]\d*)|backend don''t Support Low Power, use 0 instead'
+    pattern: 'Can''t Find type=(?P<what>\d+) backend, use 0 instead|Create Runtime [Ff]ailed.*(?:type =|creator for) (?P<what2>[1-9]\d*)|backend don''t Support Low Power, use 0 instead|OpenCL init error\s*, (?:fall|call)back'
     says: 'MNN could not start its backend {what|for the GPU}, and used the CPU'
     fix: For OpenCL (3), declare libOpenCL.so in `<uses-native-library>`, and ship MNN's OpenCL backend.
     example: "Can't Find type=3 backend, use 0 instead"
@@ -24,7 +24,6 @@ rules:
   - cause: corrupt-asset
     pattern: 'Invalidate buffer to create|Invalid Model, the \d+ op is empty|Model has no oplist'
     says: 'the model''s file is not a whole model'
-    fix: Check the file's size and hash after the download, and download it again.
     example: 'Invalidate buffer to create MNN Module'
 
 facts:

@@ -5,9 +5,8 @@ sources:
   - https://github.com/microsoft/onnxruntime-inference-examples/issues/444
 rules:
   - cause: corrupt-asset
-    pattern: '[Pp]rotobuf parsing failed|INVALID_PROTOBUF|are out of bounds or can\s?not be read in full|ORT model verification failed|No graph was found in the protobuf'
+    pattern: '[Pp]rotobuf parsing failed|INVALID_PROTOBUF|are out of bounds or can\s?not be read in full|ORT model verification failed|No graph was found in the protobuf|ModelProto does not have a graph'
     says: 'the model''s file is not a whole model'
-    fix: Check the file's size and hash after the download, and download it again.
     example: 'Load model from unet.onnx failed:Protobuf parsing failed.'
   - cause: out-of-memory
     pattern: 'Failed to allocate memory for requested buffer|Exception during initialization: (?:std::)?bad.alloc'
