@@ -139,18 +139,6 @@ _FREE = _rx(
 _OF_TOTAL = _rx(r"(?<=\d) ?/ ?[\d,.]{1,9}(?= ?[KMG])")
 _BARE_CODE = _rx(r"\b(dit_?\d|vae|unet) ?[=:] ?(?=[06] *(?:$|[,;|]|[a-z]\w{2,20}[=:]))")
 _HEADING = _rx(r"^(?:#{1,6} *|\*\*)([^\n:*]{1,40}):?\**\n(?!#|\*\*)")
-_COMPLAINT = _rx(
-    r"闪退|閃退|崩溃|用不了|不能用|不行|打不开|卡住|卡死|黑图|花屏|出不了图|不出图|报错|没反应"
-    r"|\bcrash(?:es|ed|ing)\b|(?:n't|\bnot|\bstopped) work|\bblack (?:image|picture)|\bstuck\b"
-)
-_NO_COMPLAINT = _rx(
-    r"(?:不再?|没有?|不会|无)(?:闪退|崩溃|报错)|\b(?:no(?: more| longer)?|never|without) crash\w*"
-)
-_PRAISE = _rx(
-    r"完美运行|(?:正常|成功)(?:出图|生成|运行|使用)|(?:运行|一切|出图)正常|[能可]以?用[,。了!]"
-    r"|\b(?:works|working|runs) (?:fine|great|well|perfectly|now|on my|for me)"
-)
-_DOUBT = _rx(r"[?吗]|不能|无法|失败|\b(?:but|fail\w*|error)\b|但")
 _STORAGE = _rx(r"storage|disk|space|存储|空间|\bGC\b|heap")
 _CACHES = _rx(
     rf"(?:缓存文件(?:数量?|个数)?|缓存数量?|cache[ _]files?(?: count)?){_IS}(\d{{1,4}})\b"
@@ -179,12 +167,6 @@ def read_free_text(lines: Sequence[str]) -> Stated:
         available=tuple(amount for line in lines for amount in _free_memory(line)),
         cache_files=int(caches[1] or caches[2]) if caches else None,
     )
-
-
-def opinion_in(text: str) -> bool | None:
-    if _COMPLAINT.search(_NO_COMPLAINT.sub("", text)):
-        return False
-    return True if _PRAISE.search(text) and not _DOUBT.search(text) else None
 
 
 def _first(pattern: re.Pattern[str], text: str) -> str:

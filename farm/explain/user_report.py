@@ -13,8 +13,9 @@ from farm.android.exits import Exit, parse_exits
 from farm.android.props import Identity, identify, parse_getprop
 from farm.errors import InputError
 from farm.explain.files import Text
-from farm.explain.free_text import MB, TELLING, Stated, opinion_in, read_free_text
+from farm.explain.free_text import MB, TELLING, Stated, read_free_text
 from farm.explain.json_report import read_json
+from farm.explain.opinion import opinion_in
 from farm.judge.decide import Completed, Diagnosis, decide
 from farm.judge.diagnose import Evidence, diagnose, possible_causes
 from farm.judge.facts import Finding, Graph, Library
