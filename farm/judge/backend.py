@@ -122,12 +122,18 @@ def _from_the_log(evidence: Evidence) -> bool:
 
 
 def _is_proven(evidence: Evidence, graph: Graph) -> bool:
-    """With no device given, a library with an NPU counts, unless the log shows another device."""
+    """A graph with no device needs other proof, and no log line that shows another device."""
     if graph.device:
         return bool(_NPU.search(graph.device))
+    logged = [event for event, _ in evidence.logged if isinstance(event, Graph)]
+    if not all(_may_be_npu(each.device) for each in logged):
+        return False
+    if graph in logged:
+        # An app may log the same line after a load on the CPU, so only the runtime's lines count.
+        on_npu = [g for g in logged if not g.name and _NPU.search(g.device) and not g.code]
+        return len(on_npu) >= len({g.name for g in logged if g.name and not g.device})
     devices = (evidence.loaded.devices if evidence.loaded else None) or ()
-    logged = (event for event, _ in evidence.logged if isinstance(event, Graph))
-    return any(map(_NPU.search, devices)) and all(_may_be_npu(each.device) for each in logged)
+    return any(map(_NPU.search, devices))
 
 
 def _may_be_npu(device: str) -> bool:

@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -10,6 +11,7 @@ from farm.judge.diagnose import Evidence, diagnose
 from farm.judge.facts import Asset, Graph, Library, finding
 from farm.judge.memory import MB
 from farm.matrix.app import LogPattern
+from farm.matrix.log_facts import LogFacts
 
 APP = "com.example.paint.studio"
 OLD, NEW = "libneuronusdk_adapter.mtk.so", "libneuronusdk_adapter.9.mtk.so"
@@ -317,6 +319,17 @@ def test_the_proof_from_a_runtime_s_log(log, graphs, seconds, answer):
     else:
         assert (found.cause if found else "pass") == answer
         assert not found or found.lines[0] in log
+
+
+@pytest.mark.parametrize(
+    ("device", "runtime", "proven"), [("", "", False), ("npu", "", True), ("", WHOLE, True)]
+)
+def test_an_apps_line_with_no_device_is_no_proof_by_itself(device, runtime, proven):
+    facts = LogFacts(graph=[rf"(?P<name>\w+) ready(?P<device>{device})"])
+    log = runtime + line(f"vae ready{device}", 100)
+    evidence = replace(HEALTHY, graphs=(Graph("vae", "", device=device),), log=log, log_facts=facts)
+    with nullcontext() if proven else pytest.raises(Unsupported, match="where vae ran"):
+        assert judge_backend(evidence, ["vae"], 1, None) is None
 
 
 def test_a_crash_shows_its_signal_and_its_top_frame():

@@ -121,9 +121,10 @@ class _Setup:
             return
         facts = self._app.log_facts
         budgets = [chip.budgets for chip in self._matrix.chips.values()]
-        if not (facts.graph or facts.runtimes or all(each.cpu_image for each in budgets)):
+        devices = any(each.device or "?P<device>" in each.pattern for each in facts.graph)
+        if not (devices or facts.runtimes or all(each.cpu_image for each in budgets)):
             why = "only a runtime's own log lines can show where the graphs ran, and they may not"
-            yield Gap("npu", why, "add app.log_facts.graph, or budgets.cpu_image")
+            yield Gap("npu", why, "add app.log_facts.graph with `device`, or budgets.cpu_image")
         actions = any(each.action or "?P<action>" in each.pattern for each in facts.graph)
         if not all(each.first_image for each in budgets) and not (actions and self._model.compiled):
             why = "nothing shows whether a graph was compiled or restored"
