@@ -90,7 +90,7 @@ def check(install: Install, picture: Picture) -> Finding | None:
         return Finding("tensor-diverged", traced.first.message, fix)
     if traced.reference:
         return None
-    fix = f"Run `{approve}` on a run of a good build, or set trace.reference."
+    fix = f"Run `{approve} --only-new` on a run of a good build, or set trace.reference."
     return Finding("no-golden", "no reference trace is approved for this request", fix)
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from farm.errors import EXIT_FAILED, InputError
+from farm.words import some
 
 if TYPE_CHECKING:
     from farm.goldens.golden import Key, Provenance
@@ -67,6 +68,9 @@ def approve(
             " builds must repeat it. By default, the matrix's pin_goldens decides.",
         ),
     ] = None,
+    only_new: Annotated[
+        bool, typer.Option("--only-new", help="Leave out images that failed against a golden.")
+    ] = False,
     add: Annotated[
         bool, typer.Option("--add", help="Keep the present goldens accepted as well.")
     ] = False,
@@ -93,7 +97,6 @@ def approve(
     from farm.matrix.load import find_matrix
     from farm.project import default_results
     from farm.report.store import read_summary
-    from farm.words import some
 
     results = results or default_results(Path.cwd())
     matrix, summary = find_matrix(matrix_file), read_summary(results)
@@ -104,7 +107,8 @@ def approve(
     if force and not image:
         raise InputError("--force needs --image", "Look at each image, and name it by its hash.")
     pins = matrix.pin_goldens if pin is None else pin
-    choice = Selection([chip_id(c) for c in chip or ()], test or (), image or (), for_chip, pins)
+    chips = [chip_id(each) for each in chip or ()]
+    choice = Selection(chips, test or (), image or (), for_chip, pins, only_new)
     options, images = Options(add, new_look, force, bool(pin)), images_of(summary, folder, matrix)
     chosen = choice.select(images, matrix.reference_chip)
     with nullcontext() if dry_run else approval.only_writer(matrix):
@@ -117,12 +121,8 @@ def approve(
         made = decision.candidate.provenance
         origin = _origin(made) + (", storing its trace" if trace else "")
         _row(decision.action, made.key, origin, decision.reason)
-    proved = {
-        cell.chip for cell in summary.cells if (cell.check, cell.outcome) == ("npu", "passed")
-    }
-    pinned = (each.candidate.provenance for each in decisions if each.action != "refuse")
-    if unproved := some(made.chip for made in pinned if made.pin and made.chip not in proved):
-        typer.echo(f"Warning: this run did not show that the NPU drew the pins of {unproved}.")
+    for warning in approval.warnings(summary, decisions, images):
+        typer.echo(f"Warning: {warning}")
     _save_sheet(folder / "contact-sheet.html", page)
     ending = "; a dry run, so no golden was changed" if dry_run else f" in {matrix.goldens}"
     typer.echo(_tally(decision.action for decision in decisions) + ending)
@@ -160,15 +160,13 @@ def _save_sheet(path: Path, page: str) -> None:
 def _origin(made: Provenance) -> str:
     scope = f"{made.for_chip} alone" if made.for_chip else f"shared, from {made.chip}"
     scope = f"pin of {made.chip}" if made.pin else scope
-    return f"{scope}{' (virtual)' * made.virtual}, build {made.version_code}, {made.sha256[:8]}"
+    given = f"({some([*made.options, *made.inputs])})  " * bool(made.variant)
+    scope += " (virtual)" * made.virtual
+    return f"{given}{scope}, build {made.version_code}, {made.sha256[:8]}"
 
 
 def _row(word: str, key: Key, origin: str, note: str) -> None:
-    prompt, seed, tier, steps, variant = key
-    text = "".join(letter if letter.isprintable() else " " for letter in prompt)
-    text = text if len(text) <= 40 else f"{text[:39]}…"
-    origin = f"variant {variant}  {origin}" if variant else origin
-    typer.echo(f'{word:9}{tier}  {steps:2} steps  seed {seed}  "{text}"  {origin}'.rstrip())
+    typer.echo(f"{word:9}{key}  {origin}".rstrip())
     if note:
         typer.echo(textwrap.indent(note, " " * 9))
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from farm.goldens.baseline import Chooser, Setup
-from farm.goldens.golden import Golden
+from farm.goldens.golden import Golden, Key
 from farm.goldens.outcome import Outcome
 from farm.judge.facts import Finding
 from farm.matrix.schema import Matrix
@@ -16,6 +16,13 @@ from farm.project import find_project
 
 _A_NEW_LOOK = ("blur", "colour", "range", "channels")
 """The kinds of damage that a new model's own style can explain."""
+_USUAL_FIX = "Check the tier's tables, its precision and the app's conversion to pixels."
+_FIXES = {
+    "size": "Check that the app gets the tier's size, and saves the image without scaling it.",
+    "truncated": "Check that the app has written the whole file before it hands it over.",
+    "unreadable": "Check that the app, or your driver, returns the bytes of an image file.",
+    "too-large": "Check that the app returns one image, of the tier's size.",
+}
 
 
 @dataclass(frozen=True)
@@ -79,7 +86,7 @@ class Advice:
             cause, message = f"{verdict.cause}-image", verdict.message
         else:
             cause, message = "broken-image", f"{verdict.cause}: {verdict.message}"
-        fix = "Check the tier's tables, its precision and the app's conversion to pixels."
+        fix = _FIXES.get(verdict.cause or "", _USUAL_FIX)
         stale = golden and self.chooser.is_stale(golden, self.setup)
         if stale and verdict.cause in _A_NEW_LOOK:
             fix += (
@@ -93,7 +100,7 @@ class Advice:
         scopes = {one.provenance.for_chip for one in known if not one.provenance.pin}
         if scopes & {None, self.setup.chip}:
             message = "the only golden came from a virtual phone, so it cannot judge a real one"
-        return Finding("no-golden", message, self._accept_all())
+        return Finding("no-golden", message, self._accept_all("--only-new"))
 
     def _stale(self, outcome: Outcome, golden: Golden) -> Finding:
         made, message = golden.provenance, outcome.verdict.message
@@ -109,10 +116,10 @@ class Advice:
     def _source(self) -> list[str]:
         return [] if self.with_reference else ["--chip", self.setup.chip]
 
-    def _accept_all(self) -> str:
+    def _accept_all(self, *options: str) -> str:
         fix = (
             "The image has no known damage, but only a person can tell that it is right. If it"
-            f" shows what the prompt asks for, run `{self._command(*self._source)}`."
+            f" shows what the prompt asks for, run `{self._command(*self._source, *options)}`."
         )
         if self.with_reference and self.setup.chip != self.matrix.reference_chip:
             fix += (
@@ -140,6 +147,14 @@ class Advice:
         if project is None or project.matrix.resolve() != self.matrix.path.resolve():
             words += ["--matrix", _shown(self.matrix.path)]
         return shlex.join([*words, *options])
+
+
+def other_picture(finding: Finding, request: Key) -> Finding:
+    message = f"these bytes are the golden of another request: {request}"
+    fix = (
+        "Look for a picture kept from an earlier request, or a part of the request that is ignored."
+    )
+    return replace(finding, message=message, fix=fix)
 
 
 def _shown(path: Path) -> str:

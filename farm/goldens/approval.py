@@ -10,12 +10,14 @@ from filelock import FileLock, Timeout
 
 from farm.errors import InputError
 from farm.goldens.baseline import Chooser
-from farm.goldens.candidates import Candidate
+from farm.goldens.candidates import Candidate, same_pictures
 from farm.goldens.golden import BadGolden, Golden, Key
 from farm.goldens.plan import Decision, Options, RequestPlan
 from farm.goldens.store import NewGolden, Store
 from farm.goldens.versions import Versions
 from farm.matrix.schema import Matrix
+from farm.report.results import Summary
+from farm.words import some
 
 _WAIT_SECONDS = 120
 
@@ -56,8 +58,35 @@ def plan(
             continue
         same = [image for image in images if image.provenance.key == key]
         request = RequestPlan(tier, options, chooser, Store(matrix.goldens).find(key), same)
-        decisions += filter(None, map(request.decide, candidates))
+        for candidate in candidates:
+            if not options.force and (other := _belongs_to(matrix, candidate)):
+                reason = f"these bytes are the golden of another request: {other}"
+                decisions.append(Decision("refuse", candidate, reason))
+            elif decision := request.decide(candidate):
+                decisions.append(decision)
     return decisions
+
+
+def _belongs_to(matrix: Matrix, candidate: Candidate) -> Key | None:
+    """An app that ignores a part of the request fails with another request's picture."""
+    made = candidate.provenance
+    failed_pin = made.pin and candidate.record.golden
+    return Store(matrix.goldens).other_request(made.key, made.sha256) if failed_pin else None
+
+
+def warnings(
+    summary: Summary, decisions: Sequence[Decision], images: Sequence[Candidate]
+) -> Iterator[str]:
+    """What a look at the contact sheet is unlikely to show."""
+    proved = {c.chip for c in summary.cells if (c.check, c.outcome) == ("npu", "passed")}
+    taken = [each.candidate.provenance for each in decisions if each.action != "refuse"]
+    if unproved := some(made.chip for made in taken if made.pin and made.chip not in proved):
+        yield f"this run did not show that the NPU drew the pins of {unproved}."
+    written = {each.candidate.provenance.key for each in decisions if each.writes}
+    for keys in same_pictures(images):
+        if not written.isdisjoint(keys):
+            lines = "".join(f"\n  {key}" for key in keys)
+            yield f"these gave the same pixels, so the app may ignore a part of a request:{lines}"
 
 
 def apply(matrix: Matrix, options: Options, decisions: Sequence[Decision]) -> None:
@@ -85,7 +114,10 @@ def trace_to_store(decision: Decision, options: Options) -> bytes | None:
     if trace.first and not (new_picture or options.new_look):
         return None
     if not decision.writes:
-        if not (decision.agrees and old and old.provenance_file):
+        # An image that failed its pin still agrees with the shared golden, but its trace is wrong.
+        if not (
+            decision.agrees and decision.candidate.record.passed and old and old.provenance_file
+        ):
             return None
         with suppress(BadGolden):
             if old.read_trace() and not trace.first:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import hashlib
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -73,6 +74,8 @@ class Selection:
     """Starts of image hashes."""
     for_chip: bool = False
     pin: bool = False
+    only_new: bool = False
+    """Leave out each image that failed against a golden."""
 
     def select(self, images: Sequence[Candidate], reference: str) -> list[Candidate]:
         """Each distinct image that is chosen: first as goldens, then as pins."""
@@ -81,7 +84,7 @@ class Selection:
         found = [image for image in images if image.provenance.chip in chips and self._takes(image)]
         if not found:
             raise InputError(
-                f"no image from {', '.join(chips)} fits --test and --image",
+                f"no image from {', '.join(chips)} fits --test, --image and --only-new",
                 "--test takes a part of a test's id, and --image the start of an image's hash.",
             )
         if self.for_chip:
@@ -91,6 +94,8 @@ class Selection:
         return _distinct(shared + [image.for_own_chip(pin=True) for image in found if self.pin])
 
     def _takes(self, image: Candidate) -> bool:
+        if self.only_new and image.record.golden:
+            return False
         return (not self.tests or any(part in image.test for part in self.tests)) and (
             not self.images or image.record.sha256.startswith(tuple(self.images))
         )
@@ -138,6 +143,16 @@ def images_of(summary: Summary, results: Path, matrix: Matrix) -> list[Candidate
             "Run the image tests first, and name that run's results folder.",
         )
     return images
+
+
+def same_pictures(candidates: Sequence[Candidate]) -> list[list[Key]]:
+    """The groups of different requests for which one chip drew the same pixels."""
+    groups: dict[object, dict[Key, None]] = defaultdict(dict)
+    for each in candidates:
+        made = each.provenance
+        groups[made.chip, each.record.pixels or made.sha256][made.key] = None
+    distinct = dict.fromkeys(tuple(keys) for keys in groups.values() if len(keys) > 1)
+    return [list(keys) for keys in distinct]
 
 
 def _distinct(candidates: Sequence[Candidate]) -> list[Candidate]:

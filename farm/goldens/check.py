@@ -6,7 +6,7 @@ import hashlib
 from contextlib import suppress
 from pathlib import Path
 
-from farm.goldens.advice import Advice
+from farm.goldens.advice import Advice, other_picture
 from farm.goldens.baseline import Baseline, Chooser, Setup
 from farm.goldens.golden import BadGolden, Golden, Key, key_of
 from farm.goldens.outcome import assess
@@ -61,6 +61,9 @@ def check_image(
         if finding and outcome.golden and outcome.golden.provenance.pin:
             loose = assess(data, request.tier, chooser.unpinned(known, setup))
             finding = advice.against_pin(outcome, loose, finding)
+        compared = finding and outcome.golden and not outcome.broken
+        if finding and compared and (other := Store(matrix.goldens).other_request(key, digest)):
+            finding = other_picture(finding, other)
     except BadGolden as error:
         baseline, outcome = Baseline(), assess(data, request.tier, Baseline())
         unreadable = Finding(error.cause, error.message, error.fix)

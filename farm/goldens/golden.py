@@ -32,6 +32,12 @@ class Key(NamedTuple):
     variant: str = ""
     """A hash of the request's options and input files, if it has any."""
 
+    def __str__(self) -> str:
+        prompt = "".join(letter if letter.isprintable() else " " for letter in self.prompt)
+        prompt = prompt if len(prompt) <= 40 else f"{prompt[:39]}…"
+        variant = f"  variant {self.variant}" * bool(self.variant)
+        return f'{self.tier}  {self.steps:2} steps  seed {self.seed}  "{prompt}"{variant}'
+
 
 def key_of(request: ImageRequest | ImageRecord | TraceRecord) -> Key:
     tier = request.tier if isinstance(request.tier, str) else request.tier.name

@@ -64,6 +64,13 @@ class Store:
         folders = [path for path in self.root.glob("*/*") if re.fullmatch(_FOLDER, path.name)]
         return [one for folder in sorted(folders) for one in self._read_folder(folder, journal)]
 
+    def other_request(self, key: Key, sha256: str) -> Key | None:
+        """Another request for which these very bytes are approved."""
+        with suppress(BadGolden):  # It only adds to a diagnosis.
+            found = [one.provenance.key for one in self.all() if one.provenance.sha256 == sha256]
+            return None if key in found else next(iter(found), None)
+        return None
+
     def add(self, data: bytes, provenance: Provenance) -> None:
         self.change([NewGolden(provenance, data)], [])
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +54,44 @@ def test_pinning_warns_of_each_chip_whose_npu_was_not_checked(approved):
     approved.summary.cells.append(proof)
     write_summary(approved.summary, approved.results)
     assert "the NPU drew the pins of 8400." in approved.golden("approve", "--pin")
+
+
+def test_the_printed_approval_of_a_new_request_leaves_a_regression_failing(pinned):
+    pinned.run(("9400", DOG), seed=8)
+    new, (fix,) = pinned.summary.cells, re.findall("`farm golden (.*?)`", pinned.findings[0].fix)
+    shutil.move(pinned.results / "cells", "kept")
+    assert pinned.run(("9400", SLIGHT_FAULT)) == ["drifted-image"]
+    shutil.copytree("kept", pinned.results / "cells", dirs_exist_ok=True)
+    pinned.summary.cells += new
+    write_summary(pinned.summary, pinned.results)
+    assert "1 new, 1 pin" in pinned.golden(*shlex.split(fix))
+    assert pinned.run(("9400", DOG), seed=8) == [None]
+    assert pinned.run(("9400", SLIGHT_FAULT)) == ["drifted-image"]
+
+
+def test_another_requests_picture_is_named_and_never_replaces_a_pin(pinned):
+    pinned.run(("9400", SLIGHT_FAULT), steps=6)
+    pinned.golden("approve")
+    assert pinned.run(("9400", CAT), steps=6) == ["drifted-image"]
+    assert "golden of another request: small  12 steps" in pinned.findings[0].message
+    assert "approve" not in pinned.findings[0].fix
+    before = pinned.files()
+    assert "another request" in pinned.golden("approve", "--pin", code=1)
+    assert pinned.files() == before
+    pinned.golden("approve", "--force", "--image", pinned.record.sha256[:8])
+    assert pinned.run(("9400", CAT), steps=6) == [None]
+
+
+def test_approval_warns_when_an_option_changed_nothing(project):
+    project.run(("9400", CAT), options={"lora": "sepia"})
+    styled = project.summary.cells
+    shutil.move(project.results / "cells", "kept")
+    project.run(("9400", CAT))
+    shutil.copytree("kept", project.results / "cells", dirs_exist_ok=True)
+    project.summary.cells += styled
+    write_summary(project.summary, project.results)
+    said = project.golden("approve")
+    assert "gave the same pixels" in said and "(lora)" in said
 
 
 def test_identical_bytes_are_stored_once_and_outlive_the_shared_golden(pinned):

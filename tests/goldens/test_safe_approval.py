@@ -188,6 +188,10 @@ def test_a_trace_is_stored_with_its_golden_and_leaves_with_it(approved):
 
     fault = TraceFault(name="x", kind="diverged")
     assert approve(CAT, b"nan", sound=False) is None
+    approved.golden("approve", "--pin")
+    assert approve(CAT_DRIFTED, b"failed its pin", "--no-pin") is None
+    (pin,) = [golden for golden in approved.goldens() if golden.provenance.pin]
+    pin.provenance_file.unlink()
     assert approve(CAT, b"one") == b"one"
     assert approve(CAT, b"two") == approve(CAT, b"two", first=fault) == b"one"
     assert approve(CAT, b"two", "--new-look", first=fault) == b"two"
