@@ -116,7 +116,10 @@ class Session:
 
     def generate(self, request: ImageRequest, observer: Observer) -> Call:
         call = self.call("generate", request, limit="generate", observer=observer)
-        self._loaded_tier = request.tier.name
+        if not isinstance(call.value, bytes | bytearray | memoryview):
+            message = f"the driver's generate returned {type(call.value).__name__}"
+            raise AppFailure(message, "Return the bytes of an image file.", cause="test-error")
+        call.value, self._loaded_tier = bytes(call.value), request.tier.name
         return call
 
     def call(

@@ -49,7 +49,8 @@ class FanOut:
             stack.callback(self._run.close)
             self._run_without_phones()
             if self._config.option.preflight_gate and self._failures:
-                return FarmFault("preflight failed, under --preflight-gate", cause="stopped-early")
+                fix = "Fix that failure, or run without `--preflight-gate`."
+                return FarmFault("preflight failed", fix, cause="stopped-early")
             if not self._should_stop():
                 asked = self._config.option.farm_workers
                 at_once = 1 if self._local else asked if isinstance(asked, int) else None

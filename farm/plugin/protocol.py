@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import threading
 import time
-from collections.abc import Generator, Sequence
-from contextlib import suppress
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,7 @@ import pytest
 from _pytest.runner import runtestprotocol  # pytest has no public way to run without reporting
 
 from farm.app.recorder import Recorder
-from farm.errors import FarmError
+from farm.errors import AppFailure, FarmError
 from farm.judge.decide import Completed, Problem, problem
 from farm.judge.facts import Finding, finding
 from farm.plugin import allure_bridge
@@ -50,7 +51,7 @@ def run_cell(
     for label in allure_bridge.labels_of(item):
         recorder.add(Label(*label))
     try:
-        with allure_bridge.recording(recorder):
+        with allure_bridge.recording(recorder), _failures_in_threads(recorder):
             following = StandIn.from_parent(item.session, name="next")
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
     except (blame.TestTimeout, pytest.fail.Exception) as error:  # a timer, between two phases
@@ -115,6 +116,26 @@ def pytest_runtest_makereport(
         elif isinstance(call.excinfo.value, FarmError):
             report.longrepr = None  # the record says it better than a traceback through the harness
     return report
+
+
+@contextmanager
+def _failures_in_threads(recorder: Recorder) -> Iterator[None]:
+    """pytest only warns when a test's own thread fails."""
+    before = threading.excepthook
+
+    def record(ended: threading.ExceptHookArgs) -> None:
+        error = ended.exc_value
+        if isinstance(error, AppFailure | AssertionError):
+            recorder.add(blame.problem_of(error))
+            _attach_trace(recorder, error)
+        else:
+            before(ended)
+
+    threading.excepthook = record
+    try:
+        yield
+    finally:
+        threading.excepthook = before
 
 
 def _each_of(error: BaseException) -> list[BaseException]:

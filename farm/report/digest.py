@@ -120,6 +120,9 @@ def notices(summary: Summary) -> list[str]:
         said.append("The download was reused: this run verifies no chip.")
     elif kept := some(place(cell) for cell in summary.cells if cell.reused):
         said.append(f"The download was reused on {kept}: not verified by this run.")
+    images = {cell.state for cell in summary.cells if cell.check == "images"}
+    if verdict(summary) == "passed" and "excused" in images and "passed" not in images:
+        said.append("No image passed: the run is green only because its failures are excused.")
     if summary.interrupted:
         said.append("The run was interrupted.")
     if left_out := {cell.test for cell in (*summary.unselected, *summary.other_shards)}:

@@ -25,7 +25,7 @@ _MARKS = {
 _COLOURS = {"passed": "32", "failed": "1;31", "not-tested": "33", "skipped": "2", "excused": "35"}
 _LEGEND = {
     "not-tested": "n/t: not tested, the farm's fault",
-    "excused": "exc: excused by the matrix",
+    "excused": "exc: excused by the matrix or by xfail",
 }
 _LABEL = 12
 """The width of a statement's labels."""

@@ -13,6 +13,13 @@ from farm.judge.facts import Finding, finding
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 _RUNNERS = {"_pytest", "pluggy"}
+_CANNOT_RUN = (
+    "async def functions",
+    "Fixture ",
+    "fixture function",
+    "ScopeMismatch",
+)
+"""How pytest's own complaints about a test begin. They say nothing of the app."""
 
 
 class TestTimeout(BaseException):
@@ -35,11 +42,12 @@ def problem_of(error: BaseException) -> Problem:
     if not isinstance(error, Exception):
         # The farm never calls `pytest.fail`, so in its code only a plugin's timer can.
         timer = origin == "farm" or str(error).startswith(("Timeout >", "Timeout (>"))
-        return problem(finding("test-timeout" if timer else "test-failed", said))
+        own = "test-error" if str(error).startswith(_CANNOT_RUN) else "test-failed"
+        return problem(finding("test-timeout" if timer else own, said))
     if origin == "farm":
         return problem(finding("harness-error", said))
-    own = isinstance(error, AssertionError)
-    return problem(finding("test-failed" if own else "test-error", said))
+    asserted = isinstance(error, AssertionError)
+    return problem(finding("test-failed" if asserted else "test-error", said))
 
 
 def host_fault(error: OSError) -> FarmFault:

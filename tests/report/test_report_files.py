@@ -250,3 +250,11 @@ def test_evidence_that_is_gone_or_broken_does_not_stop_the_reports(tmp_path):
     images = [image(False, actual=save(tmp_path, "cut.png", b"\x89PNG\r\n"), golden="cells/no.png")]
     write_reports(summary([cell(outcome="failed", images=images, files={"l": "gone"})]), tmp_path)
     assert "flat-image" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("other", ["passed", "skipped"])
+def test_a_green_run_says_so_if_every_image_was_excused(tmp_path, other):
+    excused = cell("8300", "failed", check="images", excused="chip 8300 is in bring-up")
+    run = summary([excused, cell("9500", other, check="images")])
+    assert run.exit_code == 0
+    assert ("No image passed" in terminal.render(run, tmp_path)) == (other == "skipped")

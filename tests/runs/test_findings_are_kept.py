@@ -6,7 +6,7 @@ from support.runs import ONE_IMAGE, Project, commands
 from farm.demo.builds import Flaw, make_build
 
 LATER = """
-import os, pytest
+import os, threading, pytest
 from farm import FarmFault, require
 
 def first_time(name):
@@ -55,6 +55,13 @@ def test_known_then_subtest(chip, subtests):
         with subtests.test(cause):
             require(False, cause, "one part")
 
+def test_in_a_thread(chip):
+    thread = threading.Thread(target=require, args=(False, "flat-image", "seen by a thread"))
+    thread.start()
+    thread.join()
+
+async def test_that_pytest_cannot_run(chip): pass
+
 def test_own_name_like_ours(chip):
     require(not first_time("storage"), "storage", "the gallery is empty")
 
@@ -84,6 +91,8 @@ def later(tmp_path_factory):
         ("known_alone", ["out-of-memory"], True),
         ("known_then_teardown", ["out-of-memory", "anr"], False),
         ("known_then_subtest", ["out-of-memory", "flat-image"], False),
+        ("in_a_thread", ["flat-image"], False),
+        ("that_pytest_cannot_run", ["test-error"], False),
         ("own_name_like_ours", ["storage"], False),
         ("(session teardown)[chip_9500]", ["leak"], False),
     ],

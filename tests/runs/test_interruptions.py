@@ -30,6 +30,8 @@ class Mine:
     def cancel(self): self.asked.set()
     def generate(self, request):
         self.asked, self.images = threading.Event(), self.images + 1
+        if request.prompt == "a path":
+            return "/sdcard/image.png"
         if request.prompt == "quick" or request.prompt == "late once" and self.images % 2:
             self.context.emit(farm.Progress(request.steps, request.steps))
             self.asked.wait(60)
@@ -49,6 +51,9 @@ import pytest
 @pytest.mark.parametrize("prompt", ["late once", "quick", "deaf"])
 def test_cancel(app, prompt):
     app.cancel(app.request(prompt=prompt))
+
+def test_no_bytes(app):
+    app.generate(app.request(prompt="a path"))
 """
 
 
@@ -61,6 +66,8 @@ def test_a_late_cancel_is_tried_again_and_an_ignored_one_fails(project):
     assert run.cell("quick")["outcome"] == "skipped"
     assert "10 times in a row" in run.cell("quick")["message"]
     assert run.cell("deaf")["causes"] == ["cancel-ignored"]
+    assert run.cell("no_bytes")["causes"] == ["test-error"]
+    assert run.cell("no_bytes")["message"] == "the driver's generate returned str"
 
 
 def test_the_healthy_app_finishes_in_the_background(project):
