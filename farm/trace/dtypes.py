@@ -9,7 +9,7 @@ import numpy as np
 
 from farm.trace.tensor import BFLOAT16, Array, Floats, Positions, Reader, Tensor, as_floats, storage
 
-_TRIED = ("float16", BFLOAT16, "float32", "int16", "uint16", "int8", "uint8", "int32")
+_TRIED = ("float16", BFLOAT16, "float32", "int16", "uint16", "int8", "uint8", "int32", "int64")
 _LARGEST_COUNT = 65535
 
 
@@ -43,7 +43,8 @@ def readings(tensor: Tensor, read: Reader, positions: Positions) -> Iterator[Rea
 
 
 def as_integers(values: Floats) -> Iterator[tuple[str, Floats]]:
-    """What a reader of 16-bit integers would make of these values, stored as 16-bit floats."""
+    """What a reader of integers would make of these values, stored as floats of that width."""
+    yield "Its bytes are right if read as float32, not as int32", values.view("i4").astype("f4")
     for dtype in ("float16", BFLOAT16):
         for integer in ("int16", "uint16"):
             words = f"Its bytes are right if read as {dtype}, not as {integer}"

@@ -71,11 +71,13 @@ def _folder(folder: Path, stack: ExitStack) -> list[Tensor]:
     _check_count(len(files), folder)
     tensors = []
     for path in files:
+        if path.suffix.lower() == ".npy":
+            tensors.append(described_by_name(_npy_file(folder / path, _stem(path))))
+            continue
         for tensor in _file(folder / path, stack):
             # One folder or one archive for each step repeats the same names.
-            name = _stem(path) + f"/{tensor.name}" * (path.suffix.lower() != ".npy")
-            alone = len(files) == 1
-            tensors.append(tensor if alone else described_by_name(replace(tensor, name=name)))
+            renamed = replace(tensor, name=f"{_stem(path)}/{tensor.name}")
+            tensors.append(tensor if len(files) == 1 else described_by_name(renamed))
     return tensors
 
 
@@ -85,12 +87,10 @@ def _stem(path: Path) -> str:
 
 def _file(path: Path, stack: ExitStack) -> list[Tensor]:
     with path.open("rb") as file:
-        start = file.read(32)
-    if start.startswith(b"version https://git-lfs"):
-        raise InputError(f"{path} is a Git LFS pointer.", "Run `git lfs pull`.")
+        _refuse_pointer(file, path)
     match path.suffix.lower():
         case ".npy":
-            tensors = [_npy_file(path)]
+            tensors = [_npy_file(path, path.stem)]
         case ".npz":
             archive = stack.enter_context(zipfile.ZipFile(path))
             if INDEX in archive.namelist():
@@ -119,9 +119,15 @@ def _open_member(archive: zipfile.ZipFile, member: str, offset: int) -> Iterator
         yield file
 
 
-def _npy_file(path: Path) -> Tensor:
+def _refuse_pointer(file: io.BufferedReader, path: Path) -> None:
+    if file.peek().startswith(b"version https://git-lfs"):
+        raise InputError(f"{path} is a Git LFS pointer.", "Run `git lfs pull`.")
+
+
+def _npy_file(path: Path, name: str) -> Tensor:
     with path.open("rb") as file:
-        tensor = _npy_header(file, path.stem, path.stat().st_size, path)
+        _refuse_pointer(file, path)
+        tensor = _npy_header(file, name, path.stat().st_size, path)
         return replace(tensor, open=partial(_open_at, path, file.tell()))
 
 
@@ -211,7 +217,7 @@ def _raw(entry: Entry, index: Path) -> Tensor:
     if not path.is_file():
         return Tensor(path.stem, "uint8", (0,), io.BytesIO, damage=f"{entry.file} is not there")
     if path.suffix.lower() == ".npy":
-        return _npy_file(path)
+        return _npy_file(path, path.stem)
     if not entry.dtype or entry.shape is None:
         message = f"{index} does not say what {entry.file} holds."
         raise InputError(message, "Give a raw file both `dtype` and `shape`.")

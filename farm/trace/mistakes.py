@@ -11,14 +11,15 @@ import numpy as np
 
 from farm.trace import dtypes
 from farm.trace.layouts import layouts
-from farm.trace.measure import Measure, relative_error
-from farm.trace.tensor import Array, Floats, Tensor, sample_positions
+from farm.trace.measure import MASKED, Measure, relative_error
+from farm.trace.tensor import Array, Floats, Reader, Tensor, sample_positions
 
 Kind = Literal["non-finite", "constant", "dtype", "layout", "scale", "error"]
 
 _FEWEST = 8
 """With fewer values, some mistake fits by chance."""
-_TRIED_VALUES = 512
+_TRIED_VALUES, _FIRST_TRIED = 512, 24
+_MOST_SORTED, _BINS = 1 << 22, 16
 _UNRELATED = math.sqrt(2)
 """The error between two tensors that have nothing in common but their size."""
 _LEAST_GAIN = 0.03
@@ -33,6 +34,8 @@ class Mistake:
     """The error of the values that were tried."""
     after: float
     """Their error once the mistake is undone."""
+    doubt: float = 1
+    """More for a mistake with more numbers to fit, since it fits more by chance."""
 
     def restores(self, limit: float, factor: float) -> bool:
         return self.after <= limit and self.after * factor < min(self.before, _UNRELATED)
@@ -42,12 +45,16 @@ def best(mistakes: Iterable[Mistake], limit: float, factor: float) -> Mistake | 
     """Integers that are read again get a new scale too, so a plain scale goes first."""
     restoring = [mistake for mistake in mistakes if mistake.restores(limit, factor)]
     weight = {"scale": 1, "layout": 1.5, "dtype": 2}
-    return min(restoring, key=lambda each: (each.after + 1e-4) * weight[each.kind], default=None)
+    return min(
+        restoring,
+        key=lambda each: (each.after + 1e-4) * weight[each.kind] * each.doubt,
+        default=None,
+    )
 
 
 def rescaled(reference: Tensor, actual: Tensor, pair: Measure, strict: bool) -> Iterator[Mistake]:
     """Quantised weights add an offset too, so with `strict` one must explain nearly all."""
-    if len(pair.reference) < _FEWEST or pair.non_finite:
+    if len(pair.reference) < 3 or pair.non_finite:
         return
     before = relative_error(pair.reference, pair.actual)
     gain, _, plain = _fit(pair.reference, pair.actual, with_offset=False)
@@ -57,71 +64,153 @@ def rescaled(reference: Tensor, actual: Tensor, pair: Measure, strict: bool) -> 
         words = f"Its values are {full_gain:.4g} times the reference's, plus {offset:.4g}"
         words += ", as from a wrong zero point"
     else:
-        after = plain * min(1, abs(gain))  # A small gain shrinks the run's own error too.
-    if before < _LEAST_GAIN:
+        after = plain
+    if before < _LEAST_GAIN or (len(pair.reference) < _FEWEST and not after == plain < 0.005):
         return
+    before /= min(1, abs(gain)) if after == plain else 1  # A small gain shrinks all errors too.
     if _bare_integers(actual) and not _bare_integers(reference):
         words = f"It holds {actual.stored.name} and has no scale. {words}"
         yield Mistake("dtype", words, before, after)
     else:
-        yield Mistake("scale", words, before, after)
+        yield Mistake("scale", words, before, after, doubt=1 if after == plain else 1.75)
 
 
 def other_steps(pair: Measure, others: Iterable[tuple[Tensor, Floats]]) -> Iterator[Mistake]:
     """`others` are the reference's tensors of the same size near this one, with their samples."""
     if not (near := [each for each in others if len(each[1]) == len(pair.actual)]):
         return
-    off = np.stack([sample for _, sample in near]) - pair.actual
+    off = np.stack([sample for _, sample in near], dtype=float) - pair.actual
     other, sample = near[int(np.einsum("ij,ij->i", off, off).argmin())]
     source = f"`{other.name}`" if other.step is None else f"step {other.step}"
     before, after = (relative_error(each, pair.actual) for each in (pair.reference, sample))
     yield Mistake("layout", f"It holds the reference's values for {source}", before, after)
 
 
-def misread(reference: Tensor, actual: Tensor, pair: Measure) -> Iterator[Mistake]:
-    """Other dtypes and other layouts. This reads the actual tensor again."""
+def rescaled_channels(reference: Tensor, pair: Measure) -> Iterator[Mistake]:
+    """Each channel may have a scale of its own."""
+    wanted, got = pair.reference.astype(np.float64), pair.actual.astype(np.float64)
+    places = np.unravel_index(sample_positions(reference.size, len(wanted)), reference.shape or 1)
+    for axis, size in enumerate(reference.shape):
+        if 1 < size <= len(wanted) // _FEWEST:
+            channel = places[axis]
+            gains = np.bincount(channel, wanted * got) / np.bincount(channel, wanted * wanted)
+            gains[np.isnan(gains)] = 1
+            restored = got / gains[channel]
+            if gains.min() > 0 and _follows(wanted, restored, 0.3):
+                words = f"Each place along axis {axis} has its own factor"
+                words += f", from {gains.min():.3g} to {gains.max():.3g}"
+                errors = relative_error(wanted, got), relative_error(wanted, restored)
+                yield Mistake("scale", words, *errors, doubt=4)
+
+
+def misread(actual: Tensor, pair: Measure) -> Iterator[Mistake]:
+    """Other dtypes. This reads the actual tensor again."""
     wanted, got = pair.reference[:_TRIED_VALUES], pair.actual[:_TRIED_VALUES]
     if len(wanted) < _FEWEST or actual.sampled is not None:
         return
-    positions = sample_positions(reference.size, len(wanted))
+    with actual.reader() as read:
+        yield from _other_dtypes(actual, read, wanted, got)
+    if pair.non_finite:
+        return
+    yield from _read_as_integers(wanted[wanted != 0], got[wanted != 0])
+    yield from _wrapped(pair.reference, pair.actual)
+
+
+def _read_as_integers(wanted: Floats, got: Floats) -> Iterator[Mistake]:
+    # Values that were clipped or wiped also seem to jump at zero, as such integers do.
+    if len(wanted) >= _FEWEST and _commonest_share(got) < _commonest_share(wanted) + 0.15:
+        before = _scatter(wanted, got)
+        for words, integers in dtypes.as_integers(wanted):
+            yield Mistake("dtype", words, before, _scatter(integers, got))
+
+
+def _other_dtypes(actual: Tensor, read: Reader, wanted: Floats, got: Floats) -> Iterator[Mistake]:
     # A NaN may have lost its bits on the way, or have been turned into 0.
     intact = ~np.isnan(got) & (got != 0)
-    with actual.reader() as read:
-        for reading in dtypes.readings(actual, read, positions):
-            for known in (reading.known, reading.known & intact):
-                if _enough(known):
-                    right, values = wanted[known], reading.values[known]
-                    after = (
-                        _fit(right, values)[2]
-                        if reading.needs_scale
-                        else relative_error(right, values)
-                    )
-                    before = _finite_error(right, got[known])
-                    yield Mistake("dtype", reading.words, before, after)
-        if pair.non_finite:
-            return
-        for words, places in layouts(reference.shape, positions):
-            if _enough(known := places >= 0):
-                right, was, moved = wanted[known], got[known], actual.real(read(places[known]))
-                # A move that only steps around a damaged part does not help most values.
-                if np.sum(abs(moved - right) < abs(was - right)) > np.sum(
-                    abs(moved - right) > abs(was - right)
-                ):
-                    before, after = relative_error(right, was), relative_error(right, moved)
-                    yield Mistake("layout", words, before, after)
-    for words, integers in dtypes.as_integers(wanted):
-        yield Mistake("dtype", words, _scatter(wanted, got), _scatter(integers, got))
+    for reading in dtypes.readings(actual, read, sample_positions(actual.size, len(wanted))):
+        for known in (reading.known, reading.known & intact):
+            if known.sum() >= max(_FEWEST, len(known) // 5):
+                right, values = wanted[known], reading.values[known]
+                before, after = _finite_error(right, got[known]), relative_error(right, values)
+                if reading.needs_scale:  # Then it must do better than a scale alone.
+                    before, after = min(before, _fit(right, got[known])[2]), _fit(right, values)[2]
+                yield Mistake("dtype", reading.words, before, after)
 
 
-def exact_layout(reference: Tensor, actual: Tensor) -> str:
-    """The layout mistake that gives the reference's values exactly, or ""."""
+def misplaced(reference: Tensor, actual: Tensor, pair: Measure) -> Iterator[Mistake]:
+    """Other layouts. This reads the actual tensor again."""
+    wanted, got = pair.reference[:_TRIED_VALUES], pair.actual[:_TRIED_VALUES]
+    if len(wanted) >= _FEWEST and actual.sampled is None and not pair.non_finite:
+        with actual.reader() as read:
+            yield from _other_layouts(reference.shape, actual, read, wanted, got)
+
+
+def _other_layouts(
+    shape: tuple[int, ...], actual: Tensor, read: Reader, wanted: Floats, got: Floats
+) -> Iterator[Mistake]:
+    # There are hundreds of layouts, so some would fit a few values by chance.
+    enough = max(_FEWEST, min(2 * _FEWEST, len(wanted) * 2 // 3), len(wanted) // 10)
+    distance = abs(got - wanted)
+    # The values that are most wrong rule out a layout soonest.
+    order = np.argsort(distance < np.median(distance), kind="stable")
+    wanted, got, distance = wanted[order], got[order], distance[order]
+    for words, places in layouts(shape, sample_positions(actual.size, len(wanted))[order]):
+        if len(known := np.flatnonzero(places >= 0)) < enough:
+            continue
+        few = known[:_FIRST_TRIED]
+        if abs(actual.real(read(places[few])) - wanted[few]).sum() > 0.5 * distance[few].sum():
+            continue
+        right, moved = wanted[known], actual.real(read(places[known]))
+        # A move that only steps around a damaged part does not help most values.
+        if np.sign(distance[known] - abs(moved - right)).sum() > 0:
+            before, after = relative_error(right, got[known]), relative_error(right, moved)
+            yield Mistake("layout", words, before, after)
+
+
+def _wrapped(wanted: Floats, got: Floats) -> Iterator[Mistake]:
+    """With the wrong sign, the integers past the middle of their range jump to its other end."""
+    off = got - wanted
+    jumped = abs(off) > 0.7 * np.ptp(wanted)
+    if not _FEWEST <= jumped.sum() <= len(off) - _FEWEST:
+        return
+    jump = np.median(off[jumped])
+    # The highest values drop, or the lowest rise.
+    side = -np.sign(jump) * wanted
+    if np.quantile(side[jumped], 0.3) > np.quantile(side[~jumped], 0.9) and (
+        np.ptp(got) < 1.1 * abs(jump) and np.corrcoef(wanted[jumped], got[jumped])[0, 1] > 0.7
+    ):
+        words = "Its values wrap around, as integers do that are read with the wrong sign"
+        after = relative_error(wanted, got - jump * jumped)
+        yield Mistake("dtype", words, relative_error(wanted, got), after)
+
+
+def is_reordered(reference: Tensor, actual: Tensor) -> bool:
+    """Whether the values, once sorted, agree far better than two draws of one distribution."""
+    sampled = reference.sampled is not None or actual.sampled is not None
+    if sampled or not 4 * _BINS <= reference.size <= _MOST_SORTED:
+        return False
+    wanted, got = (
+        np.concatenate([piece.copy() for piece in each.pieces()]) for each in (reference, actual)
+    )
+    chance = np.abs(got - wanted).mean(dtype=float) / math.sqrt(reference.size)
+    wanted.sort()
+    got.sort()
+    # Rounding cancels out in the mean of each bin.
+    bins = [part.mean(dtype=float) for part in np.array_split(got - wanted, _BINS)]
+    return bool(np.sqrt(np.mean(np.square(bins))) < 0.25 * chance)
+
+
+def mask_layout(reference: Tensor, actual: Tensor) -> str:
+    """The layout mistake that puts a mask's values where the reference has them, or ""."""
     if reference.sampled is not None or actual.sampled is not None:
         return ""
     positions = sample_positions(reference.size, min(reference.size, _TRIED_VALUES))
     with reference.reader() as read_right, actual.reader() as read:
-        right = reference.real(read_right(positions))
+        right = reference.real(read_right(positions)).clip(-MASKED)
         for words, places in layouts(reference.shape, positions):
-            if (places >= 0).all() and np.array_equal(right, actual.real(read(places))):
+            if (places < 0).any():
+                continue
+            if relative_error(right, actual.real(read(places)).clip(-MASKED)) < 0.01:
                 return words
     return ""
 
@@ -143,8 +232,8 @@ def _scatter(source: Floats, actual: Floats) -> float:
     return float(max(np.median(off), np.quantile(off, 0.9) / 10) / y.std()) + 1e-3
 
 
-def _enough(known: Array) -> bool:
-    return int(known.sum()) >= max(_FEWEST, len(known) // 5)
+def _commonest_share(values: Floats) -> float:
+    return float(np.unique(values, return_counts=True)[1].max() / len(values))
 
 
 def _finite_error(reference: Floats, actual: Floats) -> float:
@@ -157,6 +246,11 @@ def _bare_integers(tensor: Tensor) -> bool:
     return tensor.scale is None and tensor.stored.kind in "iu" and "float" not in tensor.dtype
 
 
+def _follows(wanted: Array, restored: Array, share: float) -> bool:
+    """Around a large mean, any tensor is close to a multiple of any other."""
+    return bool(np.linalg.norm(restored - wanted) < share * wanted.std() * math.sqrt(len(wanted)))
+
+
 def _fit(reference: Floats, actual: Floats, with_offset: bool = True) -> tuple[float, float, float]:
     """The gain and the offset that turn the reference into the actual, and the error left."""
     wanted, got = reference.astype(np.float64), actual.astype(np.float64)
@@ -164,6 +258,5 @@ def _fit(reference: Floats, actual: Floats, with_offset: bool = True) -> tuple[f
     gain = centred @ got / (centred @ centred)
     offset = (got.mean() - gain * wanted.mean()) * with_offset
     restored = (got - offset) / gain
-    # Around a large mean, any tensor is close to a multiple of any other.
-    follows = np.linalg.norm(restored - wanted) < 0.7 * wanted.std() * math.sqrt(len(wanted))
+    follows = _follows(wanted, restored, 0.7)
     return gain, offset, relative_error(reference, restored) if follows else math.inf

@@ -67,7 +67,7 @@ class Tensor:
         return (values - np.float32(self.zero_point)) * np.float32(self.scale)
 
     def pieces(self) -> Iterator[Floats]:
-        """The values in row-major order. A piece is overwritten by the next."""
+        """The values in row-major order. A piece may be changed, and the next overwrites it."""
         if self.column_major:
             whole = self._whole()
             yield from (self.real(whole[at : at + PIECE]) for at in range(0, self.size, PIECE))
@@ -131,13 +131,14 @@ def sample_positions(size: int, count: int) -> Positions:
 
 def _widen(halves: Array, bits: NDArray[np.int32]) -> Floats:
     """float16 to float32, in `bits`. This is five times as fast as numpy's own conversion."""
+    if halves.view(np.int16).max() >= 0x7C00 or halves.view(np.uint16).max() >= 0xFC00:
+        return halves.astype(np.float32)  # There is NaN or infinity.
     np.copyto(bits, halves.view(np.int16))
     bits <<= 13
     bits &= np.int32(-0x70002000)
     values = bits.view(np.float32)
     values *= np.float32(2.0**112)
-    # NaN and infinity have become 65536 or more.
-    return values if values.dot(values) < 65536.0**2 else halves.astype(np.float32)
+    return values
 
 
 def _fill(file: Any, numbers: Array) -> None:

@@ -67,8 +67,13 @@ def with_nan(x):
     return x
 
 
-def padded(x):
-    return np.pad(x, [(0, 0)] * 3 + [(0, 6)]).ravel()[: x.size].reshape(x.shape)
+def wrong_sign(x):
+    unit = np.ptp(x) / 255
+    return np.rint((x - x.min()) / unit).astype("u1").view("i1") * unit + x.min()
+
+
+def padded(x, by=6):
+    return np.pad(x, [(0, 0)] * 3 + [(0, by)]).ravel()[: x.size].reshape(x.shape)
 
 
 def half_filled(x):
@@ -95,6 +100,13 @@ FAULTS = {
         lambda x: x.reshape(1, 12, 10, 4).transpose(0, 3, 1, 2), "layout", "was read as if",
     ),
     "stride": (padded, "layout", "rows of 10 are 16 apart"),
+    "odd stride": (lambda x: padded(x, 7), "layout", "rows of 10 are 17 apart"),
+    "two rows": (lambda x: np.roll(x, 2, 2), "layout", "2 rows off"),
+    "pairs": (lambda x: x[..., np.r_[0:10:2, 1:10:2]], "layout", "even places before"),
+    "uint8 as int8": (wrong_sign, "dtype", "wrong sign"),
+    "clipped": (lambda x: x.clip(-0.2, 0.2) * np.where(x > 0, 1, 3), "error", "off by"),
+    "no negatives": (lambda x: x.clip(0), "error", "off by"),
+    "channel scales": (lambda x: x * np.c_[[1, 3, 0.4, 2]][..., None], "scale", "own factor"),
     "bgr": (lambda x: x[:, ::-1], "layout", "axis 1 reversed"),
     "scale": (lambda x: x * 0.3611, "scale", "0.36"),
     "small scale": (lambda x: x * 1.1, "scale", "times the reference's"),
@@ -230,7 +242,7 @@ TOKENS = np.arange(49000, 49077)
         (TOKENS.astype(np.float32), TOKENS[::-1], "layout error", ""),
         (MASK, MASK, None, ""),
         (MASK, MASK.T.copy(), "layout", "transposed"),
-        (MASK, np.roll(MASK, 3, 0), "non-finite", "other places"),
+        (MASK, np.roll(MASK, 3, 0), "error", "not the reference's mask"),
         (np.where(MASK, np.nan, 1), np.ones((16, 16)), "non-finite", "in the reference."),
     ],
 )
