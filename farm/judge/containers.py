@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import io
 import json
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from numpy.lib import format as npy
 
@@ -39,6 +40,8 @@ class Values:
     span: range
     label: str = ""
     """The dtype that the file's header names."""
+    others: tuple[range, ...] = ()
+    """Smaller tensors of that dtype in the same file."""
 
 
 def find_values(name: str, head: bytes, read: Read, size: int) -> Values | None:
@@ -46,7 +49,7 @@ def find_values(name: str, head: bytes, read: Read, size: int) -> Values | None:
     if head.startswith(npy.MAGIC_PREFIX):
         return _npy_array(head, size)
     length = int.from_bytes(head[:8], "little")
-    if head[8:10] == b'{"' and length < size:
+    if re.match(rb'{\s*"', head[8:40]) and length < size:
         if length > _LARGEST_HEADER:
             return None
         header = head[8 : 8 + length] if 8 + length <= len(head) else read(8, length)
@@ -83,7 +86,10 @@ def _largest_tensor(header: bytes, size: int) -> Values | None:
             ):
                 tensors.append(Values(range(base + start, base + end), _LABELS.get(kind, "")))
     largest = max(tensors, key=lambda tensor: len(tensor.span), default=None)
-    return largest if largest and largest.label else None
+    if not largest or not largest.label:
+        return None
+    others = (each.span for each in tensors if each.label == largest.label and each is not largest)
+    return replace(largest, others=tuple(others))
 
 
 def _is_protobuf(head: bytes, size: int) -> bool:

@@ -11,15 +11,18 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from farm.judge.containers import Read, find_values
 
-UNDECIDED = "undecided"
+UNDECIDED, NARROWER = "undecided", "16-bit"
 FLOATS = {"fp16": ("<u2", 0x7C00), "bf16": ("<u2", 0x7F80), "fp32": ("<u4", 0x7F800000)}
 """Each float's word, and the bits of its infinity."""
+
+DECLARABLE = (*FLOATS, "int16", "uint16", "int8", "uint8")
 
 _Words = NDArray[np.uint16]
 
@@ -31,6 +34,7 @@ _SIGN, _MAGNITUDE = 0x8000, 0x7FFF
 _FP16_OCTAVE, _FP16_256, _FP16_8192, _FP16_INFINITY = 0x0400, 0x5C00, 0x7000, 0x7C00
 _BF16_OCTAVE = 0x0080
 _BF16_USUAL = (0x3080, 0x4980)  # 2**-30 to 2**20
+_FP64_USUAL = (0x3E10, 0x4130)  # the same
 _SIXTEEN_BITS = ("fp16", "bf16", "int16", "uint16")
 
 
@@ -42,8 +46,18 @@ class Sample:
     span: range = range(0)
     label: str = ""
     """The dtype that the container's header names, if any."""
+    others: tuple[range, ...] = ()
+    """Where the file has more tensors of that dtype."""
 
     @property
+    def spans(self) -> list[range]:
+        return sorted((self.span, *self.others), key=lambda span: span.start)
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.spans))
+
+    @cached_property
     def dtype(self) -> str:
         """Raw integers are `int16` or `int8`, whether they have a sign or not."""
         # A 16-bit label does not settle it: exporters often keep one kind's bits under another's.
@@ -53,6 +67,11 @@ class Sample:
             return "int8"
         found = UNDECIDED if len(self.span) % 2 else classify(self.data)
         return self.label if found == UNDECIDED and self.label in FLOATS else found
+
+    def ends_inside_a_value(self, declared: str) -> bool:
+        """Only if the values show that dtype: a container that we do not know has any size."""
+        width = 4 if declared == "fp32" else 2
+        return bool(len(self.span) % width) and classify(self.data) == declared.removeprefix("u")
 
     def judged_as(self, declared: str) -> str:
         """`declared` if the values fit it; else the dtype that they show, or `undecided`."""
@@ -64,6 +83,8 @@ class Sample:
         if declared in ("int8", "uint8") and found != "int8":
             # Bytes can pass for 16-bit values. Only noise in the low bytes proves those.
             found = found if found == "fp32" or _has_low_bytes(self.data) else UNDECIDED
+        if found == UNDECIDED and declared == "fp32" and _halves_are_alike(self.data):
+            return NARROWER
         if found == "fp16" and declared != found and _may_be(self.data, declared):
             return UNDECIDED
         if found == declared.removeprefix("u"):
@@ -84,7 +105,9 @@ def sample(read: Read, size: int, name: str = "") -> Sample:
         for offset in range(start, end, stride)[:_WINDOWS]:
             stop = min(offset + _WINDOW, end)
             data += head[offset:stop] if stop <= len(head) else read(offset, stop - offset)
-    return Sample(b"") if _is_text(data) else Sample(data, values.span, values.label)
+    if _is_text(data):
+        return Sample(b"")
+    return Sample(data, values.span, values.label, values.others)
 
 
 @dataclass(frozen=True)
@@ -100,28 +123,33 @@ def census(chunks: Iterable[bytes], dtype: str | None) -> Census:
     """Only floats can be NaN or infinite, so for any other dtype it stops at the first value."""
     word, infinite = FLOATS.get(dtype or "", ("u1", 0))
     width = np.dtype(word).itemsize
+    sign = 1 << (8 * width - 1)
     nan, infinity, zeros, rest = 0, 0, True, b""
     for chunk in chunks:
         data = rest + chunk
         words = np.frombuffer(data, word, len(data) // width)
         rest = data[words.nbytes :]
-        sizes = words & (2 ** (8 * width - 1) - 1) if infinite else words
-        largest = sizes.max(initial=0)
+        largest = int(words.max(initial=0))
+        if infinite and largest >= sign:  # Two maxima are quicker than clearing every sign.
+            largest = max(largest - sign, int(words.view(word.replace("u", "i")).max()))
         zeros = zeros and not largest
         if not infinite and not zeros:
             break
         if infinite and largest >= infinite:
+            sizes = words & (sign - 1)
             nan += int(np.count_nonzero(sizes > infinite))
             infinity += int(np.count_nonzero(sizes == infinite))
     return Census(nan, infinity, zeros)
 
 
 def classify(data: bytes) -> str:
-    """`fp16`, `bf16`, `int16` (signed or not), `fp32` or `undecided`, for little-endian values."""
+    """`fp16`, `bf16`, `int16` (signed or not), `fp32`, `fp64` or `undecided`. Little-endian."""
     words = np.frombuffer(data, "<u2", len(data) // 4 * 2)
     values = words[words & _MAGNITUDE != 0]
-    if len(values) < _FEWEST_VALUES or len(np.unique(values)) < _FEWEST_CODES:
+    if len(values) < _FEWEST_VALUES or np.count_nonzero(np.bincount(values)) < _FEWEST_CODES:
         return UNDECIDED
+    if _is_fp64(words):
+        return "fp64"
     if _is_fp32(words):
         return "fp32"
     magnitudes = values & _MAGNITUDE
@@ -162,23 +190,47 @@ def _has_bf16_octaves(magnitudes: _Words, high: float) -> bool:
     return bool(after > 1.2 * before + 1.5 * before**0.5 and before >= 8)
 
 
+def _is_fp64(words: _Words) -> bool:
+    """numpy's default: a usual exponent in every fourth word, and noise or padding below it."""
+    fours = words[: len(words) // 4 * 4].reshape(-1, 4)
+    fours = fours[fours[:, 3] & _MAGNITUDE != 0]
+    top = fours[:, 3] & _MAGNITUDE
+    if len(top) < 32 or np.mean((top >= _FP64_USUAL[0]) & (top <= _FP64_USUAL[1])) < 0.97:
+        return False
+    return bool(np.bincount(fours[:, 1] >> 13, minlength=8).min() > len(fours) / 64)
+
+
+def _halves_are_alike(data: bytes) -> bool:
+    """The two halves of an fp32 value are spread differently. Two 16-bit values are not."""
+    pairs = np.frombuffer(data, "<u2", len(data) // 4 * 2).reshape(-1, 2)
+    pairs = pairs[pairs.any(axis=1)]
+    if len(pairs) < _FEWEST_VALUES // 2 or len(np.unique(pairs[:, 1])) < _FEWEST_CODES:
+        return False
+    low, high = (np.bincount(half >> 12, minlength=16) / len(pairs) for half in pairs.T)
+    return _distance(low, high) < 0.25
+
+
 def _is_fp32(words: _Words) -> bool:
     """High halves that read as bf16, beside low halves that are noise or padding."""
     pairs = words.reshape(-1, 2)
     pairs = pairs[pairs[:, 1] & _MAGNITUDE != 0]
+    # A mask or an overflow repeats a few huge values, which say nothing of the others.
+    huge = pairs[:, 1] & _MAGNITUDE > _BF16_USUAL[1]
+    if np.count_nonzero(np.bincount(pairs[huge, 1])) <= 4:
+        pairs = pairs[~huge]
     low, high = pairs[:, 0], pairs[:, 1] & _MAGNITUDE
     # Trained weights may have dead filters, whose values are far below the usual range.
     if not len(pairs) or np.mean(high <= _BF16_USUAL[1]) < 0.97 or np.median(high) < _BF16_USUAL[0]:
         return False
-    codes = np.unique(low)
+    codes = np.flatnonzero(np.bincount(low))
     noise = np.bincount(codes >> 12, minlength=16).min() > len(codes) / 64
     return bool(noise or not np.any(low & 0x1FFF))
 
 
 def _is_text(data: bytes) -> bool:
     # Unsigned bytes may all be printable too, but text has spaces, commas or line ends.
-    separators = sum(map(data.count, (b" ", b",", b"\n")))
-    return separators > len(data) / 40 and re.fullmatch(rb"[\t\r\n -~]*", data) is not None
+    printable = re.fullmatch(rb"[\t\r\n -~]*", data) is not None
+    return printable and sum(map(data.count, (b" ", b",", b"\n"))) > len(data) / 40
 
 
 def _may_be(data: bytes, declared: str) -> bool:
@@ -193,10 +245,10 @@ def _may_be(data: bytes, declared: str) -> bool:
 
 def _byte_shares(data: bytes) -> tuple[NDArray[np.float64], NDArray[np.float64], float]:
     """How the bytes at even and at odd places spread over 16 bins, and what chance explains."""
-    pairs = np.frombuffer(data, "u1", len(data) // 2 * 2).reshape(-1, 2)
-    pairs = pairs[pairs.any(axis=1)]
-    count = max(1, len(pairs))
-    even, odd = (np.bincount(pairs[:, place] >> 4, minlength=16) / count for place in (0, 1))
+    words = np.frombuffer(data, "<u2", len(data) // 2)
+    words = words[words != 0]
+    count = max(1, len(words))
+    even, odd = (np.bincount(words >> shift & 15, minlength=16) / count for shift in (4, 12))
     return even, odd, 4 / count**0.5
 
 
@@ -208,7 +260,13 @@ def _is_bytes(data: bytes) -> bool:
     """The low byte of a wider value is noise, so it cannot have the high byte's uneven spread."""
     even, odd, chance = _byte_shares(data)
     alike = _distance(even, odd) < 0.02 + chance
-    return alike and len(set(data)) >= 16 and _distance(even, 1 / 16) > 0.15 + 2 * chance
+    if not alike or _distance(even, 1 / 16) <= 0.15 + 2 * chance:
+        return False
+    low, high = np.frombuffer(data, "u1", len(data) // 2 * 2).reshape(-1, 2).T
+    # Small 16-bit integers have only a sign in the high byte. Widened bytes have it twice.
+    only_sign = [np.mean((part == 0) | (part == 255)) for part in (low, high)]
+    wider = only_sign[1] - only_sign[0] > 0.02 + chance or np.mean(low == high) > 0.9
+    return not wider and len(set(data)) >= 16
 
 
 def _has_low_bytes(data: bytes) -> bool:

@@ -10,7 +10,7 @@ import threading
 import weakref
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -23,6 +23,7 @@ from farm.model.published import zip_name
 from farm.model.source import MOST_FILES, Source, Transfer, Version
 from farm.model.web import SourceError
 from farm.sizes import size_text
+from farm.words import some
 
 _LARGEST_DIRECTORY = 16 * 1024**2
 _MOST_UNPACKED = 128 * 1024**3
@@ -66,6 +67,11 @@ class Unpacked(Source):
 
     def files(self) -> list[Asset]:
         return [self._files[path] for path in sorted(self._files)]
+
+    def where(self, paths: Iterable[str]) -> str:
+        """The folder, URL or zip files that these were read from."""
+        archives = (self.members[path].archive if path in self.members else "" for path in paths)
+        return some(dict.fromkeys(_location(self._source, archive) for archive in archives))
 
     def revision(self) -> str:
         return self._source.revision()
@@ -138,9 +144,9 @@ class _Zip:
 
     def refuse(self, problem: str) -> SourceError:
         fix = "Make the archive again with a usual zip tool, from the model's own folder."
-        where = self._source.label
-        where = where if where.endswith(self.path) else f"{where.rstrip('/')}/{self.path}"
-        return SourceError(where, problem, cause="corrupt-asset", fix=fix)
+        return SourceError(
+            _location(self._source, self.path), problem, cause="corrupt-asset", fix=fix
+        )
 
     def _chunks(self, file: Any, size: int) -> Iterator[bytes]:
         while size > 0 and (chunk := file.read(min(size, _CHUNK))):
@@ -152,7 +158,7 @@ class _Zip:
         if unpacked > min(_MOST_UNPACKED, max(_ANY_RATIO_BELOW, size * _HIGHEST_RATIO)):
             raise ValueError(f"its {size_text(size)} would unpack to {size_text(unpacked)}")
         if sum(info.compress_size for info in infos) > size:
-            raise ValueError("its files overlap, or are larger than the archive")
+            raise ValueError("its files overlap, or it is one part of a split archive")
         entries = {}
         for info in infos:
             # Windows PowerShell writes backslashes.
@@ -177,6 +183,12 @@ class _Zip:
             raise self.refuse(f"is cut short, damaged or not a zip file ({error})") from None
         except (ValueError, OverflowError) as error:
             raise self.refuse(f"is refused: {error}") from None
+
+
+def _location(source: Source, path: str) -> str:
+    """A source that is one zip file has its name already."""
+    label = source.label
+    return label if label.endswith(path) else f"{label.rstrip('/')}/{path}"
 
 
 def _unusable(info: zipfile.ZipInfo) -> str:

@@ -108,11 +108,11 @@ class Cache:
             raise InputError("The mirror has no source.", "Set `model.sources` in the matrix.")
         self.problems = Problems()
         self._sources = open_sources(sources, retry=False)
-        self._patient = open_sources(sources)
+        self._retrying = open_sources(sources)
         self._folder = folder
         self._limit = limit
         self._guard = threading.Lock()
-        self._turns: dict[Path, threading.Lock] = defaultdict(threading.Lock)
+        self._locks: dict[Path, threading.Lock] = defaultdict(threading.Lock)
         self._filling: dict[Path, tuple[Path, Fill]] = {}
         self._fresh: set[Path] = set()
         try:
@@ -125,12 +125,12 @@ class Cache:
 
     def open(self, path: str) -> Entry:
         """Raises SourceError, with the status to pass on, when no source has the file."""
-        home = self._home(path)
+        whole = self._whole_file(path)
         with self._guard:
-            turn = self._turns[home]
-        with self.problems.waiting(path), turn:
+            lock = self._locks[whole]
+        with self.problems.waiting(path), lock:
             try:
-                return self._known(path) or self._ask(lambda source: self._get(source, path, home))
+                return self._known(path) or self._ask(lambda source: self._get(source, path, whole))
             except OSError as error:
                 problem = SourceError(str(self._folder), f"cannot hold {path}: {error}", 507)
                 self.problems.add(problem.message)
@@ -144,7 +144,7 @@ class Cache:
 
         def ask(source: Source) -> Version:
             found = source.version(path)
-            return Version(found.size, found.tag and _tie(source, found.tag))
+            return Version(found.size, found.tag and _key(source, found.tag))
 
         with self.problems.waiting(path):
             return self._ask(ask)
@@ -158,8 +158,8 @@ class Cache:
             fill.cancel()
             fill.ended.wait(deadline.left)
 
-    def _home(self, path: str) -> Path:
-        return self._folder / f"{_tie(self._sources[0], path)[:32]}.whole"
+    def _whole_file(self, path: str) -> Path:
+        return self._folder / f"{_key(self._sources[0], path)[:32]}.whole"
 
     def _ask(self, question: Callable[[Source], _Result]) -> _Result:
         """A phone is waiting, so every source is asked once before a busy one is waited for."""
@@ -169,7 +169,7 @@ class Cache:
                 return question(source)
             except SourceError as error:
                 errors.append(error)
-        for index, source in enumerate(self._patient):
+        for index, source in enumerate(self._retrying):
             try:
                 if errors[index].busy:
                     return question(source)
@@ -182,12 +182,12 @@ class Cache:
 
     def _known(self, path: str) -> Entry | None:
         """The entry that this run has fetched, is fetching, or has revalidated."""
-        home = self._home(path)
+        whole = self._whole_file(path)
         with self._guard, suppress(FileNotFoundError):
-            if home in self._filling:
-                return self._growing(path, *self._filling[home])
-            if home in self._fresh:
-                return _stored(home)
+            if whole in self._filling:
+                return self._growing(path, *self._filling[whole])
+            if whole in self._fresh:
+                return _stored(whole)
         return None
 
     def _growing(self, path: str, part: Path, fill: Fill) -> Entry:
@@ -198,23 +198,23 @@ class Cache:
         stored = _stored(part)
         return Entry(stored.file, stored.etag, _HEADER, fill.size, available)
 
-    def _get(self, source: Source, path: str, home: Path) -> Entry:
-        return self._revalidate(source, path, home) or self._start(source, path, home)
+    def _get(self, source: Source, path: str, whole: Path) -> Entry:
+        return self._revalidate(source, path, whole) or self._start(source, path, whole)
 
-    def _revalidate(self, source: Source, path: str, home: Path) -> Entry | None:
+    def _revalidate(self, source: Source, path: str, whole: Path) -> Entry | None:
         """Compares the tags for equality: `If-Modified-Since` would miss a rollback."""
         with ExitStack() as stack, suppress(FileNotFoundError):
-            entry = stack.enter_context(closing(_stored(home)))
+            entry = stack.enter_context(closing(_stored(whole)))
             now = source.version(path)
-            if now.tag and entry.etag == _tie(source, now.tag) and now.size in (None, entry.size):
-                os.utime(home)
+            if now.tag and entry.etag == _key(source, now.tag) and now.size in (None, entry.size):
+                os.utime(whole)
                 with self._guard:
-                    self._fresh.add(home)
+                    self._fresh.add(whole)
                 stack.pop_all()
                 return entry
         return None
 
-    def _start(self, source: Source, path: str, home: Path) -> Entry:
+    def _start(self, source: Source, path: str, whole: Path) -> Entry:
         with ExitStack() as request, ExitStack() as files:
             transfer = request.enter_context(source.fetch(path))
             version = transfer.version
@@ -225,23 +225,23 @@ class Cache:
             files.callback(part.with_suffix(".lock").unlink, missing_ok=True)
             files.enter_context(_lock_of(part))
             files.callback(part.unlink, missing_ok=True)
-            part.write_bytes(_MAGIC + _tie(source, version.tag or part.name).encode())
-            on_end = partial(self._end, home, transfer.delimited, files.pop_all())
+            part.write_bytes(_MAGIC + _key(source, version.tag or part.name).encode())
+            on_end = partial(self._end, whole, transfer.delimited, files.pop_all())
             fill = Fill(source, path, version, part, _HEADER, on_end)
             entry = self._growing(path, part, fill)
             with self._guard:
-                self._filling[home] = part, fill
+                self._filling[whole] = part, fill
                 fill.start(transfer, request.pop_all())
         return entry
 
-    def _end(self, home: Path, keep: bool, files: ExitStack, error: Exception | None) -> None:
+    def _end(self, whole: Path, keep: bool, files: ExitStack, error: Exception | None) -> None:
         if error and str(error):
             self.problems.add(str(error).partition("\n")[0])
         with suppress(OSError), files, self._guard:
-            part, _ = self._filling.pop(home)
+            part, _ = self._filling.pop(whole)
             if keep and not error:
-                part.replace(home)
-                self._fresh.add(home)
+                part.replace(whole)
+                self._fresh.add(whole)
 
     def _prune(self, incoming: int) -> None:
         """Removes what killed runs left, then the least recently used entries of other runs."""
@@ -279,6 +279,6 @@ def _remove_if_abandoned(part: Path) -> None:
         part.with_suffix(".lock").unlink(missing_ok=True)
 
 
-def _tie(source: Source, text: str) -> str:
-    """A path or a tag means something only at its own source."""
+def _key(source: Source, text: str) -> str:
+    """A hash of the text and its source, since two sources may use one path or tag."""
     return hashlib.sha256(f"{source.label}\n{text}".encode(errors="replace")).hexdigest()

@@ -79,11 +79,11 @@ class Fill:
                     return part.place
                 if self._failed:
                     raise ConnectionAbortedError("the origin's transfer failed")
-                self._hurry(part, place, clock.now() - asked)
+                self._fetch_sooner(part, place, clock.now() - asked)
                 self._changed.wait(_POLL_SECONDS)
         return place
 
-    def _hurry(self, part: _Part, place: int, waited: float) -> None:
+    def _fetch_sooner(self, part: _Part, place: int, waited: float) -> None:
         """A downloader gives up after 10 s of silence, so it must not wait for earlier bytes."""
         if not self._ranged:
             return

@@ -105,7 +105,7 @@ class _Narrowing:
         free = max(trial.free_mb for trial in failures)
         what = "does not compile" if size == 1 else "do not compile together"
         message = (
-            f"O{str(window)[1:]} {what} ({bad.said}) with {free:,} MB"
+            f"{_capital(str(window))} {what} ({bad.said}) with {free:,} MB"
             f" free. The trial of {good.window} passes. Both results hold in the other order."
         )
         return Conclusion("op", message, "compile-failed", window)
@@ -121,7 +121,7 @@ class _Narrowing:
         return self._trials[-1]
 
     def _control(self, window: Window) -> Trial | None:
-        """A window that is no smaller, and lacks one of these ops. If it fails, size may decide."""
+        """A trial that is as large but lacks one of these ops. It passes if they are to blame."""
         passed = [(t.window.size, t) for t in self._trials if t.passed and t.window]
         size, largest = max(passed, key=lambda each: each[0], default=(0, None))
         wanted = window.size + window.size // 4
@@ -155,6 +155,10 @@ class _Narrowing:
         return Conclusion(
             "size", message, "compile-failed" if bad.lowest_mb >= AMPLE >> 20 else "unknown"
         )
+
+
+def _capital(text: str) -> str:
+    return text[0].upper() + text[1:]
 
 
 def _least(fails: Callable[[int], bool], most: int, start: int) -> int:

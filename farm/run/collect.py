@@ -188,7 +188,10 @@ class Collector:
                                 "the app cannot be made to download from this computer"
                             )
                         app.stop()
-                        proof = self._judge(cold, app.generate(app.request(cold.tier)), mirror)
+                        picture = app.generate(app.request(cold.tier))
+                    skipped = [f.path for f in cold.record.files if f.path not in mirror.asked]
+                    graphs, budget = self._matrix.model.graphs, self._chip.budgets.first_image
+                    proof = judge_proof(cold.picture, picture, skipped, graphs, budget)
                 except FarmError as error:
                     proof = _not_proved(error)
                     if isinstance(error, AppFailure) and (problems := mirror.problems):
@@ -197,32 +200,6 @@ class Collector:
                         )
                 where = {"phone": solo.unit.id, "twin": solo.unit.id != compiled_on}
                 self._mark(cold, proof.model_copy(update=where))
-
-    def _judge(self, cold: _Cold, picture: Picture, mirror: Mirror) -> Proof:
-        skipped = [file.path for file in cold.record.files if file.path not in mirror.asked]
-        compiled = [graph.name for graph in picture.graphs if graph.action == "compiled"]
-        restored = {graph.name for graph in picture.graphs if graph.action == "restored"}
-        named = restored and restored >= set(self._matrix.model.graphs)
-        # An app that names no graphs shows a compile only by its time.
-        budget = self._chip.budgets.first_image
-        timed = bool(budget and budget < cold.picture.seconds and not picture.paused)
-        if skipped:
-            proof = Proof(result="failed", reason=f"the app did not download {some(skipped)}")
-        elif compiled:
-            proof = Proof(result="failed", reason=f"the app compiled {some(compiled)} again")
-        elif not picture.identical_to(cold.picture):
-            proof = Proof(result="failed", reason="the picture is not the one of the cold run")
-        elif not named and not timed:
-            reason = (
-                "nothing shows that the app did not compile: it does not report every graph, "
-                "and `budgets.first_image` is not set below the cold run's time"
-            )
-            proof = Proof(result="unproved", reason=reason)
-        elif not named and picture.seconds > (budget or 0):
-            proof = Proof(result="failed", reason="the first image was over its budget")
-        else:
-            proof = Proof(result="proved", reason="" if named else "by the first image's time")
-        return proof.model_copy(update={"pixels": _pixels(picture), "seconds": picture.seconds})
 
     def _listing(self, assets: Sequence[Asset]) -> str:
         """The source's own `files.json` with the new files in it; empty if it has none."""
@@ -243,6 +220,38 @@ class Collector:
         self._records[record.tier] = record
         tiers = tuple(self._records.values())
         Manifest(chip=self._chip.id, platform=self._chip.platform, tiers=tiers).save(self._output)
+
+
+def judge_proof(
+    cold: Picture,
+    picture: Picture,
+    skipped: Sequence[str],
+    graphs: Sequence[str],
+    budget: float | None,
+) -> Proof:
+    """`picture` is a fresh install's first. `skipped` are the files that it did not download."""
+    compiled = [graph.name for graph in picture.graphs if graph.action == "compiled"]
+    restored = {graph.name for graph in picture.graphs if graph.action == "restored"}
+    if skipped:
+        proof = Proof(result="failed", reason=f"the app did not download {some(skipped)}")
+    elif compiled:
+        proof = Proof(result="failed", reason=f"the app compiled {some(compiled)} again")
+    elif not picture.identical_to(cold):
+        proof = Proof(result="failed", reason="the picture is not the one of the cold run")
+    elif restored and restored >= set(graphs):
+        proof = Proof(result="proved")
+    # An app that does not name its graphs shows a compile only by its time.
+    elif not budget or budget >= cold.seconds or picture.paused:
+        reason = (
+            "nothing shows that the app did not compile: it does not report every graph, "
+            "and `budgets.first_image` is not set below the cold run's time"
+        )
+        proof = Proof(result="unproved", reason=reason)
+    elif picture.seconds > budget:
+        proof = Proof(result="failed", reason="the first image was over its budget")
+    else:
+        proof = Proof(result="proved", reason="by the first image's time")
+    return proof.model_copy(update={"pixels": _pixels(picture), "seconds": picture.seconds})
 
 
 def _not_proved(error: FarmError) -> Proof:

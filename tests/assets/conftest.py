@@ -1,8 +1,34 @@
+import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from support.origins import write_files
+from support.runs import Project
 
 from farm.model import hubs, web
+
+MATRIX = """\
+virtual: true
+app: {apk: demo/app-104.apk, driver: "mine:Driver", assets_dir: /sdcard/P, leftovers: [/sdcard/P]}
+model:
+  sources: [../model]
+  tiers: {half: 128x128 fp16}
+  steps: 12
+  graphs: [dit, vae]
+  compiled: aot/{platform}/{graph}.bin
+  prompts: [a house]
+chips: [9400]
+"""
+
+
+@pytest.fixture
+def folder_app(tmp_path):
+    project = Project(tmp_path)
+    write_files(tmp_path / "model", {"weights.bin": b"weights"})
+    shutil.copy(Path(__file__).with_name("folder_driver.py"), project.folder / "mine.py")
+    project.matrix.write_text(MATRIX)
+    return project
 
 
 @pytest.fixture(autouse=True)

@@ -4,13 +4,17 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from support.runs import Project
 
+from farm.app.picture import Picture
 from farm.demo import published
 from farm.errors import InputError
 from farm.judge.facts import Graph
+from farm.run.collect import judge_proof
 from farm.run.compiled_files import lay_out
 
 
@@ -63,6 +67,34 @@ def test_files_that_the_app_does_not_download_fail_their_proof(tmp_path):
     assert "did not download compiled/mt6991" in said and "Do not publish" in said
     manifest = json.loads((tmp_path / "graphs/farm-cache-9400.json").read_text())
     assert manifest["tiers"][0]["proof"]["result"] == "failed"
+
+
+def test_files_in_a_shared_folder_are_taken_and_marked_if_they_cannot_be_proved(
+    folder_app, tmp_path
+):
+    project, graphs = folder_app, tmp_path / "graphs"
+    said = farm(project, "cache", "collect", "--chip", 9400, "--output", graphs, code=75)
+    assert "unproved half: 2 virtual files" in said and "cannot be made to download" in said
+    assert (graphs / "aot/mt6991/vae.bin").read_text() == "compiled vae"
+
+
+@pytest.mark.parametrize(
+    ("budget", "changes", "result"),
+    [
+        (60, {"seconds": 20}, "proved"),
+        (60, {"seconds": 200}, "failed"),
+        (60, {"seconds": 20, "paused": True}, "unproved"),
+        (300, {"seconds": 20}, "unproved"),
+        (None, {"seconds": 20}, "unproved"),
+        (None, {"graphs": (Graph("dit", "restored"),)}, "unproved"),
+        (None, {"graphs": (Graph("dit", "restored"), Graph("vae", "restored"))}, "proved"),
+        (60, {"seconds": 20, "graphs": (Graph("dit", "compiled"),)}, "failed"),
+    ],
+)
+def test_time_proves_the_files_only_if_a_compile_would_be_over_budget(budget, changes, result):
+    image = next((Path(__file__).parents[2] / "golden").rglob("*.png")).read_bytes()
+    cold = replace(Picture.from_bytes(image, None), seconds=240)
+    assert judge_proof(cold, replace(cold, **changes), [], ["dit", "vae"], budget).result == result
 
 
 GLOBS = {"dit": "aot/mt6993/np*/512x512/dit.bin", "dit2": "aot/mt6993/np*/512x512/dit2.bin"}

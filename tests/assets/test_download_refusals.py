@@ -1,6 +1,6 @@
 import pytest
 
-from farm.app.download import cleartext_refusal
+from farm.app.download import _TOO_MANY_REQUESTS, cleartext_refusal
 
 DENIED = "Stop requested with status BAD_REQUEST: Cleartext traffic not permitted for"
 
@@ -24,3 +24,16 @@ DENIED = "Stop requested with status BAD_REQUEST: Cleartext traffic not permitte
 def test_each_downloaders_refusal_of_the_mirror(line, before_any_byte, later):
     found = [bool(cleartext_refusal("", line, "org.paint", started)) for started in (False, True)]
     assert found == [before_any_byte, later]
+
+
+def test_a_rate_limit_is_not_the_apps_failure(folder_app):
+    said = "Server returned HTTP response code: 429 for URL"
+    run = folder_app.run("-k", "every_asset", env={"HOST_SAYS": said}).expect(75)
+    assert run.causes("not-tested") == {"9400": {"rate-limited"}}
+
+
+@pytest.mark.parametrize(
+    "said", ["the response ended after 429 MB", "status: 429 of 900 files", "HTTP 4290", "op 429"]
+)
+def test_another_429_is_no_rate_limit(said):
+    assert not _TOO_MANY_REQUESTS.search(said)

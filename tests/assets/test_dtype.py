@@ -34,6 +34,7 @@ CLEAR = {
     "fp16": ("fp16", lambda values: values.astype("<f2")),
     "bf16": ("bf16", lambda values: (values.astype("<f4").view("<u4") >> 16).astype("<u2")),
     "fp32": ("fp32", lambda values: values.astype("<f4")),
+    "fp64": ("fp64", lambda values: values.astype("<f8")),
     "full": ("int16", symmetric(32767)),
     "q14": ("int16", symmetric(16384)),
     "q10": ("int16", symmetric(1024)),
@@ -93,6 +94,19 @@ def test_an_overflowed_fp16_table_is_not_taken_for_integers():
     values = TABLES["normal-1"].astype("<f2")
     values[::20] = np.nan
     assert kind(values.tobytes()) != "int16"
+
+
+def test_integers_that_are_mostly_small_are_not_taken_for_bytes():
+    values = TABLES["normal-1"] * np.where(np.arange(20000) % 50, 1, 300)
+    assert kind(symmetric(4096)(values).tobytes()) == "int16"
+
+
+@pytest.mark.parametrize("hidden", [-np.inf, -1e9])
+def test_a_mask_beside_ordinary_values_keeps_its_dtype(hidden):
+    assert (
+        kind(np.where(np.arange(20000) % 3, TABLES["normal-1"], hidden).astype("<f4").tobytes())
+        == "fp32"
+    )
 
 
 def npy(array):

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
+from safetensors.numpy import save
 from support.origins import Origin, with_listing, write_files
 from support.runs import Project
 
@@ -100,6 +101,16 @@ FAULTS = {
     "fp16 steps": ({"steps_7.bin": FILES["pos_fp16.bin"][:8000]}, {"table-dtype"}),
     "nan": (one_value(np.nan), {"table-values"}),
     "infinity": (one_value(np.inf), {"table-values"}),
+    "many nans": (
+        {"steps_7.bin": np.where(VALUES > 1, np.nan, VALUES).astype("<f4").tobytes()},
+        {"table-values"},
+    ),
+    "positive fp16": (
+        {"steps_7.bin": np.abs(VALUES[:4000]).astype("<f2").tobytes()},
+        {"table-dtype"},
+    ),
+    "cut": ({"steps_7.bin": FILES["steps_7.bin"][:-2]}, {"corrupt-asset"}),
+    "web page": ({"steps_7.bin": b"<!DOCTYPE html>\n<p>No such file here</p>"}, {"corrupt-asset"}),
     "zeros": ({"pos_w8a16.bin": bytes(400_000)}, {"table-values"}),
     "two graphs": ({DIT: GRAPHS[DIT.replace("dit", "vae")]}, {"duplicate-cache"}),
     "two platforms": ({DIT: GRAPHS["aot/mt6897/np7/64x64/dit.bin"]}, {"duplicate-cache"}),
@@ -116,6 +127,22 @@ def test_each_planted_fault_gets_its_cause(tmp_path, form, fault):
         files = {"m.zip": zipped(files, getattr(zipfile, f"ZIP_{form.upper()}"))}
     write_files(source, files)
     assert causes(locked(tmp_path, source if form == "loose" else source / "m.zip")) == expected
+
+
+@pytest.mark.parametrize("source", ["model", "model/m.zip"])
+def test_a_faulty_table_is_named_with_where_it_was_read(tmp_path, source):
+    files = FILES | FAULTS["int16"][0] | FAULTS["many nans"][0]
+    write_files(tmp_path / "model", files if source == "model" else {"m.zip": zipped(files)})
+    preflight = Preflight(locked(tmp_path, tmp_path / "model", more="\n  archives: '*.zip'"), None)
+    for check in ("table-dtype", "table-values", "shared-tables"):
+        assert CHECKS[check](preflight)[0].message.endswith(f"Read from {tmp_path / source}.")
+
+
+def test_every_tensor_of_a_safetensors_table_is_scanned(tmp_path):
+    rows = {f"step{n}": VALUES[n * 500 :][: 600 - n].astype("<f4") for n in range(7)}
+    rows["step5"][9] = np.nan
+    model = write_files(tmp_path / "model", FILES | GRAPHS | {"steps_7.bin": save(rows)})
+    assert causes(locked(tmp_path, model)) == {"table-values"}
 
 
 @pytest.mark.parametrize("ranges", [True, False])

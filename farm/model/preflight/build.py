@@ -48,13 +48,13 @@ def _wrong_signers(preflight: Preflight, build: Build) -> list[Finding]:
         preflight.note("apk", f"Not signed, which only a virtual phone accepts: {some(unsigned)}.")
     if (own := signers[base]) is None or not own.certificates:
         return []
-    strangers = [
+    mismatched = [
         f"{role} {path.name} by {signer}"
         for path, role in others.items()
         if (signer := signers[path]) and signer.certificates and not own.follows(signer)
     ]
-    message = f"{base.name} is signed by {own}, but {some(strangers)}."
-    return [Finding("wrong-signer", message, fix)] if strangers else []
+    message = f"{base.name} is signed by {own}, but {some(mismatched)}."
+    return [Finding("wrong-signer", message, fix)] if mismatched else []
 
 
 def _unaligned(preflight: Preflight, build: Build) -> list[Finding]:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from farm.errors import Unsupported
 from farm.judge import layout
-from farm.judge.dtype import FLOATS, UNDECIDED, Census, census
+from farm.judge.dtype import DECLARABLE, FLOATS, UNDECIDED, Census, census
 from farm.judge.facts import Finding
 from farm.judge.layout import TableUse
 from farm.matrix.schema import Matrix
@@ -18,6 +18,11 @@ from farm.model.source import in_parallel
 from farm.sizes import size_text
 from farm.words import some
 
+_NOT_A_TABLE = {
+    b"version https://git-lfs": "a Git LFS pointer",
+    b"<!doctype html": "a web page",
+    b"<html": "a web page",
+}
 _MOST_SCANNED = 512 * 1024**2
 _SMALL_TABLE = 4096
 """A table of up to this many bytes may well be all zeros."""
@@ -62,8 +67,10 @@ def check_table_dtype(preflight: Preflight) -> list[Finding]:
     return [
         Finding(
             "table-dtype",
-            f"{tier} needs {expected} tables, but the values are {kind} in {some(paths)}.",
-            f"Export them as {expected}. If {kind} is meant, write {{path: ..., dtype: {kind}}}.",
+            f"{tier} needs {expected} tables, but the values are {kind} in {some(paths)}. "
+            + _read_from(preflight, paths),
+            f"Export them as {expected}."
+            + f" If {kind} is meant, write {{path: ..., dtype: {kind}}}." * (kind in DECLARABLE),
         )
         for (tier, expected, kind), paths in wrong.items()
     ]
@@ -74,6 +81,8 @@ def check_table_values(preflight: Preflight) -> list[Finding]:
     _need_tables(preflight.matrix)
     samples = preflight.samples
     uses = [use for use in layout.table_uses(preflight.matrix) if use.path in samples]
+    if damaged := list(_damaged(preflight, uses)):
+        return damaged
     if hidden := [use.path for use in uses if not samples[use.path].span]:
         preflight.note("table-values", f"The values cannot be read in {some(hidden)}.")
     # Another dtype's bytes look like NaN. The `table-dtype` check names that fault.
@@ -88,7 +97,7 @@ def check_table_values(preflight: Preflight) -> list[Finding]:
     counts = _count(preflight, {(use.path, use.dtype) for use in uses})
     faults: dict[tuple[str, str], list[TableUse]] = defaultdict(list)
     for use in uses:
-        found, large = counts[use.path, use.dtype], len(samples[use.path].span) > _SMALL_TABLE
+        found, large = counts[use.path, use.dtype], samples[use.path].size > _SMALL_TABLE
         for word, present, text in (
             ("nan", found.nan, f"NaN, read as {use.dtype}"),
             ("infinity", found.infinity, f"infinity, read as {use.dtype}"),
@@ -99,7 +108,8 @@ def check_table_values(preflight: Preflight) -> list[Finding]:
     return [
         Finding(
             "table-values",
-            f"{some(use.path for use in users)} of {some(use.tier for use in users)} holds {text}.",
+            f"{some(use.path for use in users)} of {some(use.tier for use in users)} holds {text}. "
+            + _read_from(preflight, [use.path for use in users]),
             f"Export it again, and check its dtype. If this is meant, write "
             f"{{path: ..., allow: {word}}}.",
         )
@@ -107,17 +117,35 @@ def check_table_values(preflight: Preflight) -> list[Finding]:
     ]
 
 
+def _damaged(preflight: Preflight, uses: Iterable[TableUse]) -> Iterator[Finding]:
+    """What a failed download, copy or checkout leaves in a table's place."""
+    problems = defaultdict(list)
+    for use in {use.path: use for use in uses}.values():
+        sample, size = preflight.samples[use.path], preflight.files[use.path].bytes
+        if use.dtype and sample.ends_inside_a_value(use.dtype):
+            problems["cut short, in the middle of a value"].append(use.path)
+        elif size and not sample.span:
+            with reading():
+                head = preflight.source.read(use.path, 0, min(size, 64)).lstrip().lower()
+            for start, what in _NOT_A_TABLE.items():
+                if head.startswith(start):
+                    problems[what].append(use.path)
+    for what, paths in problems.items():
+        message = f"{some(paths)} is {what}. {_read_from(preflight, paths)}"
+        yield Finding("corrupt-asset", message, "Get the real file, and publish it again.")
+
+
 def _count(
     preflight: Preflight, tables: Iterable[tuple[str, str | None]]
 ) -> dict[tuple[str, str | None], Census]:
     """One NaN spoils a picture, so tables of floats are read whole, up to a limit."""
     samples, counts, whole, spent = preflight.samples, {}, [], 0
-    for path, dtype in sorted(tables, key=lambda table: (len(samples[table[0]].span), table[0])):
+    for path, dtype in sorted(tables, key=lambda table: (samples[table[0]].size, table[0])):
         sample = samples[path]
         counts[path, dtype] = census([sample.data], dtype)
-        if len(sample.data) == len(sample.span) or not (dtype in FLOATS or not any(sample.data)):
+        if len(sample.data) == sample.size or not (dtype in FLOATS or not any(sample.data)):
             continue
-        if (spent := spent + len(sample.span)) <= _MOST_SCANNED:
+        if (spent := spent + sample.size) <= _MOST_SCANNED:
             whole.append((path, dtype))
         else:
             counts[path, dtype] = replace(counts[path, dtype], zeros=False)
@@ -126,16 +154,18 @@ def _count(
 
     def scan(table: tuple[str, str | None]) -> Census:
         with preflight.source.fetch(table[0]) as transfer:
-            return census(_within(transfer.chunks, samples[table[0]].span), table[1])
+            return census(_within(transfer.chunks, samples[table[0]].spans), table[1])
 
     with reading():
         return counts | dict(zip(whole, in_parallel(scan, whole), strict=True))
 
 
-def _within(chunks: Iterable[bytes], span: range) -> Iterator[bytes]:
+def _within(chunks: Iterable[bytes], spans: Sequence[range]) -> Iterator[bytes]:
     place = 0
     for chunk in chunks:
-        yield chunk[max(0, span.start - place) : max(0, span.stop - place)]
+        for span in spans:
+            if span.start < place + len(chunk) and place < span.stop:
+                yield chunk[max(0, span.start - place) : span.stop - place]
         place += len(chunk)
 
 
@@ -145,24 +175,34 @@ def check_shared_tables(preflight: Preflight) -> list[Finding]:
     if len({use.dtype for use in uses}) < 2:
         raise Unsupported("The selected tiers' tables have one dtype.")
     samples = preflight.samples if preflight.matrix.model.sources else {}
-    twins: dict[object, dict[str, str]] = defaultdict(dict)
+    twins: dict[object, dict[str | None, TableUse]] = defaultdict(dict)
     for use in uses:
         path = use.path
         content: object = path
         # Zeros are the same bytes in every dtype.
         if path in samples and any(samples[path].data):
             content = (preflight.files[path].bytes, samples[path].data)
-        twins[content].setdefault(use.dtype or "", f"{path} in {use.tier} ({use.dtype})")
+        twins[content].setdefault(use.dtype, use)
     return [
         Finding(
             "table-dtype",
-            f"The same table serves as {' and as '.join(users.values())}.",
+            _serves_as(preflight, list(users.values()), read=bool(samples)),
             "Export one table for each precision. If the tiers are meant to share it, give it a "
             "dtype of its own: {path: ..., dtype: fp32}.",
         )
         for users in twins.values()
         if len(users) > 1
     ]
+
+
+def _serves_as(preflight: Preflight, uses: Sequence[TableUse], read: bool) -> str:
+    roles = " and as ".join(f"{use.path} in {use.tier} ({use.dtype})" for use in uses)
+    where = f" {_read_from(preflight, [use.path for use in uses])}" if read else ""
+    return f"The same table serves as {roles}.{where}"
+
+
+def _read_from(preflight: Preflight, paths: Iterable[str]) -> str:
+    return f"Read from {preflight.source.where(paths)}."
 
 
 def _need_tables(matrix: Matrix) -> None:
