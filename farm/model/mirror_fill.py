@@ -19,7 +19,7 @@ from farm.model.web import SourceError
 _NEAR, _NEAR_SECONDS = 8 * 1024**2, 0.5
 _SILENT_SECONDS = 3
 _MOST_TRIES = 5
-_POLL_SECONDS = 0.1
+_POLL_SECONDS, _WAKE_BYTES = 0.1, 8 * 1024**2
 
 
 @dataclass
@@ -161,6 +161,7 @@ class Fill:
             self._ranged = False
             if self._give_back(part):
                 return
+        wake_at = place
         with self._target.open("r+b") as file:
             file.seek(self._offset + place)
             for chunk in transfer.chunks:
@@ -171,7 +172,10 @@ class Fill:
                     if not (wanted := self._wanted(part)):
                         return
                     part.place, part.moved = max(part.place, min(place, wanted.stop)), clock.now()
-                    self._changed.notify_all()
+                    # Waking every reader for every chunk costs more than the copy. They poll too.
+                    if place >= min(wanted.stop, wake_at):
+                        wake_at = place + _WAKE_BYTES
+                        self._changed.notify_all()
                     if place >= wanted.stop:
                         return
         if self.size is None:

@@ -22,7 +22,7 @@ Reader = Callable[[Positions], Array]
 """Gives the stored numbers at some positions, counted in row-major order."""
 
 BFLOAT16 = "bfloat16"
-PIECE = 1 << 17
+PIECE = 1 << 18
 """Numbers in one piece: few enough to stay in the processor's cache."""
 WHOLE_BYTES = 64 << 20
 """The largest tensor that is ever held in memory at once."""

@@ -77,7 +77,7 @@ def check_table_dtype(preflight: Preflight) -> list[Finding]:
 
 
 def check_table_values(preflight: Preflight) -> list[Finding]:
-    """No table of floats holds NaN or infinity, and no large table holds only zeros."""
+    """No table is damaged, no floats are NaN or infinite, and no large table holds only zeros."""
     _need_tables(preflight.matrix)
     samples = preflight.samples
     uses = [use for use in layout.table_uses(preflight.matrix) if use.path in samples]
