@@ -125,6 +125,9 @@ def _read_as_integers(wanted: Floats, got: Floats) -> Iterator[Mistake]:
 
 
 def _other_dtypes(actual: Tensor, read: Reader, wanted: Floats, got: Floats) -> Iterator[Mistake]:
+    # One wild value among right ones can vanish in another reading, which proves nothing.
+    if np.sum(~(abs(got - wanted) <= 0.1 * abs(wanted).max())) <= 1 < np.sum(got != 0):
+        return
     # A NaN may have lost its bits on the way, or have been turned into 0.
     intact = ~np.isnan(got) & (got != 0)
     for reading in dtypes.readings(actual, read, sample_positions(actual.size, len(wanted))):
