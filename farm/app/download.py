@@ -39,7 +39,8 @@ _NO_CLEARTEXT_SOMEWHERE = re.compile(
     r"(?! for (?:package|UID)|: http)"
 )
 _TOO_MANY_REQUESTS = re.compile(
-    r"(?i)\b(?:HTTP|status|code|response)\D{0,16}429\b(?! ?(?:[kmg]i?b|b|of|/))|too many requests"
+    r"(?i)\b(?:HTTP|status|code|response)\D{0,16}429\b(?! ?(?:(?:[kmg]i?b|bytes|b|of)\b|/))"
+    r"|too many requests"
 )
 
 

@@ -27,7 +27,7 @@ def test_each_downloaders_refusal_of_the_mirror(line, before_any_byte, later):
 
 
 def test_a_rate_limit_is_not_the_apps_failure(folder_app):
-    said = "Server returned HTTP response code: 429 for URL"
+    said = "Server returned HTTP response code: 429 before the first byte"
     run = folder_app.run("-k", "every_asset", env={"HOST_SAYS": said}).expect(75)
     assert run.causes("not-tested") == {"9400": {"rate-limited"}}
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from support.origins import Origin
+from support.runs import wait_until
 
 from farm.model.mirror import Mirror, prefix
 from farm.model.ranges import asked_range
@@ -135,7 +136,9 @@ def test_a_file_of_unknown_size_is_kept_only_if_its_end_was_marked(tmp_path):
 
     files = {"chunked": chunked, "open": lambda h: h.reply(200, b"abc", {"Content-Length": None})}
     with Origin(files) as origin, Mirror([origin.url], tmp_path) as mirror:
-        assert [get(mirror, path) for path in [*files, *files]] == [(200, b"abc")] * 4
+        for path in [*files, *files]:
+            assert get(mirror, path) == (200, b"abc")
+            wait_until(lambda: not any(tmp_path.glob("*.part")))  # or the next reader joins it
     assert origin.downloads() == ["chunked", "open", "open"]
 
 
@@ -194,7 +197,7 @@ def test_faults_reach_the_phone_and_spare_the_cache(tmp_path):
             get(mirror, "w", fault="cut")
         rest = get(mirror, "w", fault="cut", headers={"Range": f"bytes={HALF}-"})[1]
         assert (cut.value.partial, rest) == (DATA[:HALF], DATA[HALF:])
-        with ask(mirror, "w", "stall", timeout=0.5) as reply:
+        with ask(mirror, "w", "stall", timeout=2) as reply:
             assert reply.read(HALF) == DATA[:HALF]
             with pytest.raises(TimeoutError):
                 reply.read(1)

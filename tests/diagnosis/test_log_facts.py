@@ -24,14 +24,14 @@ def line(message, pid=7, tag="Paint"):
 
 LOG = (
     line("已加载 /system_ext/lib64/liba.so 设备 [mtk-dsp, mtk-mdla]")
-    + line("dit0 从缓存恢复 rc=6")
+    + line("dit0 从缓存恢复 rc=6 设备=mdla")
     + line("第 3/12 步", tag="Other")
     + line("第 4/12 步")
     + line("vae 用时 1500 ms")
 )
 FACTS = [
     Library("liba.so", "", ("mtk-dsp", "mtk-mdla")),
-    Graph("dit0", "restored", 6),
+    Graph("dit0", "restored", 6, device="mdla"),
     Progress(4, 12),
     Phase("vae", 1.5),
 ]
