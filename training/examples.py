@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import skimage.data
-from PIL import Image, ImageFilter, ImageOps
+from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.pictures import RESAVES, STYLES, drifted, field, to_bytes
@@ -30,7 +30,7 @@ UNDONE = ("flipped", "wrong_offset")
 """These leave an undamaged picture. The check finds them by undoing them."""
 GARBAGE_PIXELS = (
     *("pure_noise", "coarse_noise", "residual_noise", "coarse_residual_noise", "grid"),
-    *("planar_as_packed", "packed_as_planar", "faint_pattern_and_rim", "dead_channel"),
+    *("planar_as_packed", "packed_as_planar", "faint_pattern_and_rim"),
 )
 PHOTOS = "astronaut chelsea coffee camera brick grass text rocket hubble_deep_field coins page"
 SOURCES = {"cd": "cache-dit", "im": "imaginAIry", "qd": "q-diffusion", "ho": "AI-Horde-Styles"}
@@ -58,7 +58,8 @@ class Example:
     image: Pixels
     form: str = "varied"
     """`given` for a case of the data set as it is, `made` for a fault as it was decoded, `drifted`
-    for one against a drifted golden, and `varied` for the rest."""
+    for one against a drifted golden, `blended` for drift in only a part, and `varied` for the rest.
+    """
 
 
 Job = tuple[str, str, Callable[[Rng], Iterator[Example]]]
@@ -99,7 +100,14 @@ def jobs(data: Path, faults: Path) -> Iterator[Job]:
         yield f"subtle {path.stem}", source(path), partial(subtle_picture, path)
     for number in range(12):
         yield f"demo {number}", "generated", demo
+        yield f"drawn plain {number}", "generated", plain
+        yield f"drawn regular {number}", "generated", regular
         yield f"texture {number}", "generated", textures
+    for label, a, b in pairs:
+        if label == "same" and "--" not in b.stem:
+            yield f"cut {a.stem} {b.stem}", source(b), partial(cut_pair, a, b, uses[a])
+    for path in alone:
+        yield f"cut {path.stem}", source(path), partial(cut_picture, path)
     for path in sorted(faults.glob("*.png")):
         twin = twins.get(path.stem.split("--")[0])
         yield f"fault {path.stem}", source(path, made=True), partial(made_fault, path, twin)
@@ -141,13 +149,28 @@ def real_pair(label: str, first: Path, second: Path, uses: int, rng: Rng) -> Ite
     yield Example(label, kind, *pair[::-1], "made")
     for number in range(max(4, 14 // uses) if label == "same" else 5):
         a, b = reframed(rng, *pair)
-        if label == "same" and number % 3 == 2:
+        form = "blended" if label == "same" and number % 3 == 2 else "varied"
+        if form == "blended":
             b = to_bytes(a + soft_mask(rng, a) * (b - a.astype(np.float32)))
         a, b = (a, saved(rng, b, 0.2)) if number % 2 else (b, saved(rng, a, 0.2))
-        yield Example(label, kind, a, b)
-        yield Example(label, kind, b, a)
+        yield Example(label, kind, a, b, form)
+        yield Example(label, kind, b, a, form)
         if label == "same":
             yield from pixel_damage(rng, a, b, 1)
+
+
+def cut_pair(first: Path, second: Path, uses: int, rng: Rng) -> Iterator[Example]:
+    """Real drift that is not resized, so that it keeps the faint lattice of its decoder."""
+    for _ in range(max(3, 8 // uses)):
+        golden, image = rng.permutation(cut(rng, load(first), load(second)))
+        yield Example("same", "real.same", golden, image)
+
+
+def cut_picture(path: Path, rng: Rng) -> Iterator[Example]:
+    """A part of a picture is more like garbage than the whole is: more even, with less subject."""
+    (golden,) = cut(rng, load(path))
+    yield Example("sound", "reframed.", None, golden)
+    yield Example("same", "warped.", *rng.permutation([golden, retouched(rng, golden)]))
 
 
 def real_picture(path: Path, others: list[Path], rng: Rng) -> Iterator[Example]:
@@ -195,6 +218,41 @@ def drawn(style: str, rng: Rng) -> Iterator[Example]:
         yield Example("sound", "reframed.", None, to_bytes(stars))
         sky = np.linspace(*rng.uniform(40, 220, (2, 1, 3)), 256).repeat(256, 1)
         yield Example("sound", "reframed.", None, *turned(rng, to_bytes(sky)))
+
+
+def plain(rng: Rng) -> Iterator[Example]:
+    """Where little is drawn, dither is the only detail, and a faint ripple or a tile shows."""
+    for style in ("minimal", "minimal", "minimal", "cartoon", "pale", "photo"):
+        size = [(96, 128), (256, 256), (203, 309)][rng.integers(3)]
+        a = STYLES[style](int(rng.integers(1000, 10**6)), size)
+        b = drifted(a, rng)
+        dithered = np.asarray(Image.fromarray(b).convert("P").convert("RGB"))
+        yield Example("same", "warped.", a, dithered)
+        yield Example("sound", "reframed.", None, dithered)
+        if style != "minimal":
+            for name in ("swapped_tiles", "repeated_tile"):
+                yield Example("damaged", f"pixels-region.{name}", a, DAMAGE[name][1](b, rng))
+    for side in rng.choice(SIDES, 4):
+        ripple = np.sin(np.indices((side, side, 1))[:2] * 2 * np.pi / rng.uniform(8, side / 4))
+        image = to_bytes(rng.uniform(40, 200, 3) + rng.uniform(3, 8) * ripple.sum(0))
+        yield Example("garbage", "pixels-flat.ripple", None, image)
+
+
+def regular(rng: Rng) -> Iterator[Example]:
+    """A subject with straight or repeating lines, and the faint damage that it could hide."""
+    for style in ("stripes", "stripes", "bricks", "bricks", "cartoon", "cartoon", "photo"):
+        size = [(256, 256), (203, 309), (384, 384)][rng.integers(3)]
+        a = STYLES[style](int(rng.integers(1000, 10**6)), size)
+        b = drifted(a, rng)
+        yield Example("same", "warped.", a, b)
+        yield Example("same", "warped.", b, a)
+        if style in ("cartoon", "photo"):
+            down, across = (np.arange(side) < side // 2 for side in a.shape[:2])
+            tones = np.where(down[:, None] == across, 1, -1)[..., None] * rng.uniform(4, 10)
+            yield Example("damaged", "pixels-region.tones", a, to_bytes(b + tones))
+            yield Example("damaged", "pixels-region.dead_tile", a, DAMAGE["dead_tile"][1](b, rng))
+            noisy = DAMAGE["residual_noise"][1](b, rng)
+            yield Example("garbage", "pixels-noise.residual_noise", None, noisy)
 
 
 def subtle_picture(path: Path, rng: Rng) -> Iterator[Example]:
@@ -257,7 +315,7 @@ def pixel_damage(rng: Rng, golden: Pixels, image: Pixels, count: int) -> Iterato
         if change(image, spoiled)[0] > (4 if cause in ("grid", "noise", "blur") else 8):
             spoiled, kind = saved(rng, spoiled, 0.08), f"pixels-{cause}.{name}"
             yield Example("damaged", kind, golden, spoiled)
-            if name in GARBAGE_PIXELS and (name != "dead_channel" or image.std((0, 1)).min() > 20):
+            if name in GARBAGE_PIXELS:
                 yield Example("garbage", kind, None, spoiled)
 
 
@@ -426,6 +484,24 @@ def reframed(rng: Rng, *images: Pixels) -> list[Pixels]:
         box = (*(corner * image.size), *np.minimum((corner + share) * image.size, image.size))
         results.append(to_bytes(255 * curve)[np.asarray(image.resize(size, Image.LANCZOS, box))])
     return turned(rng, *results)
+
+
+def cut(rng: Rng, *images: Pixels) -> list[Pixels]:
+    """The same part of each, along the lines of a decoder's lattice."""
+    room = np.array(images[0].shape[:2]) // 32
+    size = np.minimum(rng.choice([8, 8, 10, 12]), room)
+    top, left = 32 * rng.integers(0, room - size + 1)
+    return turned(rng, *(image[top:, left:][: 32 * size[0], : 32 * size[1]] for image in images))
+
+
+def retouched(rng: Rng, pixels: Pixels) -> Pixels:
+    """Made-up drift that also changes the light, the colour and the detail, as real drift does."""
+    image, size = Image.fromarray(warped(rng, pixels)), pixels.shape[1::-1]
+    image = ImageEnhance.Color(image).enhance(rng.uniform(0.88, 1.12))
+    soft = np.asarray(image.filter(ImageFilter.BoxBlur(int(rng.integers(1, 3)))), np.float32)
+    detail, light = (field(rng, size, max(size) // rng.integers(2, 6))[..., None] for _ in range(2))
+    gain = np.exp(rng.normal(0, 0.12) + rng.uniform(0, 0.2) * detail)
+    return to_bytes(soft + gain * (np.asarray(image) - soft) + rng.uniform(0, 7) * light)
 
 
 def saved(rng: Rng, pixels: Pixels, chance: float) -> Pixels:

@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 from examples import Example, jobs
 
-from farm.judge.damage import arrangement, dead, features, flat, measures
-from farm.judge.damage.register import out_of_register
+from farm.judge.damage import features, measures, rules
 from farm.judge.damage.texture import Texture
 from farm.matrix.thresholds import Thresholds
 
@@ -24,6 +23,8 @@ class Row:
     form: str
     side: int
     inputs: np.ndarray
+    steady: int
+    """How many of the inputs, from the first, are steady."""
     figures: dict[str, float]
     paletted: bool
     certain: bool
@@ -57,15 +58,13 @@ def _measured(job: str, source: str, examples: Iterable[Example]) -> Iterator[Ro
 
     for one in examples:
         image, figures = texture(one.image), {}
-        is_flat = flat.variation(image) <= Thresholds.flat and flat.is_faint(image)
         if one.golden is None:
-            inputs, paletted, found = features.of_image(image), False, dead.black_hole(image)
+            parts, paletted = [features.of_image(image)], False
+            found = rules.in_image(image, Thresholds(), {})
         else:
             golden = texture(one.golden)
-            likeness = golden.sketch.likeness(image.sketch)
-            figures = measures.measure(golden, image) | {"likeness": likeness}
-            inputs, paletted = features.of_pair(golden, image), golden.paletted or image.paletted
-            found = arrangement.rearranged(golden, image, likeness)
-            found = found or dead.dead_region(golden, image) or out_of_register(golden, image)
+            found = rules.in_pair(golden, image, Thresholds(), figures)
+            figures |= measures.measure(golden, image)
+            parts, paletted = features.of_pair(golden, image), golden.paletted or image.paletted
         about = job, source, one.label, one.kind, one.form, min(one.image.shape[:2])
-        yield Row(*about, inputs, figures, paletted, certain=is_flat or bool(found))
+        yield Row(*about, np.concatenate(parts), len(parts[0]), figures, paletted, bool(found))

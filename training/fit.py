@@ -7,26 +7,33 @@ import torch
 from extract import Row
 from torch.nn import functional
 
-from farm.judge.damage.network import Network, scaled
+from farm.judge.damage.network import Network, PairNetwork, scaled, strangeness
 
 CLASSES = {"pair": ("same", "different", "damaged"), "alone": ("sound", "garbage")}
 SHARES = {"same": 1, "different": 0.25, "damaged": 0.7, "sound": 1, "garbage": 0.2}
 """Each class's weight in the loss."""
-HIDDEN, BATCH, STEPS, LEARNING_RATE, DECAY = 48, 128, 1200, 6e-3, 0.1
+HIDDEN, BATCH, STEPS, LEARNING_RATE, DECAY = 32, 128, 1800, 6e-3, 0.1
 DROPPED, JITTER = 0.3, 0.4
 """Inputs are dropped and shaken, so that the network leans on many signs and not on one."""
-SIGNED, WORST = np.r_[0:48, 200:215], np.r_[48:144]
-"""The inputs of `features.of_pair` that hold changes of texture and tone, and the worst blocks."""
-STRONGER = 2
-"""Real drift is also shown up to this many times as strong: the data has few far pairs."""
+FORMS = {"given": 4, "blended": 0.3}
+"""The weight of an example by its form, where that is not 1."""
+REAL = {"real.same": 4, "real.different": 2, "real.damaged": 2, "real.sound": 2}
+"""The same by its kind. Real drift is the scarcest, and the one that must pass."""
+LEAST_VARIANCE = 0.03
+"""Added to that of healthy pairs in every direction, since the data has few real pairs."""
+ROOM = 1.65
+"""A pair counts against drift from this many times the median squared distance of healthy ones."""
+KNOWN = 0.5
+"""The share of the strangeness that the network sees in training, and so learns to correct."""
+CAUTION = 0.4
+"""With no golden, the log odds by which garbage must lead. Some real pictures are all texture."""
 
 
 def weight_of(row: Row) -> float:
     """Real pictures and real faults count for more than made-up ones."""
     made_up = row.kind.startswith(("pixels", "unrelated"))
     made_up &= not row.job.startswith(("drawn", "subtle"))
-    weight = 2 if row.kind.startswith("real") else 0.4 if made_up else 1
-    return weight * (4 if row.form == "given" else 1)
+    return REAL.get(row.kind, 0.4 if made_up else 1) * FORMS.get(row.form, 1)
 
 
 def fit(name: str, rows: list[Row], members: int) -> Network:
@@ -39,32 +46,32 @@ def fit(name: str, rows: list[Row], members: int) -> Network:
     weights = np.array([weight_of(row) * SHARES[row.label] / totals[row.label] for row in rows])
     centre, spread = inputs[labels == 0].mean(0), inputs[labels == 0].std(0) + 0.01
 
-    drift = np.flatnonzero([row.kind == "real.same" for row in rows])
-    if len(drift):
-        weights[drift] /= 3
-        drift = np.tile(drift, 2)
-        more, gain = inputs[drift], np.random.default_rng(0).uniform(1, STRONGER, (len(drift), 1))
-        more[:, SIGNED] *= gain
-        more[:, WORST] *= gain**0.5
-        inputs = np.vstack([inputs, more])
-        labels, weights = np.r_[labels, labels[drift]], np.r_[weights, weights[drift]]
-
-    data = [torch.tensor(part) for part in (scaled(inputs, centre, spread), labels, weights)]
+    inputs = scaled(inputs, centre, spread)
+    odds = np.zeros((len(rows), len(CLASSES[name])), np.float32)
+    if name == "pair":
+        whitening = _whitening(inputs[labels == 0, : rows[0].steady])
+        odds[:, 0] = -KNOWN * strangeness(inputs, whitening)
+    data = [torch.tensor(part) for part in (inputs, odds, labels, weights)]
     first, first_bias, second, second_bias = zip(
         *(_member(*data, seed) for seed in range(members)), strict=True
     )
-    return Network(
-        centre,
-        spread,
-        np.hstack(first),
-        np.hstack(first_bias),
-        np.vstack(second) / members,
-        np.mean(second_bias, 0),
-    )
+    layers = np.hstack(first), np.hstack(first_bias), np.vstack(second) / members
+    bias = np.mean(second_bias, 0)
+    if name == "alone":
+        return Network(centre, spread, *layers, bias - (0, CAUTION))
+    return PairNetwork(centre, spread, *layers, bias, whitening)
+
+
+def _whitening(healthy: np.ndarray) -> np.ndarray:
+    """No fault has any part in this, so it holds for faults that nobody has thought of."""
+    variance = healthy.T @ healthy / len(healthy) + LEAST_VARIANCE * np.eye(healthy.shape[1])
+    matrix = np.linalg.cholesky(np.linalg.inv(variance))
+    usual = np.median(np.square(healthy @ matrix).mean(1))
+    return (matrix / np.sqrt(ROOM * usual)).astype(np.float32)
 
 
 def _member(
-    inputs: torch.Tensor, labels: torch.Tensor, weights: torch.Tensor, seed: int
+    inputs: torch.Tensor, odds: torch.Tensor, labels: torch.Tensor, weights: torch.Tensor, seed: int
 ) -> list[np.ndarray]:
     torch.manual_seed(seed)
     width = inputs.shape[1]
@@ -77,10 +84,14 @@ def _member(
     for batch in torch.multinomial(weights, BATCH * STEPS, replacement=True).view(STEPS, -1):
         start = int(torch.randint(len(kept) - BATCH, ()))
         shaken = jitter[start : start + BATCH] + inputs[batch] * kept[start : start + BATCH]
-        loss = functional.cross_entropy(second(first(shaken).relu()), labels[batch])
+        loss = functional.cross_entropy(second(first(shaken).relu()) + odds[batch], labels[batch])
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
         schedule.step()
+        if second.out_features == 2:
+            # With no golden, each unit may only speak for garbage. Unseen garbage then fails too.
+            second.weight.data[0] = 0
+            second.weight.data[1].clamp_(min=0)
     parts = first.weight.T, first.bias, second.weight.T, second.bias
     return [part.detach().numpy() for part in parts]

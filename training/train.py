@@ -16,8 +16,8 @@ import numpy as np
 from extract import Row, extract
 from fit import CLASSES, fit
 
-from farm.judge.damage.decision import decide
-from farm.judge.damage.network import Network, damage_score
+from farm.judge.damage.decision import damage_score, decide
+from farm.judge.damage.network import Network, score
 from farm.matrix.thresholds import Thresholds
 
 WEIGHTS = Path(__file__).parents[1] / "farm/judge/damage"
@@ -35,11 +35,11 @@ RIGHT = {
 
 def verdict_of(row: Row, network: Network) -> str:
     odds, limits = network(row.inputs), Thresholds()
-    figures = row.figures | {"damage": float(damage_score(odds))}
     if row.certain:
         return "broken"
     if row.label in CLASSES["alone"]:
-        return "broken" if figures["damage"] > limits.damage else "no-golden"
+        return "broken" if score(odds[1] - odds[0]) > limits.damage else "no-golden"
+    figures = row.figures | {"damage": damage_score(odds, row.figures["likeness"])}
     return decide(figures, odds, limits, row.paletted)
 
 
@@ -97,7 +97,7 @@ def main() -> None:
             continue
         network = fit(name, rows, MEMBERS)
         halves = {part: values.astype(np.float16) for part, values in asdict(network).items()}
-        np.savez(WEIGHTS / f"{name}.npz", **halves)
+        np.savez_compressed(WEIGHTS / f"{name}.npz", **halves)
         print(f"{name}: trained on {len(rows)} examples")
         for row in rows:
             if row.form == "given" and (got := verdict_of(row, network)) not in RIGHT[row.label]:

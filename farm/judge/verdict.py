@@ -9,10 +9,9 @@ from functools import cache, partial
 
 import numpy as np
 
-from farm.judge.damage import arrangement, dead, features, flat, naming, network
-from farm.judge.damage.decision import decide
+from farm.judge.damage import flat, naming, network, rules
+from farm.judge.damage.decision import damage_score, decide
 from farm.judge.damage.measures import measure
-from farm.judge.damage.register import out_of_register
 from farm.judge.damage.survey import Damage
 from farm.judge.damage.texture import Texture
 from farm.judge.images import Pixels
@@ -76,15 +75,8 @@ def within_rounding(a: Pixels, b: Pixels, limits: Thresholds) -> bool:
 
 
 def _alone(image: Texture, limits: Thresholds) -> Verdict:
-    figures = {"flat": flat.variation(image)}
-    if figures["flat"] <= limits.flat and flat.is_faint(image):
-        return _broken(flat.flat(image), figures)
-    stuck = None if image.paletted else flat.flat_channel(image)  # Pure inks can leave one unused.
-    if (
-        damage := stuck
-        or arrangement.with_alpha(image)
-        or _dead(dead.black_hole(image), image, limits, figures)
-    ):
+    figures: dict[str, float] = {}
+    if damage := rules.in_image(image, limits, figures):
         return _broken(damage, figures)
     figures["damage"] = network.garbage_score(image)
     if figures["damage"] > limits.damage:
@@ -95,23 +87,15 @@ def _alone(image: Texture, limits: Thresholds) -> Verdict:
 def _compare(
     golden: Texture, image: Texture, limits: Thresholds, figures: dict[str, float]
 ) -> Verdict:
-    variation = flat.variation(image)
-    if variation <= limits.flat < flat.variation(golden) and flat.is_faint(image):
-        return _broken(flat.flat(image), figures | {"flat": variation})
-    likeness = figures["likeness"] = golden.sketch.likeness(image.sketch)
-    if damage := (
-        arrangement.rearranged(golden, image, likeness)
-        or arrangement.with_alpha(image)
-        or _dead(dead.dead_region(golden, image), image, limits, figures)
-        or (out_of_register(golden, image) if likeness >= limits.likeness else None)
-    ):
+    if damage := rules.in_pair(golden, image, limits, figures):
         return _broken(damage, figures)
-
-    odds = network.load("pair")(features.of_pair(golden, image))
-    figures |= measure(golden, image) | {"damage": float(network.damage_score(odds))}
+    likeness, odds = figures["likeness"], network.pair_odds(golden, image)
+    figures |= measure(golden, image) | {"damage": damage_score(odds, likeness)}
     match decide(figures, odds, limits, paletted=golden.paletted or image.paletted):
         case "broken":
             return _broken(naming.name_change(golden, image, figures, limits), figures)
+        case "different" if _is_garbage(image, limits) and not _is_garbage(golden, limits):
+            return _broken(naming.name_alone(image, limits), figures)
         case "different":
             message = f"no known damage, but not the golden's picture (likeness {likeness:.2f})"
             return Verdict("different", None, message, figures)
@@ -119,13 +103,8 @@ def _compare(
     return Verdict("drift", None, message, figures)
 
 
-def _dead(
-    hole: dead.Rectangle | None, image: Texture, limits: Thresholds, figures: dict[str, float]
-) -> Damage | None:
-    if hole is None:
-        return None
-    figures["region"] = hole.share_of(image)
-    return hole.damage(image) if figures["region"] > limits.region else None
+def _is_garbage(image: Texture, limits: Thresholds) -> bool:
+    return network.garbage_score(image) > limits.damage
 
 
 def _under_a_score(verdict: Verdict, limits: Thresholds) -> Verdict | None:

@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 from support.pictures import STYLES, drifted, field, to_bytes
 
+from farm.judge.damage.decision import damage_score
 from farm.judge.verdict import judge
 
 SIDE = 384
@@ -35,8 +36,9 @@ def grains(cell, seed=0):
         (X - Y) * 14 / SIDE,
         ((X / SIDE - 0.5) ** 2 + (Y / SIDE - 0.5) ** 2) * -70,
         5 * (np.sin(X * np.pi / 12) + np.sin(Y * np.pi / 12)),
+        5 * (np.sin(X * np.pi / 32) + np.sin(Y * np.pi / 32)),
     ],
-    ids=["gradient", "slanted", "vignette", "every 24 px"],
+    ids=["gradient", "slanted", "vignette", "every 24 px", "every 64 px"],
 )
 def test_faint_shading_is_still_flat(shading):
     assert named(None, shading + np.array([140, 120, 90])) == "flat"
@@ -82,7 +84,7 @@ def test_a_grid_of_any_other_period_fails(period):
 def test_waves_of_any_slant_are_a_grid(period, slant):
     golden, actual = pair()
     wave = np.sin((slant[0] * X + slant[1] * Y) * 2 * np.pi / period)
-    assert named(golden, actual + 12 * wave) in ("grid", "detail")
+    assert named(golden, actual + 8 * wave) in ("grid", "detail")
 
 
 @pytest.mark.parametrize("style", ["bricks", "stripes"])
@@ -183,3 +185,25 @@ def test_latent_rows_of_the_wrong_length():
     padded = np.pad(cells, [(0, 0), (0, 1), (0, 0), (0, 0), (0, 0)], "edge")
     read = padded.ravel()[: cells.size].reshape(cells.shape).swapaxes(1, 2)
     assert "wrong row stride" in judge(golden, read.reshape(actual.shape)).message
+
+
+def test_a_grey_tile_is_dead_on_a_colour_of_the_same_brightness():
+    golden = to_bytes(np.array([120, 200, 64]) + 3 * grains(4) + (Y < 100) * 25 * grains(32))
+    holed = golden.copy()
+    holed[200:240, 200:240] = 128
+    assert "#808080, about 40x40 px at (200, 200)" in judge(golden, holed).message
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("run", [2, 4])
+def test_cells_out_of_order_along_one_axis_fail(axis, run):
+    golden, actual = pair()
+    order = np.arange(SIDE).reshape(-1, run, 8)[:, ::-1].ravel()
+    assert judge(golden, actual.take(order, axis)).verdict == "broken"
+
+
+def test_a_close_likeness_leaves_only_drift_and_damage_to_choose_from():
+    same, different, damaged = odds = np.array([0.0, 3.0, 2.0])
+    assert same < damaged < different
+    assert damage_score(odds, likeness=0.95) > 0.5
+    assert damage_score(odds, likeness=0.7) < 0.5

@@ -82,8 +82,6 @@ def test_a_small_but_strong_change_is_no_match():
 @pytest.mark.parametrize("style", ["photo", "cartoon", "minimal", "pale", "grey"])
 def test_saving_again_changes_no_verdict(style, save):
     golden, actual = pair(style, 1)
-    if (style, save) == ("minimal", "dithered"):
-        pytest.xfail("a known limit: dither over a plain background is called noise")
     saved = decode(RESAVES[save](actual))
     assert judge(golden, saved).passes()
     assert named(judge(None, saved)) == "no-golden"
@@ -105,8 +103,6 @@ def test_damage_fails_and_is_named(kind):
     for seed in range(1, 7):
         golden, actual = pair(("photo", "cartoon")[seed % 2], seed, SIZES[seed > 4])
         names.append(named(judge(golden, harm(actual, np.random.default_rng(seed)))))
-    if kind == "swapped_tiles" and "drift" in names:  # A known limit: one of the six passes.
-        names.remove("drift")
     assert set(names) <= {cause, "detail", *ALSO_NAMED.get(kind, ())}
     assert cause in names or kind in ONLY_THE_NETWORK
 

@@ -61,11 +61,12 @@ def dead_region(golden: Survey, image: Survey) -> Rectangle | None:
         new = [
             one
             for one in _rectangles(image, fill)
-            if _filled(golden.sums[one.rows, one.columns], fill).mean() < _DRAWN
+            if (_gaps(golden, fill, (one.rows, one.columns)) <= 3 * _NEAR).mean() < _DRAWN
         ]
         if new and not _rectangles(golden, fill):
             found += new
-    if (line := _line(image)) and not _line(golden):
+    # Dither over a plain background leaves whole lines of one colour.
+    if not image.paletted and (line := _line(image)) and not _line(golden):
         found.append(line)
     return max(found, key=lambda one: one.share_of(image), default=None)
 
@@ -102,6 +103,14 @@ def _filled(sums: Array, fill: int) -> Array:
     return result
 
 
+def _gaps(image: Survey, fill: int, part: tuple[slice, slice] = np.s_[:, :]) -> Array:
+    """How far each pixel is from the fill, with its three channels added."""
+    if fill == _FILLS[1]:  # Many colours have the same sum as mid-grey.
+        planes = image.planes[:, part[0], part[1]]
+        return np.asarray(np.abs(planes - np.int16(fill // 3)).sum(0, dtype=np.int16))
+    return np.asarray(np.abs(image.sums[part] - fill))
+
+
 def _rectangles(image: Survey, fill: int) -> list[Rectangle]:
     """Those with a sharp corner. An edge of the image can be one of that corner's two sides."""
     # Every square holds 2x2 of every second pixel, and most images have none of those.
@@ -109,11 +118,12 @@ def _rectangles(image: Survey, fill: int) -> list[Rectangle]:
     few = few[1:] & few[:-1]
     if not (few[:, 1:] & few[:, :-1]).any():
         return []
-    filled = _filled(image.sums, fill)
+    gaps = _gaps(image, fill)
+    filled = gaps <= 3 * _NEAR
     squares = _runs(_runs(filled, 0), 1)
     if not squares.any():
         return []
-    wall = np.pad(np.abs(image.sums - fill) >= 3 * _WALL, 1, constant_values=True)
+    wall = np.pad(gaps >= 3 * _WALL, 1, constant_values=True)
     level, upright = _runs(wall[:, 1:-1], 1), _runs(wall[1:-1], 0)
     gap = _SIDE + 1
     corners = squares & (level[:-gap] | level[gap:]) & (upright[:, :-gap] | upright[:, gap:])

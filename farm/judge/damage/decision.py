@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from farm.judge.damage.network import score
 from farm.judge.damage.survey import Array
 from farm.matrix.thresholds import Thresholds
 
@@ -10,9 +11,19 @@ _DITHER = _CHANGES[:3]
 """A palette's dither moves these, so the network alone judges them there."""
 _ONE_PICTURE = 0.85
 """From this likeness, two undamaged images show one picture. A seed alone gives up to 0.83."""
-_DOUBT = 1.5
+_DOUBT = 2
 """Below that, the network's log odds for `different` must lead by this. A close call passes."""
+_UNRELATED = 1.5
+"""In log odds. Another picture differs in every way, so damage must lead `different` by this."""
 _DEFAULTS = Thresholds()
+
+
+def damage_score(odds: Array, likeness: float) -> float:
+    """From 0 to 1: damage, against the likeliest of the other answers that are open."""
+    same, different, damaged = odds
+    if likeness < _DEFAULTS.likeness or _is_another(odds, likeness):
+        different += _UNRELATED
+    return score(damaged - (max(same, different) if likeness < _ONE_PICTURE else same))
 
 
 def decide(figures: dict[str, float], odds: Array, limits: Thresholds, paletted: bool) -> str:
@@ -27,9 +38,12 @@ def decide(figures: dict[str, float], odds: Array, limits: Thresholds, paletted:
     )
     if figures["damage"] > limits.damage and not excused:
         return "broken"
-    same, different, _ = odds
-    in_doubt = likeness < _ONE_PICTURE and limits.likeness >= _DEFAULTS.likeness
-    if not alike or (in_doubt and different > same + _DOUBT):
+    if not alike or (limits.likeness >= _DEFAULTS.likeness and _is_another(odds, likeness)):
         return "different"
     limited = (name for name in changes if not (paletted and name in _DITHER))
     return "drift" if all(limits.allows(name, changes[name]) for name in limited) else "broken"
+
+
+def _is_another(odds: Array, likeness: float) -> bool:
+    same, different, _ = odds
+    return bool(likeness < _ONE_PICTURE and different > same + _DOUBT)

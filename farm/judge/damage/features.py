@@ -7,10 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from farm.judge.damage import measures
+from farm.judge.damage import lattice, measures
 from farm.judge.damage.likeness import agreement
 from farm.judge.damage.survey import Array, centred, chroma, highest_near, ranked, resample, rms
-from farm.judge.damage.texture import BLOCKS, UNSEEN, Texture, folded, shared_power
+from farm.judge.damage.texture import BLOCKS, UNSEEN, Texture
 
 _SPREAD = (0.1, 0.5, 0.9)
 """The quantiles that sum up a map."""
@@ -22,17 +22,19 @@ _EVEN = 0.02
 """Shares smaller than this are not told apart."""
 _LAYOUTS = (3, 6, 12, 24, 48)
 """The grids, in cells a side, on which a picture's large shapes are measured."""
-_STEP = 12
-"""In levels. Larger steps count no more, so that a long faint line outweighs a short edge."""
-_BESIDE = 6
-"""In pixels. A seam is compared with the lines this far from it."""
-_CELL = 16
-"""In pixels, the patch that a transformer draws. Tiles and patches end at multiples of it."""
+_MOVING = (4, 8)
+"""In pixels, the cells in which blocks are fitted to each other. Finer detail is redrawn."""
 
 
-def of_pair(golden: Texture, image: Texture) -> Array:
-    parts = (_texture_change, _redrawing, _tone_change, _outliers, _lattice)
-    return _joined(value for part in parts for value in part(golden, image))
+def of_pair(golden: Texture, image: Texture) -> tuple[Array, Array]:
+    """The steady inputs, which sum up the whole picture, and those that one place can decide."""
+    steady = (_texture_change, _redrawing, _movement, lattice.line_changes)
+    others = (_worst_places, _tone_change, _outliers)
+    first, second = (
+        _joined(value for part in parts for value in part(golden, image))
+        for parts in (steady, others)
+    )
+    return first, second
 
 
 def of_image(image: Texture) -> Array:
@@ -40,14 +42,43 @@ def of_image(image: Texture) -> Array:
 
 
 def _texture_change(golden: Texture, image: Texture) -> Iterator[ArrayLike]:
-    """How each kind of detail changed: overall, and in the block where it changed most."""
-    old, new = golden.logs, image.logs
+    """How each kind of detail changed overall."""
     yield image.overall - golden.overall
+    yield image.strokes - golden.strokes
+    yield np.log(
+        np.add([measures.added_pattern(golden, image), measures.added_wave(golden, image)], UNSEEN)
+    )
+
+
+def _worst_places(golden: Texture, image: Texture) -> Iterator[ArrayLike]:
+    """How each kind of detail changed in the block where it changed most."""
+    old, new = golden.logs, image.logs
     # Drift can move detail to the next block.
     yield _flat(new - highest_near(old)).max(1)
     yield _flat(-new - highest_near(-old)).max(1)
+    yield lattice.seams(golden, image)
     yield np.log1p(measures.added_noise(golden, image))
     yield golden.paletted, image.paletted
+
+
+def _movement(golden: Texture, image: Texture) -> Iterator[ArrayLike]:
+    """How much of the change is explained by moving each block a little, or by its light."""
+    for scale in _MOVING:
+        old, new = golden.cells[scale][1], image.cells[scale][1]
+        both, change = (old + new) / 4, (new - old)[1:-1, 1:-1]
+        x, y = both[1:-1, 2:] - both[1:-1, :-2], both[2:, 1:-1] - both[:-2, 1:-1]
+        side = min(max(min(change.shape) // 4, 2), BLOCKS)
+        products = [x * x + 1, y * y + 1, x * y, x * change, y * change, change * change, change]
+        xx, yy, xy, along_x, along_y, power, light = resample(np.stack(products), side, side)
+        # The least-squares shift of each block, as in Lucas and Kanade's optical flow.
+        fitted = yy * along_x**2 - 2 * xy * along_x * along_y + xx * along_y**2
+        moved, total = fitted / np.maximum(xx * yy - xy * xy, 1), power.mean() + UNSEEN
+        yield moved.mean() / total, np.square(light).mean() / total
+        yield np.log([(max((power - moved).max(), 0) + UNSEEN) / total, total])
+        ways = zip(golden.steps(scale), image.steps(scale), strict=True)
+        powers = [(rms(now - was) ** 2, rms(was) ** 2) for (_, was), (_, now) in ways]
+        changed, before = np.log(np.add(powers, UNSEEN)).T
+        yield changed.mean() - np.log(total), np.ptp(changed - before)
 
 
 def _redrawing(golden: Texture, image: Texture) -> Iterator[ArrayLike]:
@@ -99,26 +130,6 @@ def _outliers(golden: Texture, image: Texture) -> Iterator[ArrayLike]:
         yield np.log1p([(part.max(), rms(part)) for part in beyond])
 
 
-def _lattice(golden: Texture, image: Texture) -> Iterator[ArrayLike]:
-    """Drift follows the subject. Much damage follows rows, columns, tiles and patches."""
-    yield np.log(
-        np.add([measures.added_pattern(golden, image), measures.added_wave(golden, image)], UNSEEN)
-    )
-    size = np.abs(image.sums - golden.sums)
-    tiles = folded(size)
-    yield _evenness(shared_power(tiles) ** 0.5 / (tiles.mean() + 1))
-    yield _evenness(shared_power(image.tiles - golden.tiles) ** 0.5 / (tiles.mean() + 1))
-    ways = []
-    for old, new in zip(golden.lines, image.lines, strict=True):
-        was, now, change = _steps(old), _steps(new), _steps(new - old)
-        known = highest_near(_ridges(was), _BESIDE, axes=(1,))
-        fresh = np.concatenate([_ridges(now) - known, _ridges(change) - known, _ridges(change)])
-        at_tile_ends = fresh[:, _CELL - 1 :: _CELL]
-        rhythm = _rhythm(now) - _rhythm(was), _rhythm(change)
-        ways.append(np.concatenate([fresh.max(1), at_tile_ends.max(1), *rhythm]))
-    yield np.sort(ways, axis=0)
-
-
 def _alone(image: Texture) -> Iterator[ArrayLike]:
     """A picture has calm parts, busy parts and large shapes. Garbage is alike all over."""
     logs, thumb = _flat(image.logs), image.thumb
@@ -135,8 +146,8 @@ def _alone(image: Texture) -> Iterator[ArrayLike]:
     yield np.log(_flat(thumb).std(1).min() + UNSEEN), image.paletted
     yield np.log(image.pattern**0.5 + UNSEEN)
     yield sorted(np.log(peaks.max() ** 0.5 + UNSEEN) for peaks in image.waves)
-    ways = [_steps(lines) for lines in image.lines]
-    yield np.sort([[*_rhythm(way), *_ridges(way).max(1)] for way in ways], axis=0)
+    yield image.strokes
+    yield from lattice.line_edges(image)
 
 
 def _tones(image: Texture) -> Array:
@@ -149,34 +160,6 @@ def _levels(image: Texture) -> Array:
     """How many of the 256 levels are in use, and how much is clipped at each end."""
     counts = np.bincount(image.sample.ravel(), minlength=256)
     return np.array([np.log(np.count_nonzero(counts)), *np.sqrt(counts[[0, -1]] / counts.sum())])
-
-
-def _steps(lines: Array) -> Array:
-    """At each place along the lines: their mean step, and the step that they agree on."""
-    steps = np.clip(lines[:, 1:] - lines[:, :-1], np.float32(-_STEP), np.float32(_STEP))
-    quarters = steps[: len(steps) // 4 * 4].reshape(4, -1, steps.shape[1])
-    totals: Array = np.stack([np.abs(quarters).sum(1), np.abs(quarters.sum(1))]).sum(1)
-    return totals / len(steps)
-
-
-def _ridges(steps: Array) -> Array:
-    """How far each place stands above those on both sides of it, as a logarithm."""
-    logs, ridges = np.log(steps + UNSEEN / 2), np.zeros_like(steps)
-    sides = np.maximum(logs[:, : -2 * _BESIDE], logs[:, 2 * _BESIDE :])
-    ridges[:, _BESIDE:-_BESIDE] = logs[:, _BESIDE:-_BESIDE] - sides
-    return ridges
-
-
-def _rhythm(steps: Array) -> Array:
-    """How much the steps depend on the place in a patch: at its period, a half and a quarter."""
-    sizes = steps[0, : steps.shape[1] // _CELL * _CELL].reshape(-1, _CELL).mean(0)
-    waves = np.abs(np.fft.rfft(sizes))
-    return _evenness(waves[[1, 2, 4, 8]] / (waves[0] + _CELL * UNSEEN))
-
-
-def _evenness(share: ArrayLike) -> Array:
-    result: Array = np.log(np.add(share, _EVEN))
-    return result
 
 
 def _distance(correlation: ArrayLike) -> Array:

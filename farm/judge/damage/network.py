@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, fields
 from functools import cache
 from importlib.resources import files
@@ -11,6 +12,9 @@ import numpy as np
 from farm.judge.damage import features
 from farm.judge.damage.survey import Array
 from farm.judge.damage.texture import Texture
+
+_STRANGE = 8
+"""The odds for drift fall with this power of the squared distance from usual drift."""
 
 
 @dataclass(frozen=True)
@@ -32,24 +36,49 @@ class Network:
         return result
 
 
+@dataclass(frozen=True)
+class PairNetwork(Network):
+    """A network knows only the faults that it has seen. This also knows what drift is like."""
+
+    whitening: Array
+    """Turns the steady inputs of healthy pairs into independent values of one size."""
+
+    def __call__(self, inputs: Array) -> Array:
+        odds = super().__call__(inputs)
+        odds[..., 0] -= strangeness(scaled(inputs, self.centre, self.spread), self.whitening)
+        return odds
+
+
+def strangeness(inputs: Array, whitening: Array) -> Array:
+    """In log odds against drift, how far scaled inputs are from those of healthy pairs."""
+    distance = np.square(inputs[..., : len(whitening)] @ whitening).mean(-1)
+    result: Array = _STRANGE * np.log(distance)
+    return result
+
+
 def scaled(inputs: Array, centre: Array, spread: Array) -> Array:
     """Large values are pressed together, so that no single input decides."""
     result: Array = np.arcsinh((inputs - centre) / spread)
     return result
 
 
-def damage_score(odds: Array) -> Array:
-    """From 0 to 1: the last class, which is damage, against the likeliest of the others."""
-    result: Array = (1 + np.tanh((odds[..., -1] - odds[..., :-1].max(-1)) / 2)) / 2
-    return result
+def score(log_odds: float) -> float:
+    """From 0 to 1."""
+    return (1 + math.tanh(log_odds / 2)) / 2
 
 
 def garbage_score(image: Texture) -> float:
-    return float(damage_score(load("alone")(features.of_image(image))))
+    picture, garbage = load("alone")(features.of_image(image))
+    return score(garbage - picture)
+
+
+def pair_odds(golden: Texture, image: Texture) -> Array:
+    """The logarithm of the odds for the same picture, another picture and damage."""
+    return load("pair")(np.concatenate(features.of_pair(golden, image)))
 
 
 @cache
 def load(name: str) -> Network:
-    """`pair` tells same, different and damaged apart. `alone` tells a picture from garbage."""
+    kind = PairNetwork if name == "pair" else Network
     with files(__package__).joinpath(f"{name}.npz").open("rb") as file, np.load(file) as arrays:
-        return Network(*(arrays[field.name].astype(np.float32) for field in fields(Network)))
+        return kind(*(arrays[field.name].astype(np.float32) for field in fields(kind)))

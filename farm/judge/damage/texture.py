@@ -57,6 +57,23 @@ class Texture(Survey):
     def map(self, name: str) -> Array:
         return self.maps[:, MAPS.index(name)]
 
+    def steps(self, scale: int) -> list[tuple[Array, Array]]:
+        """For rows, then for columns laid out as rows: each cell, and the step to the next."""
+        if scale not in self._steps:
+            green = self.cells[scale][1]
+            ways = self.lines if scale == 1 else (green, green.T)
+            self._steps[scale] = [(way[:, :-1], way[:, 1:] - way[:, :-1]) for way in ways]
+        return self._steps[scale]
+
+    @cached_property
+    def _steps(self) -> dict[int, list[tuple[Array, Array]]]:
+        return {}
+
+    @cached_property
+    def strokes(self) -> Array:
+        """At the two largest scales, whether edges are upright, unbroken and few."""
+        return np.concatenate([_strokes(self.cells[scale][1]) for scale in SCALES[2:]])
+
     @cached_property
     def logs(self) -> Array:
         """The logarithm of every map and of every ratio in `_SHAPES`, by block."""
@@ -146,6 +163,21 @@ def _measure(cells: Array) -> tuple[Array, Array]:
     blocks[-2:] = np.sqrt(blocks[-2:])
     blocks[-1] = np.sqrt(blocks[-1])
     return blocks, slopes.reshape(2, len(rows), -1)[..., 1:-1]
+
+
+def _strokes(cells: Array) -> Array:
+    falling, rising = cells[1:, 1:] - cells[:-1, :-1], cells[:-1, 1:] - cells[1:, :-1]
+    power = falling * falling + rising * rising
+    size = np.sqrt(power) + np.float32(UNSEEN)
+    # With its angle doubled, an edge adds to a parallel one and cancels one that crosses it.
+    angles = np.stack([power - 2 * rising * rising, 2 * falling * rising]) / size
+    shares = [np.abs(angles[1]).mean()]
+    for _ in range(2):  # Over squares of 2 cells, then of 4.
+        angles = (angles[:, :-1:2] + angles[:, 1::2]) / 4
+        angles = angles[..., :-1:2] + angles[..., 1::2]
+        shares.append(np.sqrt(np.square(angles).sum(0)).mean())
+    evenness = np.log(size.mean() / np.sqrt(power.mean() + UNSEEN**2))
+    return np.append(shares / size.mean(), evenness)
 
 
 @lru_cache(maxsize=16)
