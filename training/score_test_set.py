@@ -12,7 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from examples import Pixels, load, warped
+from examples import load
+from variations import Pixels, warped
 
 from farm.judge.verdict import judge
 
