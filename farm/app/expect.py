@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from farm.app import timings, tracing
@@ -21,6 +22,7 @@ from farm.judge.facts import Finding
 from farm.judge.timing import judge_timing
 from farm.matrix.cells import ImageRequest
 from farm.matrix.model import Tier
+from farm.pool.jobs import DOWNLOADED
 from farm.report.history import History
 from farm.report.results import TimingRecord
 
@@ -53,6 +55,10 @@ class Expect:
     def golden(self, picture: Picture) -> None:
         """The picture has no known damage, and agrees with the golden of its request."""
         self._check_image(picture, use_golden=True)
+        # `npu_ran` sees only a plain download, and an app may fall back after an upgrade or a kill.
+        if self._install.state != DOWNLOADED and "npu" in self._config.profile.checks:
+            with suppress(Unsupported):
+                self._check_backend(picture.request.tier, None)
 
     def sound(self, picture: Picture) -> None:
         """The picture has its tier's size and no known damage. It needs no golden."""
@@ -86,10 +92,7 @@ class Expect:
                 picture = self._app.generate(request)
         if budget:
             timings.must_be_known(picture)
-        loads = self._install.generator.loads(tier)
-        evidence = replace(self._evidence.so_far(), graphs=loads.graphs, log=loads.log)
-        seconds = picture.seconds if picture.warm else None
-        refuse([judge_backend(evidence, self._matrix.model.graphs, seconds, budget)])
+        self._check_backend(tier, picture.seconds if picture.warm else None)
 
     def published_cache(self, tier: Tier) -> None:
         """The tier's first image compiled nothing, and kept to its budget."""
@@ -161,6 +164,11 @@ class Expect:
         )
         host, own = [each.seconds for each in pictures], [each.app_seconds for each in pictures]
         refuse(judge_timing(host, own, self._chip.budgets, history))
+
+    def _check_backend(self, tier: Tier, seconds: float | None) -> None:
+        loads, budget = self._install.generator.loads(tier), self._chip.budgets.cpu_image
+        evidence = replace(self._evidence.so_far(), graphs=loads.graphs, log=loads.log)
+        refuse([judge_backend(evidence, self._matrix.model.graphs, seconds, budget)])
 
     def _check_image(self, picture: Picture, use_golden: bool) -> None:
         library = self._install.session.library
