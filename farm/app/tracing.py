@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import shlex
 import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -24,6 +25,7 @@ from farm.trace.compare import Fault, check_alone, compare, compare_files
 from farm.trace.formats import open_trace
 from farm.trace.names import pair_up
 from farm.trace.shrink import shrink
+from farm.trace.tensor import Tensor
 
 _PULLS = 4
 _OTHER_MODEL = ", from another model version"
@@ -83,7 +85,10 @@ def check(install: Install, picture: Picture) -> Finding | None:
     traced = _trace(install, picture)
     approve = shlex.join(["farm", "golden", "approve", str(install.config.results)])
     if traced.first:
-        fix = f"Fix that tensor. If the change is meant, run `{approve} --new-look`."
+        accept = f"run `{approve} --new-look`"
+        if _own_reference(install, picture.request):
+            accept = "make trace.reference again, with `farm trace record` or your own run"
+        fix = f"Fix that tensor. If the change is meant, {accept}."
         if _new_model_explains(traced):
             message = f"the reference trace is from another model version. {traced.first.message}"
             return Finding("stale-golden", message, fix)
@@ -164,8 +169,8 @@ def _judge(install: Install, request: ImageRequest, folder: Path) -> TraceRecord
         traced.reference = reference.name + ("" if current else _OTHER_MODEL)
         traced.points = [TracePoint(**point.as_json()) for point in result.points]
         first = result.first
-        if unsound and first and first.kind == "error" and not current:
-            first = unsound
+        if first and first.kind == "error" and not current:
+            first = unsound or _mistake_in_an_input(reference, folder) or first
     else:
         first = unsound and _by_main_request(install, request, unsound)
     if first:
@@ -174,6 +179,21 @@ def _judge(install: Install, request: ImageRequest, folder: Path) -> TraceRecord
             name=name, kind=first.kind, step=step, graph=graph, message=first.message
         )
     return traced
+
+
+def _mistake_in_an_input(reference: Path, folder: Path) -> Fault | None:
+    """New weights explain the first difference, but not a later table that is read wrongly."""
+    with open_trace(reference) as wanted, open_trace(folder) as got:
+        partners, _ = pair_up(wanted, got)
+        by_name: dict[str, list[tuple[Tensor, Tensor]]] = defaultdict(list)
+        for one, other in zip(wanted, partners, strict=True):
+            if other and one.role != "output":
+                by_name[one.name].append((one, other))
+        for pairs in by_name.values():
+            found = compare([one for one, _ in pairs], [other for _, other in pairs]).first
+            if found and found.kind in ("dtype", "layout"):
+                return found
+    return None
 
 
 def _by_main_request(install: Install, request: ImageRequest, fault: Fault) -> Fault:
@@ -187,17 +207,23 @@ def _by_main_request(install: Install, request: ImageRequest, fault: Fault) -> F
     return found if found and found.kind == "dtype" else fault
 
 
+def _own_reference(install: Install, request: ImageRequest) -> Path | None:
+    """The one that `trace.reference` names for this request."""
+    matrix = install.config.matrix
+    if not (pattern := str(matrix.trace.reference or "")):
+        return None
+    named = {key: getattr(request, key) for key in ("seed", "steps")}
+    path = Path(Filler({**tier_values(request.tier), **named}).text(pattern))
+    main = main_request(matrix, request.tier)
+    varied = {key: value for key, value in named.items() if f"{{{key}}}" in pattern}
+    fits = request == main or (request == replace(main, **varied) and path.exists())
+    return path if fits else None
+
+
 def _reference(install: Install, request: ImageRequest, model: str) -> Path | None:
     """With no `model`, the approved trace of any version will do."""
     config, library = install.config, install.session.library
-    if pattern := str(config.matrix.trace.reference or ""):
-        named = {key: getattr(request, key) for key in ("seed", "steps")}
-        path = Path(Filler({**tier_values(request.tier), **named}).text(pattern))
-        main = main_request(config.matrix, request.tier)
-        varied = {key: value for key, value in named.items() if f"{{{key}}}" in pattern}
-        if request == main or (request == replace(main, **varied) and path.exists()):
-            return path
-    return trace_reference(
+    return _own_reference(install, request) or trace_reference(
         request,
         matrix=config.matrix,
         chip=config.unit.chip.id,

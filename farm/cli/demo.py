@@ -53,6 +53,8 @@ def run(
     finally:
         if code != EXIT_FAILED:
             shutil.rmtree(project)
+    if code == EXIT_FAILED:
+        typer.echo(f"The model's published files are in {project / 'build' / 'published'}")
     raise typer.Exit(code)
 
 

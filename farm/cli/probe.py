@@ -107,6 +107,8 @@ def _search(
     say(f"Expect up to {expected_trials(ops)} trials to find one bad op, each in a new process.")
     found = search(ops, run, None if graph else partial(run, None))
     if found.blame == "none" and journal.trials[-1].cause == "not-cold":
-        message = "Each graph compiles alone. The app cannot clear its cache to try them together."
+        message = (
+            "Each probed graph compiles alone. The app cannot clear its cache to try them all."
+        )
         return replace(found, message=message)
     return found

@@ -34,6 +34,8 @@ class Candidate:
     trace: TraceRecord | None = None
     off_npu: bool = False
     """The run found that this chip and tier did not use the NPU as they should."""
+    diverged: bool = False
+    """The run found a wrong tensor on this chip and tier."""
 
     @property
     def setup(self) -> Setup:
@@ -124,6 +126,7 @@ def images_of(summary: Summary, results: Path, matrix: Matrix) -> list[Candidate
     listed = set(wanted(matrix))
     traces = {(c.chip, c.phone, key_of(one)): one for c in summary.cells for one in c.traces}
     off_npu = {(c.chip, c.tier) for c in summary.cells if (c.check, c.outcome) == ("npu", "failed")}
+    diverged = {(c.chip, c.tier) for c in summary.cells if "tensor-diverged" in c.causes}
     images = [
         Candidate(
             cell.test,
@@ -132,6 +135,7 @@ def images_of(summary: Summary, results: Path, matrix: Matrix) -> list[Candidate
             results,
             traces.get((cell.chip, cell.phone, key_of(image))),
             not off_npu.isdisjoint([(cell.chip, image.tier), (cell.chip, None)]),
+            not diverged.isdisjoint([(cell.chip, image.tier), (cell.chip, None)]),
         )
         for cell in summary.cells
         for image in cell.images

@@ -112,6 +112,9 @@ class RequestPlan:
         loose = assess(data, self._tier, self._chooser.unpinned(readable, setup))
         if reason := _why_not_pinned(candidate, loose):
             return Decision("refuse", candidate, reason, loose.golden)
+        if candidate.diverged and not self._options.new_look:
+            reason = "a tensor diverged in this run. If that change is meant, add --new-look"
+            return Decision("refuse", candidate, reason, loose.golden)
         overruled = loose.matched or self._options.new_look or self._options.force
         if candidate.record.verdict == "broken" and not overruled:
             # The run may have had a pin that this checkout lacks.

@@ -52,13 +52,19 @@ def search(ops: Mapping[str, int], run: Run, load: Callable[[], Trial] | None) -
 
 
 def _together(alone: Sequence[Trial], run: Run, load: Callable[[], Trial] | None) -> Conclusion:
+    tried = [trial.window.graph for trial in alone if trial.window]
+    each = f"Each graph that was probed ({', '.join(tried)}) compiles alone"
     if load is None:
-        return Conclusion("none", "Each graph compiles alone. They were not tried together.")
+        return Conclusion("none", f"{each}. They were not tried together.")
     whole = load()
     if whole.passed:
-        return Conclusion(
-            "none", "Each graph compiles alone, and a cold load of all of them works."
+        return Conclusion("none", f"{each}, and a cold load of every graph works.")
+    if whole.graph and whole.graph not in tried:
+        message = (
+            f"A cold load fails at {whole.graph}, which was not probed: {whole.said}. Add it to"
+            " model.graphs, and to probe.ops if you use a command."
         )
+        return Conclusion("load", message, whole.cause or "unknown")
     first = next((t for t in alone if t.window and t.window.graph == whole.graph), alone[-1])
     assert first.window is not None
     graph = first.window.graph

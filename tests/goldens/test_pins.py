@@ -158,6 +158,17 @@ def test_pinning_takes_no_other_picture_no_damage_and_nothing_from_the_cpu(pinne
     assert pinned.files() == before
 
 
+def test_a_tier_with_a_wrong_tensor_is_pinned_only_if_the_change_is_meant(approved):
+    approved.run(("8400", CAT_DRIFTED))
+    failed = {"outcome": "failed", "causes": ["tensor-diverged"], "tier": "small"}
+    approved.summary.cells.append(CellRecord(test="trace", chip="8400", **failed))
+    write_summary(approved.summary, approved.results)
+    assert "a tensor diverged" in approved.golden("approve", "--pin", code=1)
+    assert pins(approved) == []
+    approved.golden("approve", "--pin", "--new-look")
+    assert pins(approved) == [("8400", "fw1")]
+
+
 def test_what_the_run_found_broken_is_not_pinned_in_a_checkout_without_its_pin(approved):
     approved.run(("8400", SLIGHT_FAULT))
     path = approved.results / "summary.json"

@@ -103,3 +103,10 @@ def test_saved_trials_answer_only_for_the_same_build():
     assert saved and (trial.passed, trial.free_mb) == (False, 7200)
     with pytest.raises(InputError, match="another build"):
         Journal(path, {"build": "b2"}, resume=True)
+
+
+def test_a_graph_that_was_not_probed_is_not_cleared():
+    load = Trial(window=None, passed=False, said="rc=6", graph="dit2", free_mb=6000, lowest_mb=6000)
+    found, windows = probe(lambda *_: False, {"dit0": 10, "vae": 10}, load=lambda: load)
+    assert "dit2, which was not probed" in found.message and "No op" not in found.message
+    assert len(windows) == 2
