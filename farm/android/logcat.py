@@ -82,9 +82,12 @@ class LogCapture:
         end = self._size
         if end <= mark:
             return "", mark
-        with self.path.open("rb") as file:
-            file.seek(mark)
-            return file.read(end - mark).decode(errors="replace"), end
+        try:
+            with self.path.open("rb") as file:
+                file.seek(mark)
+                return file.read(end - mark).decode(errors="replace"), end
+        except OSError as error:
+            raise self._unwritable(error) from error
 
     def stop(self) -> None:
         self._stopped.set()
@@ -171,6 +174,6 @@ class LogCapture:
 
     def _unwritable(self, error: OSError) -> FarmFault:
         return FarmFault(
-            f"{self._phone.serial}: cannot write its log to {self.path}: {error.strerror}",
+            f"{self._phone.serial}: cannot keep its log in {self.path}: {error.strerror}",
             "Check that folder's free space and permissions.",
         )

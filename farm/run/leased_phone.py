@@ -123,7 +123,8 @@ class LeasedPhone:
         recorder = self.install.recorder
         if self._prepared:
             try:
-                self._evidence.end()
+                with code_of("farm"):
+                    self._evidence.end()
             except (FarmError, OSError) as error:
                 # With no log, a crash that the test did not notice would pass.
                 recorder.add(blame.problem_of(error))
