@@ -52,7 +52,9 @@ def unix_lines(text: str) -> str:
 
 
 def encoding_of(data: bytes) -> str:
-    import chardet  # It takes 0.1 s, and many commands read no text.
+    if data.isascii() and b"\0" not in data:
+        return "utf-8"
+    import chardet  # It takes 0.1 s and 26 MB in each worker, and most files are ASCII.
 
     # A matrix or a log is nearly all ASCII, which would drown the few words that tell.
     sample = data if b"\0" in data[:64] else b" ".join(_NOT_ASCII.findall(data)) + b" "

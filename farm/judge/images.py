@@ -37,7 +37,7 @@ _SIGNATURES = {
 
 
 class BadImage(FarmError):
-    """`cause` is `truncated`, `unreadable`, `too-large` or `lfs-pointer`."""
+    """`cause` is `truncated`, `unreadable`, `too-large`, `lfs-pointer` or `flat`."""
 
     default_cause = "unreadable"
 
@@ -87,8 +87,10 @@ def _to_rgb(image: Image.Image) -> Pixels:
     if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip and not scale.
         image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
     if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA"))
+        image = image.convert("RGBA")
+        if image.getchannel("A").getbbox() is None:
+            raise BadImage("every pixel is transparent: typical of alpha left at 0", cause="flat")
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 

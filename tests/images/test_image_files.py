@@ -78,7 +78,11 @@ def test_exif_rotation_is_applied(kind):
 
 def test_a_transparent_image_is_as_blank_as_it_looks():
     clear = np.dstack([PICTURE, np.zeros((48, 64), np.uint8)])
-    assert (decode(encode(clear)) == 255).all()
+    with pytest.raises(BadImage, match="transparent") as caught:
+        decode(encode(clear))
+    assert caught.value.cause == "flat"
+    clear[0, 0, 3] = 255
+    assert (decode(encode(clear))[1:] == 255).all()
 
 
 @pytest.mark.parametrize("kind", KINDS)
