@@ -6,7 +6,7 @@ from farm.causes import CAUSES
 
 ROOT = Path(__file__).parents[2]
 # The words of an image's verdict. In a cell they all become `broken-image`.
-VERDICT_WORDS = {"truncated", "unreadable", "too-large", "lfs-pointer"}
+VERDICT_WORDS = {"flat", "truncated", "unreadable", "too-large", "lfs-pointer"}
 
 
 def test_the_manual_holds_the_same_table():
