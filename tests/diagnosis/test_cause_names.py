@@ -5,7 +5,7 @@ from pathlib import Path
 from farm.causes import CAUSES
 
 ROOT = Path(__file__).parents[2]
-# The words of an image's verdict. In a cell they all become `broken-image`.
+# The words of an image's verdict. In a cell they become `flat-image` or `broken-image`.
 VERDICT_WORDS = {"flat", "truncated", "unreadable", "too-large", "lfs-pointer"}
 
 
