@@ -15,8 +15,8 @@ import numpy as np
 import skimage.data
 from PIL import Image, ImageOps
 
-from farm.judge.images import decode
-from farm.judge.verdict import judge
+from farm.images.compare import judge
+from farm.images.decode import decode
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.pictures import RESAVES, STYLES, drifted

@@ -20,7 +20,7 @@ import numpy as np
 from PIL import Image
 from skimage.metrics import structural_similarity
 
-from farm.judge.verdict import judge
+from farm.images.compare import judge
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.pictures import drifted, photo, to_bytes

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-from farm.judge.layout import tables
 from farm.matrix.load import load_matrix
+from farm.model.layout import tables
 from farm.model.preflight import CHECKS, Preflight
 from farm.model.survey import write_lock
 

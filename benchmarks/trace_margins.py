@@ -7,7 +7,7 @@ import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from farm.trace.compare import compare_files
+from farm.tools.trace.compare import compare_files
 
 
 def main(root):

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 
-from farm.trace.compare import compare_files
+from farm.tools.trace.compare import compare_files
 
 # The number of tensors, the actual trace's dtype, and whether its last tensor is transposed.
 CASES = {

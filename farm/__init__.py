@@ -13,11 +13,11 @@ from farm.errors import AppFailure, FarmError, FarmFault, Unsupported, require
 if TYPE_CHECKING:
     from farm.android.phone import Phone
     from farm.app.app import App
-    from farm.app.drivers.base import Cancelled, Driver, DriverContext
-    from farm.app.drivers.replies import HttpResponse
     from farm.app.expect import Expect
     from farm.app.picture import Picture
-    from farm.judge.facts import Asset, Graph, Library, Phase, Progress
+    from farm.drivers.base import Cancelled, Driver, DriverContext
+    from farm.drivers.replies import HttpResponse
+    from farm.facts import Asset, Graph, Library, Phase, Progress
     from farm.matrix.cells import ImageRequest, InputFile
     from farm.matrix.model import Tier
     from farm.matrix.schema import Chip
@@ -32,11 +32,11 @@ __all__ = [
 _HOMES = {
     "android.phone": ("Phone",),
     "app.app": ("App",),
-    "app.drivers.base": ("Cancelled", "Driver", "DriverContext"),
-    "app.drivers.replies": ("HttpResponse",),
+    "drivers.base": ("Cancelled", "Driver", "DriverContext"),
+    "drivers.replies": ("HttpResponse",),
     "app.expect": ("Expect",),
     "app.picture": ("Picture",),
-    "judge.facts": ("Asset", "Graph", "Library", "Phase", "Progress"),
+    "facts": ("Asset", "Graph", "Library", "Phase", "Progress"),
     "matrix.cells": ("ImageRequest", "InputFile"),
     "matrix.model": ("Tier",),
     "matrix.schema": ("Chip",),

@@ -12,9 +12,9 @@ from farm.android.server import AdbServer, default_server
 from farm.clock import Deadline
 from farm.errors import FarmFault, InputError
 from farm.matrix.schema import Matrix
-from farm.pool.booking import Booking, Borrower
 from farm.pool.discovery import Roster, SeenPhone, Unit, discover
-from farm.pool.stf import Stf
+from farm.tools.stf.api import Stf
+from farm.tools.stf.booking import Booking, Borrower
 
 _DEMO = "demo://"
 
@@ -133,7 +133,7 @@ class Lab:
         return self._stack.enter_context(ModelHost(virtual.publish if virtual else None)).url
 
     def _start_virtual(self, phones: tuple[str, ...], prompts: bool) -> list[AdbServer]:
-        from farm.virtual.launch import VirtualFarm
+        from farm.demo.phones.launch import VirtualFarm
 
         needed = [chip for chip in phones if self._chips is None or chip in self._chips]
         if not needed:

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from examples import Example, jobs
 
-from farm.judge.damage import features, measures, rules
-from farm.judge.damage.texture import Texture
+from farm.images.damage import features, measures, rules
+from farm.images.damage.texture import Texture
 from farm.matrix.thresholds import Thresholds
 
 

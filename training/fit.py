@@ -7,7 +7,7 @@ import torch
 from extract import Row
 from torch.nn import functional
 
-from farm.judge.damage.network import Network, PairNetwork, scaled, strangeness
+from farm.images.damage.network import Network, PairNetwork, scaled, strangeness
 
 CLASSES = {"pair": ("same", "different", "damaged"), "alone": ("sound", "garbage")}
 SHARES = {"same": 1, "different": 0.25, "damaged": 0.7, "sound": 1, "garbage": 0.2}

@@ -15,7 +15,7 @@ import numpy as np
 from examples import load
 from variations import Pixels, warped
 
-from farm.judge.verdict import judge
+from farm.images.compare import judge
 
 PASSING, FAILING = ("match", "drift"), ("broken", "different")
 Case = tuple[str, Pixels | None, Pixels, tuple[str, ...]]

@@ -16,11 +16,11 @@ import numpy as np
 from extract import Row, extract
 from fit import CLASSES, fit
 
-from farm.judge.damage.decision import damage_score, decide
-from farm.judge.damage.network import Network, score
+from farm.images.damage.decision import damage_score, decide
+from farm.images.damage.network import Network, score
 from farm.matrix.thresholds import Thresholds
 
-WEIGHTS = Path(__file__).parents[1] / "farm/judge/damage"
+WEIGHTS = Path(__file__).parents[1] / "farm/images/damage"
 MEMBERS = 4
 SOURCES = ("cache-dit", "imaginAIry", "q-diffusion", "AI-Horde-Styles", "apple-and-sd.cpp")
 FAMILY_GROUPS = 3

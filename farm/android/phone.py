@@ -28,7 +28,7 @@ PROBE_SECONDS = 10
 RECONNECT_SECONDS = 5
 
 
-class Server(Protocol):
+class PhoneServer(Protocol):
     """What a phone needs of its adb server."""
 
     @property
@@ -40,7 +40,7 @@ class Server(Protocol):
 
 @dataclass(frozen=True)
 class Phone:
-    server: Server
+    server: PhoneServer
     serial: str
     timeout: float = 30
 

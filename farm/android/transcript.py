@@ -81,7 +81,7 @@ class Writer:
         self._current.append({"request": request, "reply": reply, **extra})
 
 
-class Player:
+class TranscriptPlayer:
     """Gives each request its recorded replies in turn, and then the last one again."""
 
     def __init__(self, sections: dict[str, list[Exchange]]) -> None:

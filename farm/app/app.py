@@ -16,14 +16,14 @@ from farm.app.generator import Interrupt
 from farm.app.install import Install
 from farm.app.picture import Picture
 from farm.errors import AppFailure, FarmFault, InputError, Unsupported, require
-from farm.judge.facts import Asset, Event, Graph
+from farm.facts import Asset, Event, Graph
 from farm.matrix.cells import ImageRequest, main_request
 from farm.matrix.inputs import InputSource, checked_options, read_inputs
 from farm.matrix.model import Tier
 from farm.matrix.section import suggest
 
 if TYPE_CHECKING:
-    from farm.app.drivers.replies import HttpResponse
+    from farm.drivers.replies import HttpResponse
 
 _KILL_AT = 0.25
 _KILL_AT_BYTES = 50 << 20

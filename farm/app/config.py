@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from farm.apk import Build
+from farm.android.apk import Build
 from farm.matrix.model import Tier
 from farm.matrix.schema import Matrix, Profile
 from farm.model.lock import Lock
@@ -14,7 +14,7 @@ from farm.pool.discovery import Unit
 
 
 @dataclass(frozen=True)
-class Subject:
+class BuildUnderTest:
     """What is under test."""
 
     build: Build
@@ -34,7 +34,7 @@ class Subject:
 class WorkerConfig:
     matrix: Matrix
     profile: Profile
-    subject: Subject
+    subject: BuildUnderTest
     tier: Tier
     """The first selected tier, for tests that name none."""
     unit: Unit

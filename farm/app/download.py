@@ -12,7 +12,7 @@ from farm.android.phone import Phone
 from farm.app.config import WorkerConfig
 from farm.app.recorder import Recorder
 from farm.errors import AppFailure, FarmFault, Unsupported
-from farm.judge.facts import Event, Progress
+from farm.facts import Event, Progress
 from farm.model import mirror
 
 # Nothing listens on port 1 of a phone, so the app is refused at once and no traffic leaves.

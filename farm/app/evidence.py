@@ -10,16 +10,16 @@ from typing import TypeVar
 
 from farm.android import activity, health, log_gaps, npu, packages, run_as, screen
 from farm.android.exits import Exit
-from farm.app.drivers import app_files
 from farm.app.generator import LOG
 from farm.app.install import Install
 from farm.causes import cause_of
+from farm.diagnosis.diagnose import Evidence, diagnose
+from farm.drivers import app_files
 from farm.errors import FarmError, FarmFault, PhoneLost, Unsupported
-from farm.judge.decide import Diagnosis, Problem
-from farm.judge.diagnose import Evidence, diagnose
-from farm.judge.facts import Finding
+from farm.facts import Finding
 from farm.matrix.chips import platform_of
-from farm.report.results import Sample
+from farm.results.decide import Diagnosis, Problem
+from farm.results.summary import Sample
 
 T = TypeVar("T")
 

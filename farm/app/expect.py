@@ -6,25 +6,26 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from farm.app import timings, tracing
+from farm.app import timings
 from farm.app.app import App
 from farm.app.boundary import methods_of
 from farm.app.evidence import EvidenceCollector
 from farm.app.install import Install
 from farm.app.picture import Picture
 from farm.causes import CAUSES
+from farm.diagnosis.npu import judge_backend
+from farm.diagnosis.timing import judge_timing
 from farm.errors import AppFailure, Unsupported
+from farm.facts import Finding
 from farm.goldens.check import check_image
-from farm.judge import layout
-from farm.judge.assets import judge_assets
-from farm.judge.backend import judge_backend
-from farm.judge.facts import Finding
-from farm.judge.timing import judge_timing
+from farm.history.store import History
 from farm.matrix.cells import ImageRequest
 from farm.matrix.model import Tier
+from farm.model import layout
+from farm.model.assets import judge_assets
 from farm.pool.jobs import DOWNLOADED
-from farm.report.history import History
-from farm.report.results import TimingRecord
+from farm.results.summary import TimingRecord
+from farm.tools.trace import in_run as tracing
 
 __tracebackhide__ = True
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from farm.android import backup, files, health, network, packages, run_as
+from farm.android.apk import Build
 from farm.android.phone import Phone
 from farm.android.prompts import PromptPolicy
-from farm.apk import Build
 from farm.app.config import WorkerConfig
 from farm.errors import AppFailure, FarmFault
 from farm.model.binaries import alignment_fault

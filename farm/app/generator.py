@@ -7,19 +7,19 @@ from contextlib import contextmanager, suppress
 
 from farm.android import health
 from farm.android.phone import Phone
+from farm.app.call_monitor import Observer
 from farm.app.config import WorkerConfig
-from farm.app.drivers import app_files
-from farm.app.drivers.base import Cancelled
+from farm.app.driver_handle import DriverHandle
 from farm.app.observations import Loads, Made, Observations
 from farm.app.picture import Picture
 from farm.app.recorder import Recorder
-from farm.app.session import Session
-from farm.app.watch import Observer
+from farm.drivers import app_files
+from farm.drivers.base import Cancelled
 from farm.errors import Unsupported
-from farm.judge.facts import Asset, Event, Graph, Phase, Progress
+from farm.facts import Asset, Event, Graph, Phase, Progress
 from farm.matrix.cells import ImageRequest
 from farm.matrix.model import Tier
-from farm.report.journal import File
+from farm.results.journal import File
 
 LOG = "logcat.txt"
 
@@ -29,7 +29,7 @@ class Interrupt(Exception):
 
 
 class Generator:
-    def __init__(self, config: WorkerConfig, phone: Phone, session: Session) -> None:
+    def __init__(self, config: WorkerConfig, phone: Phone, session: DriverHandle) -> None:
         self._config, self._phone, self._session = config, phone, session
         self.forget()
 

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from farm.android.apk import Build
 from farm.android.logcat import LogCapture
 from farm.android.phone import Phone
 from farm.android.replies import ALLOW_SHELL
-from farm.apk import Build
 from farm.app import download, fresh
 from farm.app.config import WorkerConfig
 from farm.app.download import Meter
+from farm.app.driver_handle import DriverHandle
 from farm.app.generator import Generator, Interrupt
 from farm.app.recorder import Recorder
-from farm.app.session import Session
 from farm.errors import AppFailure, FarmFault, Unsupported
-from farm.judge.decide import Verdict
-from farm.judge.facts import Event, Finding
+from farm.facts import Event, Finding
 from farm.pool import gate, leases
 from farm.pool.jobs import COLD, DOWNLOADED, INSTALLED, OPENED
+from farm.results.decide import Verdict
 
 UPGRADED = "upgraded"
 
@@ -33,7 +33,7 @@ class Dependent(AppFailure):
 class Install:
     def __init__(self, config: WorkerConfig, phone: Phone, log: LogCapture) -> None:
         self.config, self.phone = config, phone
-        self.session = Session(config, phone, log)
+        self.session = DriverHandle(config, phone, log)
         self.generator = Generator(config, phone, self.session)
         self.reused = config.reuse or not fresh.fetches_its_model(config)
         self._state = ""

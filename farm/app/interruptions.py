@@ -6,13 +6,13 @@ from contextlib import ExitStack
 
 from farm import clock
 from farm.android import activity
-from farm.app.drivers.base import Cancelled
-from farm.app.drivers.cancel import CancelTooLate
 from farm.app.install import Install
 from farm.app.picture import Picture
 from farm.causes import cause_of
+from farm.drivers.base import Cancelled
+from farm.drivers.cancel import CancelTooLate
 from farm.errors import AppFailure, FarmFault, Unsupported, require
-from farm.judge.facts import Event, Progress
+from farm.facts import Event, Progress
 from farm.matrix.cells import ImageRequest
 
 # An app may finish the step that it is in, and one more, before a cancel reaches it.

@@ -7,9 +7,9 @@ from contextlib import suppress
 from farm.android import activity
 from farm.android.logcat import LogCapture
 from farm.android.phone import Phone
+from farm.diagnosis.log_facts import FactReader
 from farm.errors import FarmFault
-from farm.judge.facts import Event
-from farm.judge.log_facts import FactReader
+from farm.facts import Event
 from farm.matrix.app import AppSettings
 
 

@@ -10,10 +10,10 @@ from farm.android import app_memory, health
 from farm.android.phone import Phone
 from farm.app.recorder import Recorder
 from farm.errors import FarmFault
-from farm.judge.decide import problem
-from farm.judge.facts import finding
-from farm.report.journal import StepBegan
-from farm.report.results import ImageRecord, Sample
+from farm.facts import finding
+from farm.results.decide import problem
+from farm.results.journal import StepBegan
+from farm.results.summary import ImageRecord, Sample
 
 _EVERY_SECONDS = 3
 _DROP = 64 * 1024**2

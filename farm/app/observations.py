@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from farm.app.picture import Picture
-from farm.judge.facts import Graph
+from farm.facts import Graph
 from farm.matrix.cells import ImageRequest
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from farm.judge import across
-from farm.judge.facts import Graph
+from farm.facts import Graph
+from farm.images import across
 from farm.matrix.cells import ImageRequest
 
 

@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from farm.report.journal import Entry, Fact, File, Note, StepBegan, StepEnded
-from farm.report.results import PlannedCell, Sample
-from farm.report.store import EVIDENCE
+from farm.results.journal import Entry, Fact, File, Note, StepBegan, StepEnded
+from farm.results.store import EVIDENCE
+from farm.results.summary import PlannedCell, Sample
 
 T = TypeVar("T")
 

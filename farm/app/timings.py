@@ -8,7 +8,7 @@ from typing import Literal
 from farm.app.picture import Picture
 from farm.app.recorder import Recorder
 from farm.errors import FarmFault, require
-from farm.report.results import TimingRecord
+from farm.results.summary import TimingRecord
 
 
 def record(

@@ -8,25 +8,25 @@ import typer
 
 from farm.cli import (
     assets,
-    bisect,
-    cache,
     compare,
-    demo,
-    doctor,
     enrol,
-    explain,
     golden,
     history,
     init,
     plan,
     preflight,
-    probe,
     report,
     schema,
-    support,
-    trace,
-    ui,
 )
+from farm.demo import command as demo
+from farm.tools.bisect import command as bisect
+from farm.tools.cache import command as cache
+from farm.tools.doctor import command as doctor
+from farm.tools.explain import command as explain
+from farm.tools.probe import command as probe
+from farm.tools.record import command as ui
+from farm.tools.support import command as support
+from farm.tools.trace import command as trace
 
 app = typer.Typer(
     help="Test on-device image generation across a matrix of phones.",

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from farm.cli.doctor import MatrixOption, matrix_if_any
+from farm.cli.options import MatrixOption, matrix_if_any
 from farm.errors import FarmFault, InputError
 
 if TYPE_CHECKING:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from farm.cli.options import MatrixOption
 from farm.errors import EXIT_FAILED, InputError
 from farm.words import some
 
@@ -19,9 +20,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="List, approve and prune golden images.", no_args_is_help=True)
 
-MatrixOption = Annotated[
-    Path | None, typer.Option("--matrix", help="The matrix file. By default, the project's.")
-]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change; change nothing.")]
 
 
@@ -91,12 +89,12 @@ def approve(
 ) -> None:
     """Make goldens from the images that a run saved. A broken image is refused."""
     from farm.goldens import approval, sheet
-    from farm.goldens.candidates import Selection, images_of
-    from farm.goldens.plan import Options
+    from farm.goldens.candidates import CandidateFilter, images_of
+    from farm.goldens.plan import ApprovalOptions
     from farm.matrix.chips import chip_id
     from farm.matrix.load import find_matrix
     from farm.project import default_results
-    from farm.report.store import read_summary
+    from farm.results.store import read_summary
 
     results = results or default_results(Path.cwd())
     matrix, summary = find_matrix(matrix_file), read_summary(results)
@@ -108,8 +106,11 @@ def approve(
         raise InputError("--force needs --image", "Look at each image, and name it by its hash.")
     pins = matrix.pin_goldens if pin is None else pin
     chips = [chip_id(each) for each in chip or ()]
-    choice = Selection(chips, test or (), image or (), for_chip, pins, only_new)
-    options, images = Options(add, new_look, force, bool(pin)), images_of(summary, folder, matrix)
+    choice = CandidateFilter(chips, test or (), image or (), for_chip, pins, only_new)
+    options, images = (
+        ApprovalOptions(add, new_look, force, bool(pin)),
+        images_of(summary, folder, matrix),
+    )
     chosen = choice.select(images, matrix.reference_chip)
     with nullcontext() if dry_run else approval.only_writer(matrix):
         decisions = approval.plan(matrix, options, chosen, images)

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from farm.cli.golden import MatrixOption
+from farm.cli.options import MatrixOption
 from farm.errors import InputError
 from farm.report.text import legal, moment, plural
 from farm.words import some
 
 if TYPE_CHECKING:
-    from farm.report.trends import Failure, Overview
+    from farm.history.trends import Failure, Overview
 
 _MOST_LINES = 10
 
@@ -32,8 +32,8 @@ def history(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show new failures, first bad builds, flaky cells, unreliable phones and what changed."""
+    from farm.history.store import History
     from farm.matrix.load import find_matrix
-    from farm.report.history import History
 
     if state is None:
         matrix = find_matrix(matrix_file)

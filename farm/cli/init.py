@@ -11,7 +11,7 @@ import typer
 from farm.errors import FarmError, InputError
 
 if TYPE_CHECKING:
-    from farm.apk import Build
+    from farm.android.apk import Build
     from farm.cli.starter_chips import AttachedPhone
 
 _FILES = ("conftest.py", "suites/*.py", "android/*.java")
@@ -55,7 +55,7 @@ def init(
 
 def _own_project(folder: Path, apk: list[Path], driver: str) -> list[tuple[str, str]]:
     """Returns the commands to run next, each with its reason."""
-    from farm.apk import program_build, read_build
+    from farm.android.apk import program_build, read_build
     from farm.cli.starter import driver_name, matrix_text
     from farm.cli.template import write_project
 

@@ -10,7 +10,7 @@ import typer
 from farm.errors import EXIT_FAILED, EXIT_NOT_TESTED, FarmFault, Unsupported
 
 if TYPE_CHECKING:
-    from farm.apk import Build
+    from farm.android.apk import Build
     from farm.matrix.schema import Matrix
     from farm.model.preflight import Preflight
 
@@ -41,7 +41,7 @@ def preflight(
 
 
 def _build(matrix: Matrix, given: list[Path]) -> Build | None:
-    from farm.run.subject import build_under_test
+    from farm.run.build_under_test import build_under_test
 
     has_build = given or matrix.app.apk or matrix.app.command
     return build_under_test(matrix, given) if has_build else None

@@ -27,12 +27,12 @@ def report(
     ] = False,
 ) -> None:
     """Render one run's reports again, or merge shards. Exits 0, 1 or 75, as pytest does."""
+    from farm.history.store import History
     from farm.report import terminal
-    from farm.report.folder import claim
-    from farm.report.history import History
-    from farm.report.merge import merge
-    from farm.report.store import read_summary
     from farm.report.write import write_reports
+    from farm.results.folder import claim
+    from farm.results.merge import merge
+    from farm.results.store import read_summary
 
     if history and history.is_file():
         fix = "Name the folder that holds the history, which is the matrix's `state`."

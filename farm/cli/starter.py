@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from farm.apk import Build
+from farm.android.apk import Build
 from farm.cli.starter_chips import AttachedPhone, chip_lines
 from farm.cli.yaml_text import indented, quoted, remark
 from farm.errors import InputError
-from farm.judge.facts import DECLARATIONS_SDK
+from farm.facts import DECLARATIONS_SDK
 from farm.matrix.section import suggest
 
 _DRIVERS = {

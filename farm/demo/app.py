@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from farm.demo import PACKAGE, server, session
+from farm.demo.phones.apps import Process, Status, VirtualApp
 from farm.demo.screens import Screens
-from farm.virtual.apps import App, Process, Status
 
 
-class DemoApp(App):
+class DemoApp(VirtualApp):
     def activity(self, process: Process, name: str, extras: Mapping[str, str]) -> None:
         server.start(process)
         Screens(process).open()

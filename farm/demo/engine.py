@@ -15,11 +15,11 @@ from farm.demo import extras
 from farm.demo.builds import BUILD_FILE, Flaw
 from farm.demo.model import Model, open_graph
 from farm.demo.neuron import OPS, Neuron
-from farm.demo.published import GRAPHS, STEPS, SUPPORT_LIST, Tier
-from farm.demo.store import Entry, Store, get
+from farm.demo.phones.apps import Process
+from farm.demo.published import GRAPHS, STEPS, SUPPORT_LIST, DemoTier
+from farm.demo.store import ModelFile, ModelStore, get
 from farm.demo.task import AppError, Task
 from farm.demo.tracer import Tracer
-from farm.virtual.apps import Process
 
 _NOTICES = {"verified": "", "failing": "This app is known not to work on this chip."}
 _UNVERIFIED = "Nobody has verified this chip."
@@ -33,9 +33,9 @@ class Engine:
         )
         self._host = process.env.get("DEMO_HOST", "")
         self._platform = process.props["ro.board.platform"]
-        self._store = Store(process, self._flaws)
+        self._store = ModelStore(process, self._flaws)
         self._neuron = Neuron(process, self._flaws, self._store)
-        self._loaded: tuple[Tier, Model] | None = None
+        self._loaded: tuple[DemoTier, Model] | None = None
         self._busy = threading.RLock()
         self.sources = [f"{self._host}/primary", f"{self._host}/fallback"]
 
@@ -48,10 +48,10 @@ class Engine:
         with self._busy:
             self._store.download([source.rstrip("/") for source in self.sources], task)
 
-    def assets(self) -> list[Entry]:
+    def assets(self) -> list[ModelFile]:
         return [self._store.describe(path) for path in self._store.paths()]
 
-    def steps(self, tier: Tier) -> list[int]:
+    def steps(self, tier: DemoTier) -> list[int]:
         """The counts that the slider offers."""
         return [steps for steps in STEPS if self._store.has(tier.step_table(steps))]
 
@@ -64,7 +64,7 @@ class Engine:
 
     def generate(
         self,
-        tier: Tier,
+        tier: DemoTier,
         prompt: str,
         seed: int,
         steps: int,
@@ -101,7 +101,7 @@ class Engine:
             model.tracer.finish()
             return png
 
-    def load(self, tier: Tier, task: Task) -> Model:
+    def load(self, tier: DemoTier, task: Task) -> Model:
         """A tier stays loaded until another is used."""
         with self._busy:
             if self._loaded and self._loaded[0] == tier:
@@ -120,7 +120,7 @@ class Engine:
             self._loaded = tier, model
             return model
 
-    def self_check(self, tier: Tier, task: Task) -> dict[str, bool]:
+    def self_check(self, tier: DemoTier, task: Task) -> dict[str, bool]:
         """Loads each graph alone, so it cannot tell whether they fit in memory together."""
         passed, task = dict.fromkeys(GRAPHS, False), self._logged(task)
         with self._busy:

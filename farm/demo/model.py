@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from farm.demo.published import GRAPHS, Tier
+from farm.demo.published import GRAPHS, DemoTier
 from farm.demo.tracer import Tracer
 
 Floats = NDArray[np.float32]
@@ -24,7 +24,7 @@ Floats = NDArray[np.float32]
 class Model:
     """One tier, on one chip. `read` gives a file's bytes by its path in the model."""
 
-    def __init__(self, read: Callable[[str], bytes], tier: Tier, platform: str) -> None:
+    def __init__(self, read: Callable[[str], bytes], tier: DemoTier, platform: str) -> None:
         self._read = read
         self._tier = tier
         self._config = json.loads(read("config.json"))

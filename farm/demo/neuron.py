@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from farm.demo.builds import ADAPTERS, Flaw
-from farm.demo.published import Tier, compile_graph
-from farm.demo.store import Store
+from farm.demo.phones.apps import Adapter, DlopenError, Process
+from farm.demo.published import DemoTier, compile_graph
+from farm.demo.store import ModelStore
 from farm.demo.task import AppError, Task
-from farm.virtual.apps import Adapter, DlopenError, Process
 
 _UNMAPPABLE = 6
 _RELEASE = "ro.build.version.release"
@@ -33,7 +33,7 @@ _NO_MEMORY = ("APUSysEngine::createInstance() failed", "Cannot prepare execution
 
 
 class Neuron:
-    def __init__(self, process: Process, flaws: frozenset[str], store: Store) -> None:
+    def __init__(self, process: Process, flaws: frozenset[str], store: ModelStore) -> None:
         self._process = process
         self._flaws = flaws
         self._store = store
@@ -63,7 +63,7 @@ class Neuron:
             self._process.log("I", "tflite", "Created TensorFlow Lite XNNPACK delegate for CPU.")
         return adapter
 
-    def load(self, adapter: Adapter, tier: Tier, graph: str, task: Task, *, keep: bool) -> None:
+    def load(self, adapter: Adapter, tier: DemoTier, graph: str, task: Task, *, keep: bool) -> None:
         """Restores the graph, or compiles it and, with `keep`, caches the result."""
         own = tier.compiled(self._platform, graph)
         cached = self._store.cached(own)

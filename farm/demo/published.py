@@ -16,7 +16,7 @@ _WEIGHTS = Path(__file__).with_name("weights")
 
 
 @dataclass(frozen=True)
-class Tier:
+class DemoTier:
     name: str
     width: int
     height: int
@@ -39,14 +39,14 @@ class Tier:
 TIERS = {
     tier.name: tier
     for tier in (
-        Tier("square-fp16", 128, 128, "fp16"),
-        Tier("square-w8a16", 128, 128, "w8a16"),
-        Tier("tall-w8a16", 96, 128, "w8a16"),
+        DemoTier("square-fp16", 128, 128, "fp16"),
+        DemoTier("square-w8a16", 128, 128, "w8a16"),
+        DemoTier("tall-w8a16", 96, 128, "w8a16"),
     )
 }
 
 
-def compile_graph(platform: str, tier: Tier, graph: str) -> bytes:
+def compile_graph(platform: str, tier: DemoTier, graph: str) -> bytes:
     """Stands for a compiled network: bytes that suit one platform, tier and graph alone."""
     header = f"DLA {platform} {tier.name} {graph}\n".encode()
     return header + hashlib.shake_128(header).digest(2048)

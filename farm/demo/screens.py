@@ -12,10 +12,10 @@ from typing import Any
 import yaml
 
 from farm.demo.engine import Engine
+from farm.demo.phones.apps import Process
+from farm.demo.phones.views import Views
 from farm.demo.published import STEPS, TIERS
 from farm.demo.task import AppError, Task
-from farm.virtual.apps import Process
-from farm.virtual.views import Views
 
 _SCREENS = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text(encoding="utf-8"))
 # Slow enough that the farm can watch a download, and interrupt one.

@@ -1,4 +1,4 @@
-# The demo app's screens. farm/virtual/views.py says what a row may hold.
+# The demo app's screens. farm/demo/phones/views.py says what a row may hold.
 starting:
   - {text: Checking the model}
 welcome:

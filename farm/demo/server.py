@@ -17,10 +17,10 @@ from PIL import Image
 
 from farm.demo import extras
 from farm.demo.engine import Engine
-from farm.demo.published import TIERS, Tier
+from farm.demo.phones.apps import Listener, Process
+from farm.demo.published import TIERS, DemoTier
 from farm.demo.screens import delete_compiled
 from farm.demo.task import AppError, Task
-from farm.virtual.apps import Listener, Process
 
 PORT = 8081
 # Slow enough that the farm can watch a download, and interrupt one.
@@ -142,6 +142,6 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(f"event: {name}\ndata: {json.dumps({'type': name, **data})}\n\n".encode())
 
 
-def _tier(request: Message) -> Tier:
+def _tier(request: Message) -> DemoTier:
     wanted = int(request["width"]), int(request["height"]), request.get("precision", "fp16")
     return {(tier.width, tier.height, tier.precision): tier for tier in TIERS.values()}[wanted]

@@ -14,9 +14,9 @@ from typing import Any
 from farm.demo import extras
 from farm.demo.engine import Engine
 from farm.demo.neuron import OPS
-from farm.demo.published import TIERS, Tier
+from farm.demo.phones.apps import Process, Status
+from farm.demo.published import TIERS, DemoTier
 from farm.demo.task import AppError, Task
-from farm.virtual.apps import Process, Status
 
 Message = dict[str, Any]
 
@@ -151,7 +151,7 @@ class Session:
         self._engine.sources = [str(url) for url in request["urls"]]
 
 
-def _tier(request: Message) -> Tier:
+def _tier(request: Message) -> DemoTier:
     """By size and precision, so that a matrix may give its tiers any names."""
     width, height, precision = request["width"], request["height"], request["precision"]
     for tier in TIERS.values():

@@ -15,21 +15,21 @@ from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
 from farm.demo.builds import Flaw
+from farm.demo.phones.apps import Process
 from farm.demo.published import LISTING, STEPS
 from farm.demo.task import AppError, Task
-from farm.virtual.apps import Process
 
 T = TypeVar("T")
 _CHUNK = 32 * 1024
 
 
-class Entry(NamedTuple):
+class ModelFile(NamedTuple):
     path: str
     size: int
     sha256: str
 
 
-class Store:
+class ModelStore:
     """Paths are relative to the model's root."""
 
     def __init__(self, process: Process, flaws: frozenset[str]) -> None:
@@ -60,9 +60,9 @@ class Store:
     def remove(self, path: str) -> None:
         self._files.remove(f"{self._root}/{path}")
 
-    def describe(self, path: str) -> Entry:
+    def describe(self, path: str) -> ModelFile:
         data = self.read(path)
-        return Entry(path, len(data), hashlib.sha256(data).hexdigest())
+        return ModelFile(path, len(data), hashlib.sha256(data).hexdigest())
 
     def cached(self, path: str) -> str | None:
         """The file that the cache holds for this compiled graph."""
@@ -111,7 +111,7 @@ class Store:
             return not self._files.exists(self._finished)
         return True
 
-    def _lacks(self, entry: Entry) -> bool:
+    def _lacks(self, entry: ModelFile) -> bool:
         if entry.path.endswith(".zip"):
             return not self._files.exists(f"{self._unpacked}/{entry.sha256}")
         if entry.path.startswith("compiled/") and Flaw.CHIPLESS_TOKEN in self._flaws:
@@ -121,11 +121,11 @@ class Store:
         held = self.describe(entry.path)
         return held.size != entry.size if Flaw.TRUSTS_SIZE in self._flaws else held != entry
 
-    def _listing(self, source: str) -> list[Entry]:
+    def _listing(self, source: str) -> list[ModelFile]:
         listing = json.loads(b"".join(get(self._process, f"{source}/{LISTING}")))
-        return [Entry(item["path"], item["size"], item["sha256"]) for item in listing]
+        return [ModelFile(item["path"], item["size"], item["sha256"]) for item in listing]
 
-    def _fetch(self, source: str, entry: Entry) -> Iterator[int]:
+    def _fetch(self, source: str, entry: ModelFile) -> Iterator[int]:
         """Yields the bytes held so far. A file gets its name only once its hash is right."""
         part = f"{self._partial}/{entry.sha256}"
         data = self._files.read(part) if self._files.exists(part) else b""
@@ -146,7 +146,7 @@ class Store:
         else:
             self.write(entry.path, data)
 
-    def _unpack(self, entry: Entry, data: bytes) -> None:
+    def _unpack(self, entry: ModelFile, data: bytes) -> None:
         """Into the archive's own folder. The archive is not kept."""
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             for member in archive.infolist():

@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from farm.virtual.apps import Files
+from farm.demo.phones.apps import Files
 
 
 class Tracer:

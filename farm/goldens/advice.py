@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from farm.goldens.baseline import Chooser, Setup
+from farm.facts import Finding
+from farm.goldens.baseline import GoldenSelector, Setup
 from farm.goldens.golden import Golden, Key
 from farm.goldens.outcome import Outcome
-from farm.judge.facts import Finding
 from farm.matrix.schema import Matrix
 from farm.project import find_project
 
@@ -30,7 +30,7 @@ class Advice:
     """Turns an outcome into a cell's cause, with the command that accepts the image."""
 
     matrix: Matrix
-    chooser: Chooser
+    chooser: GoldenSelector
     setup: Setup
     results: Path
     digest: str

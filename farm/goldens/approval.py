@@ -9,14 +9,14 @@ from contextlib import contextmanager, suppress
 from filelock import FileLock, Timeout
 
 from farm.errors import InputError
-from farm.goldens.baseline import Chooser
+from farm.goldens.baseline import GoldenSelector
 from farm.goldens.candidates import Candidate, same_pictures
 from farm.goldens.golden import BadGolden, Golden, Key
-from farm.goldens.plan import Decision, Options, RequestPlan
-from farm.goldens.store import NewGolden, Store
+from farm.goldens.plan import ApprovalOptions, Decision, RequestPlan
+from farm.goldens.store import GoldenStore, NewGolden
 from farm.goldens.versions import Versions
 from farm.matrix.schema import Matrix
-from farm.report.results import Summary
+from farm.results.summary import Summary
 from farm.words import some
 
 _WAIT_SECONDS = 120
@@ -35,17 +35,20 @@ def only_writer(matrix: Matrix) -> Iterator[None]:
         message = f"cannot write {lock.lock_file}: {error.strerror}"
         raise InputError(message, "Make the matrix's `state` folder writable.") from None
     try:
-        Store(matrix.goldens).finish()
+        GoldenStore(matrix.goldens).finish()
         yield
     finally:
         lock.release()
 
 
 def plan(
-    matrix: Matrix, options: Options, chosen: Sequence[Candidate], images: Sequence[Candidate]
+    matrix: Matrix,
+    options: ApprovalOptions,
+    chosen: Sequence[Candidate],
+    images: Sequence[Candidate],
 ) -> list[Decision]:
     """`images` is all of the run's, chosen or not: what they matched must stay."""
-    chooser = Chooser(Versions(matrix), matrix.pin_goldens)
+    chooser = GoldenSelector(Versions(matrix), matrix.pin_goldens)
     by_request: dict[Key, list[Candidate]] = defaultdict(list)
     for candidate in chosen:
         by_request[candidate.provenance.key].append(candidate)
@@ -57,7 +60,7 @@ def plan(
             decisions += [Decision("refuse", candidate, reason) for candidate in candidates]
             continue
         same = [image for image in images if image.provenance.key == key]
-        request = RequestPlan(tier, options, chooser, Store(matrix.goldens).find(key), same)
+        request = RequestPlan(tier, options, chooser, GoldenStore(matrix.goldens).find(key), same)
         for candidate in candidates:
             if not options.force and (other := _belongs_to(matrix, candidate)):
                 reason = f"these bytes are the golden of another request: {other}"
@@ -71,7 +74,7 @@ def _belongs_to(matrix: Matrix, candidate: Candidate) -> Key | None:
     """An app that ignores a part of the request fails with another request's picture."""
     made = candidate.provenance
     failed_pin = made.pin and candidate.record.golden
-    return Store(matrix.goldens).other_request(made.key, made.sha256) if failed_pin else None
+    return GoldenStore(matrix.goldens).other_request(made.key, made.sha256) if failed_pin else None
 
 
 def warnings(
@@ -89,7 +92,7 @@ def warnings(
             yield f"these gave the same pixels, so the app may ignore a part of a request:{lines}"
 
 
-def apply(matrix: Matrix, options: Options, decisions: Sequence[Decision]) -> None:
+def apply(matrix: Matrix, options: ApprovalOptions, decisions: Sequence[Decision]) -> None:
     """Make every change, or none."""
     new = [golden for one in decisions if (golden := _new_golden(one, options))]
     versions = Versions(matrix)
@@ -99,13 +102,13 @@ def apply(matrix: Matrix, options: Options, decisions: Sequence[Decision]) -> No
 
 
 def change(matrix: Matrix, add: Sequence[NewGolden], remove: Sequence[Golden]) -> None:
-    store = Store(matrix.goldens)
+    store = GoldenStore(matrix.goldens)
     store.change(add, remove)
     with suppress(BadGolden, OSError):  # A list of files that is left over does no harm.
         Versions(matrix).forget_all_but(golden.provenance.model for golden in store.all())
 
 
-def trace_to_store(decision: Decision, options: Options) -> bytes | None:
+def trace_to_store(decision: Decision, options: ApprovalOptions) -> bytes | None:
     """The run's trace, if this decision makes it the reference."""
     trace, old = decision.candidate.trace, decision.old
     if not (trace and trace.sound) or decision.action == "refuse":
@@ -125,7 +128,7 @@ def trace_to_store(decision: Decision, options: Options) -> bytes | None:
     return decision.candidate.read(trace)
 
 
-def _new_golden(decision: Decision, options: Options) -> NewGolden | None:
+def _new_golden(decision: Decision, options: ApprovalOptions) -> NewGolden | None:
     candidate, trace = decision.candidate, trace_to_store(decision, options)
     update = {"trace": candidate.trace.sha256} if trace and candidate.trace else {}
     if decision.writes:

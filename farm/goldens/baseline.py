@@ -46,7 +46,7 @@ class Baseline:
 
 
 @dataclass(frozen=True)
-class Chooser:
+class GoldenSelector:
     versions: Versions
     pin_goldens: bool
 

@@ -13,9 +13,9 @@ from farm.errors import InputError
 from farm.goldens.baseline import Setup
 from farm.goldens.golden import Golden, Key, Provenance, key_of
 from farm.goldens.inventory import wanted
-from farm.judge.images import MAX_BYTES
+from farm.images.decode import MAX_BYTES
 from farm.matrix.schema import Matrix
-from farm.report.results import (
+from farm.results.summary import (
     CellRecord,
     ImageRecord,
     PhoneRecord,
@@ -67,7 +67,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Selection:
+class CandidateFilter:
     chips: Sequence[str] = ()
     """By default, the matrix's reference chip for goldens, and every chip for pins."""
     tests: Sequence[str] = ()

@@ -6,20 +6,20 @@ import hashlib
 from contextlib import suppress
 from pathlib import Path
 
+from farm.facts import Finding
 from farm.goldens.advice import Advice, other_picture
-from farm.goldens.baseline import Baseline, Chooser, Setup
+from farm.goldens.baseline import Baseline, GoldenSelector, Setup
 from farm.goldens.golden import BadGolden, Golden, Key, key_of
 from farm.goldens.outcome import assess
-from farm.goldens.store import Store, request_name, slug
+from farm.goldens.store import GoldenStore, request_name, slug
 from farm.goldens.versions import Versions
-from farm.judge import heatmap
-from farm.judge.facts import Finding
-from farm.judge.images import Pixels, suffix_of
+from farm.images import heatmap
+from farm.images.decode import Pixels, suffix_of
 from farm.matrix.cells import ImageRequest
 from farm.matrix.schema import Matrix
 from farm.matrix.thresholds import Thresholds
-from farm.report.results import ImageRecord
-from farm.report.store import EVIDENCE
+from farm.results.store import EVIDENCE
+from farm.results.summary import ImageRecord
 from farm.storage import write_atomic
 
 
@@ -52,7 +52,7 @@ def check_image(
 
     actual = save(folder / f"{stem}{suffix_of(data)}", data)
     setup = Setup(chip, virtual, model, firmware, adapter_version)
-    chooser = Chooser(Versions(matrix), matrix.pin_goldens)
+    chooser = GoldenSelector(Versions(matrix), matrix.pin_goldens)
     advice = Advice(matrix, chooser, setup, results, digest, with_reference)
     try:
         known, baseline = _load(matrix, key, chooser, setup) if use_golden else ([], Baseline())
@@ -62,7 +62,11 @@ def check_image(
             loose = assess(data, request.tier, chooser.unpinned(known, setup))
             finding = advice.against_pin(outcome, loose, finding)
         compared = finding and outcome.golden and not outcome.broken
-        if finding and compared and (other := Store(matrix.goldens).other_request(key, digest)):
+        if (
+            finding
+            and compared
+            and (other := GoldenStore(matrix.goldens).other_request(key, digest))
+        ):
             finding = other_picture(finding, other)
     except BadGolden as error:
         baseline, outcome = Baseline(), assess(data, request.tier, Baseline())
@@ -110,8 +114,8 @@ def trace_reference(
 ) -> Path | None:
     """The trace that was approved with the request's golden, for this model. Raises BadGolden."""
     setup = Setup(chip, virtual, model, firmware, adapter_version)
-    chooser = Chooser(Versions(matrix), matrix.pin_goldens)
-    known = Store(matrix.goldens).find(key_of(request))
+    chooser = GoldenSelector(Versions(matrix), matrix.pin_goldens)
+    known = GoldenStore(matrix.goldens).find(key_of(request))
     shared = [golden for golden in known if not golden.provenance.for_chip]
     for goldens in (known, [one for one in known if not one.provenance.pin], shared):
         for golden in chooser.baseline(goldens, setup).goldens:
@@ -121,10 +125,10 @@ def trace_reference(
 
 
 def _load(
-    matrix: Matrix, key: Key, chooser: Chooser, setup: Setup
+    matrix: Matrix, key: Key, chooser: GoldenSelector, setup: Setup
 ) -> tuple[list[Golden], Baseline]:
     def read() -> tuple[list[Golden], Baseline]:
-        known = Store(matrix.goldens).find(key)
+        known = GoldenStore(matrix.goldens).find(key)
         baseline = chooser.baseline(known, setup)
         for golden in baseline.goldens:
             golden.read()

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from farm.errors import InputError
-from farm.judge import heatmap
-from farm.judge.images import MAX_BYTES, SUFFIXES, BadImage, Pixels, decode
-from farm.judge.verdict import Verdict, judge
+from farm.images import heatmap
+from farm.images.compare import ImageVerdict, judge
+from farm.images.decode import MAX_BYTES, SUFFIXES, BadImage, Pixels, decode
 from farm.matrix.thresholds import Thresholds
 from farm.storage import write_atomic
 
@@ -41,17 +41,19 @@ def pair_up(golden: Path, actual: Path) -> list[Pair]:
     return [Pair(name, goldens.get(name), actuals.get(name)) for name in sorted(goldens | actuals)]
 
 
-def judge_pair(pair: Pair, limits: Thresholds) -> Verdict:
+def judge_pair(pair: Pair, limits: Thresholds) -> ImageVerdict:
     if pair.actual is None:
-        return Verdict("broken", "missing", "there is a golden of this name, and no image to judge")
+        return ImageVerdict(
+            "broken", "missing", "there is a golden of this name, and no image to judge"
+        )
     try:
         actual = _load(pair.actual)
     except BadImage as error:
-        return Verdict("broken", error.cause, f"{error.message}. {error.fix}".strip(". "))
+        return ImageVerdict("broken", error.cause, f"{error.message}. {error.fix}".strip(". "))
     try:
         golden = _load(pair.golden) if pair.golden else None
     except BadImage as error:
-        return Verdict(
+        return ImageVerdict(
             "broken", error.cause, f"the golden: {error.message}. {error.fix}".strip(". ")
         )
     return judge(golden, actual, limits)

@@ -11,9 +11,9 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel
 
 from farm.errors import InputError
-from farm.judge.images import BadImage, Pixels, decode
+from farm.images.decode import BadImage, Pixels, decode
 from farm.matrix.cells import ImageRequest
-from farm.report.results import ImageRecord, TraceRecord
+from farm.results.summary import ImageRecord, TraceRecord
 
 RESTORE = "Restore it from version control, or delete it and approve the image again."
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from farm.goldens.golden import BadGolden, Golden, Key, key_of
-from farm.goldens.store import Store
+from farm.goldens.store import GoldenStore
 from farm.goldens.versions import Versions
 from farm.matrix.cells import image_requests
 from farm.matrix.schema import Matrix
@@ -15,7 +15,7 @@ Status = Literal["ok", "custom", "missing", "stale", "unused", "damaged", "unpin
 
 
 @dataclass(frozen=True)
-class Entry:
+class InventoryRow:
     status: Status
     key: Key
     golden: Golden | None = None
@@ -30,12 +30,14 @@ def wanted(matrix: Matrix) -> list[Key]:
 
 def unused(matrix: Matrix) -> list[Golden]:
     keys = set(wanted(matrix))
-    return [golden for golden in Store(matrix.goldens).all() if not _in_use(golden, matrix, keys)]
+    return [
+        golden for golden in GoldenStore(matrix.goldens).all() if not _in_use(golden, matrix, keys)
+    ]
 
 
-def list_entries(matrix: Matrix) -> list[Entry]:
+def list_entries(matrix: Matrix) -> list[InventoryRow]:
     """Every golden, then every request that leaves some chip of the matrix without one."""
-    keys, goldens, versions = wanted(matrix), Store(matrix.goldens).all(), Versions(matrix)
+    keys, goldens, versions = wanted(matrix), GoldenStore(matrix.goldens).all(), Versions(matrix)
     entries = [_entry(golden, matrix, set(keys), versions) for golden in goldens]
     for key in keys:
         made = [golden.provenance for golden in goldens if golden.provenance.key == key]
@@ -44,9 +46,9 @@ def list_entries(matrix: Matrix) -> list[Entry]:
         exact = {one.for_chip for one in usable if not versions.differ(one.model, versions.current)}
         if None not in covered and not covered.issuperset(matrix.chips):
             lacking = ", ".join(chip for chip in matrix.chips if chip not in covered)
-            entries.append(Entry("missing", key, note=f"for {lacking}" if made else ""))
+            entries.append(InventoryRow("missing", key, note=f"for {lacking}" if made else ""))
         elif matrix.pin_goldens and (loose := [c for c in matrix.chips if c not in exact]):
-            entries.append(Entry("unpinned", key, note=f"for {', '.join(loose)}"))
+            entries.append(InventoryRow("unpinned", key, note=f"for {', '.join(loose)}"))
     return entries
 
 
@@ -56,15 +58,15 @@ def _in_use(golden: Golden, matrix: Matrix, keys: set[Key]) -> bool:
     return asked_for and (made.for_chip is None or made.for_chip in matrix.chips)
 
 
-def _entry(golden: Golden, matrix: Matrix, keys: set[Key], versions: Versions) -> Entry:
+def _entry(golden: Golden, matrix: Matrix, keys: set[Key], versions: Versions) -> InventoryRow:
     key = golden.provenance.key
     if not _in_use(golden, matrix, keys):
-        return Entry("unused", key, golden)
+        return InventoryRow("unused", key, golden)
     try:
         golden.read()
         golden.read_trace()
     except BadGolden as error:
-        return Entry("damaged", key, golden, f"{error.message}. {error.fix}")
+        return InventoryRow("damaged", key, golden, f"{error.message}. {error.fix}")
     if versions.differ(golden.provenance.model, versions.current):
-        return Entry("stale", key, golden, "from another model version")
-    return Entry("ok" if key in keys else "custom", key, golden)
+        return InventoryRow("stale", key, golden, "from another model version")
+    return InventoryRow("ok" if key in keys else "custom", key, golden)

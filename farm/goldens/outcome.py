@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 from farm.goldens.baseline import Baseline
 from farm.goldens.golden import Golden
-from farm.judge.images import BadImage, Pixels, decode
-from farm.judge.verdict import Verdict, judge
+from farm.images.compare import ImageVerdict, judge
+from farm.images.decode import BadImage, Pixels, decode
 from farm.matrix.model import Tier
 from farm.matrix.thresholds import Thresholds
 
@@ -19,7 +19,7 @@ _BEST_FIRST = ("match", "drift", "broken", "different")
 class Outcome:
     """A verdict, and the golden that it was reached against, if it took one."""
 
-    verdict: Verdict
+    verdict: ImageVerdict
     golden: Golden | None = None
     resized: bool = False
     """The tier's size has changed since the golden was approved."""
@@ -45,11 +45,11 @@ def assess(data: bytes, tier: Tier, baseline: Baseline) -> Outcome:
     try:
         pixels = decode(data)
     except BadImage as error:
-        return Outcome(Verdict("broken", error.cause, error.message))
+        return Outcome(ImageVerdict("broken", error.cause, error.message))
     height, width, _ = pixels.shape
     if (width, height) != (tier.size.width, tier.size.height):
         message = f"{width}x{height} pixels, where the tier {tier.name} asks for {tier.size}"
-        return Outcome(Verdict("broken", "size", message))
+        return Outcome(ImageVerdict("broken", "size", message))
     outcomes = [_against(golden, pixels, limits) for golden in baseline.goldens]
     best = min(outcomes, key=_rank) if outcomes else Outcome(judge(None, pixels, limits))
     return replace(best, exact=baseline.exact, pixels=pixels)
@@ -62,7 +62,7 @@ def _against(golden: Golden, pixels: Pixels, limits: Thresholds) -> Outcome:
     if (alone := judge(None, pixels, limits)).verdict == "broken":
         return Outcome(alone)
     message = f"the golden is {expected.shape[1]}x{expected.shape[0]}, which is not the tier's size"
-    return Outcome(Verdict("different", None, message), golden, resized=True)
+    return Outcome(ImageVerdict("different", None, message), golden, resized=True)
 
 
 def _rank(outcome: Outcome) -> tuple[int, float]:

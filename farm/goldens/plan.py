@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from farm.errors import InputError
-from farm.goldens.baseline import Baseline, Chooser, Setup, applies, is_pin_of
+from farm.goldens.baseline import Baseline, GoldenSelector, Setup, applies, is_pin_of
 from farm.goldens.candidates import Candidate
 from farm.goldens.golden import Golden
 from farm.goldens.outcome import Outcome, assess
@@ -18,7 +18,7 @@ _FIRST_TAKEN = "the run's first image of this request is taken; --add takes both
 
 
 @dataclass(frozen=True)
-class Options:
+class ApprovalOptions:
     add: bool = False
     """Keep the present goldens accepted as well."""
     new_look: bool = False
@@ -51,8 +51,8 @@ class RequestPlan:
     def __init__(
         self,
         tier: Tier,
-        options: Options,
-        chooser: Chooser,
+        options: ApprovalOptions,
+        chooser: GoldenSelector,
         goldens: Sequence[Golden],
         images: Sequence[Candidate],
     ) -> None:

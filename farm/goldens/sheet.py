@@ -11,7 +11,7 @@ from PIL import Image
 
 from farm.errors import FarmError
 from farm.goldens.plan import Decision
-from farm.judge.images import Pixels, decode
+from farm.images.decode import Pixels, decode
 
 _SIDE = 256
 _PAGE = """<!doctype html>

@@ -21,7 +21,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from farm.errors import InputError
 from farm.goldens.golden import RESTORE, BadGolden, Golden, Key, Provenance, read_file
-from farm.judge.images import suffix_of
+from farm.images.decode import suffix_of
 from farm.storage import write_atomic
 
 JOURNAL = "unfinished-approval.json"
@@ -48,7 +48,7 @@ class NewGolden:
 
 
 @dataclass(frozen=True)
-class Store:
+class GoldenStore:
     root: Path
 
     def folder(self, key: Key) -> Path:

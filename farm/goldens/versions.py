@@ -17,10 +17,10 @@ from typing import Literal
 from pydantic import BaseModel
 
 from farm.errors import InputError
+from farm.facts import Asset
 from farm.goldens.store import read_json, slug
-from farm.judge import layout
-from farm.judge.facts import Asset
 from farm.matrix.schema import Matrix
+from farm.model import layout
 from farm.model.lock import Lock, digest, read_lock
 from farm.storage import write_atomic
 

@@ -25,7 +25,7 @@ _PART = re.compile(r"(?:mt|sm)[0-9]{4}")
 
 
 @dataclass(frozen=True)
-class Listed:
+class CatalogueChip:
     """A chip of the catalogue."""
 
     name: str
@@ -36,7 +36,7 @@ class Listed:
 
 @dataclass(frozen=True)
 class Catalogue:
-    chips: dict[str, Listed]
+    chips: dict[str, CatalogueChip]
     aliases: dict[str, str]
 
 
@@ -44,7 +44,7 @@ class Catalogue:
 def catalogue() -> Catalogue:
     data = native(parse(Path(__file__).with_name("catalogue.yaml").read_text("utf-8")))
     chips = {
-        chip_id(name): Listed(
+        chip_id(name): CatalogueChip(
             name, entry["platform"], tuple(entry.get("bins", ())), tuple(entry.get("models", ()))
         )
         for name, entry in data["chips"].items()

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from farm.apk import Build
-from farm.judge.facts import Finding
+from farm.android.apk import Build
+from farm.facts import Finding
 from farm.words import some
 
 LARGE_PAGE = 16 * 1024

@@ -11,9 +11,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from farm.errors import InputError
-from farm.judge import layout
-from farm.judge.facts import Asset
+from farm.facts import Asset
 from farm.matrix.schema import Matrix
+from farm.model import layout
 from farm.storage import write_atomic
 from farm.text import read_text
 

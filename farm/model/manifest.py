@@ -8,9 +8,9 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from farm.errors import InputError
-from farm.model.listings import MANIFEST
-from farm.model.source import Source, take
-from farm.model.web import SourceError
+from farm.model.sources.listings import MANIFEST
+from farm.model.sources.source import Source, take
+from farm.model.sources.web import SourceError
 from farm.storage import write_atomic
 
 _FORMAT = 1

@@ -9,15 +9,14 @@ from functools import partial
 from pathlib import Path
 
 from farm.errors import InputError
-from farm.judge import dtype, layout
-from farm.judge.facts import Asset
+from farm.facts import Asset
 from farm.matrix.schema import Matrix
-from farm.model import lock
-from farm.model.archives import Unpacked, own_archive
+from farm.model import dtype, layout, lock
 from farm.model.lock import Changes, Contents, Details
-from farm.model.published import open_source
-from farm.model.source import Source, hash_file, in_parallel
-from farm.model.web import SourceError
+from farm.model.sources.archives import Unpacked, own_archive
+from farm.model.sources.published import open_source
+from farm.model.sources.source import Source, hash_file, in_parallel
+from farm.model.sources.web import SourceError
 
 _LFS_POINTER = b"version https://git-lfs"
 
@@ -87,7 +86,7 @@ def _with_hashes(source: Source, listed: Sequence[Asset], progress: Progress | N
         ended.set()
 
 
-def sample_table(source: Source, table: Asset) -> dtype.Sample:
+def sample_table(source: Source, table: Asset) -> dtype.TableSample:
     return dtype.sample(partial(source.read, table.path), table.bytes, table.path)
 
 

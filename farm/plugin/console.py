@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from farm.report.progress import LiveProgress, LogProgress, Progress
+from farm.report.progress import LiveProgress, LogProgress, ProgressCounter
 
 _MOST_TRACEBACKS = 3
 _MOST_LINES = 40
@@ -24,7 +24,7 @@ class Console:
         self._brief = config.get_verbosity() <= 0
         self._running = True
         self._ended: dict[str, pytest.TestReport] = {}
-        self.progress = Progress()
+        self.progress = ProgressCounter()
         reporter = config.pluginmanager.get_plugin("terminalreporter")
         if reporter is None:
             return

@@ -24,13 +24,13 @@ from farm.plugin.left_out import LeftOut
 from farm.plugin.publish import STATUSES
 from farm.project import RESULTS
 from farm.report import terminal
-from farm.report.folder import claim_results, reserve_room
-from farm.report.results import Summary
 from farm.report.write import write_reports
+from farm.results.folder import claim_results, reserve_room
+from farm.results.summary import Summary
 from farm.run import blame
+from farm.run.build_under_test import read_subject
 from farm.run.run import Run
 from farm.run.selection import Cell
-from farm.run.subject import read_subject
 
 
 class Controller:

@@ -14,7 +14,7 @@ from farm.app.config import WorkerConfig
 from farm.app.recorder import Recorder
 from farm.errors import FarmFault
 from farm.model.preflight import Preflight
-from farm.plugin import protocol
+from farm.plugin import run_cell
 from farm.plugin.console import Console
 from farm.plugin.in_process import InProcess, LocalRunner
 from farm.plugin.publish import publish
@@ -65,7 +65,7 @@ class FanOut:
 
     def _run_without_phones(self) -> None:
         run = self._run
-        self._config.stash[protocol.PREFLIGHT] = Preflight(run.lab.matrix, run.subject.build)
+        self._config.stash[run_cell.PREFLIGHT] = Preflight(run.lab.matrix, run.subject.build)
         cells = {cell.test: cell for cell in run.cells}
         for item in self._session.items:
             if self._should_stop():
@@ -111,7 +111,7 @@ class FanOut:
         self._run.accept(record)
         self._failures += record.state == "failed"
         self._console.progress.erase()
-        item = self._items.get(record.test) or protocol.StandIn.from_parent(
+        item = self._items.get(record.test) or run_cell.StandIn.from_parent(
             self._session, name=record.test, nodeid=record.test
         )
         publish(item, result, self._run.results)

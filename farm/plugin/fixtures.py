@@ -16,7 +16,7 @@ from farm.matrix.cells import ImageRequest
 from farm.matrix.model import Tier
 from farm.matrix.schema import Chip
 from farm.plugin.cells import CELL
-from farm.plugin.protocol import PHONE, PREFLIGHT, RECORDER
+from farm.plugin.run_cell import PHONE, PREFLIGHT, RECORDER
 
 
 @pytest.fixture

@@ -14,11 +14,11 @@ from farm.app.config import WorkerConfig
 from farm.app.recorder import Recorder
 from farm.clock import Deadline
 from farm.errors import FarmFault
-from farm.judge.decide import Completed
 from farm.plugin.cells import SELECTION
-from farm.plugin.protocol import run_cell, tear_down
+from farm.plugin.run_cell import run_cell, tear_down
 from farm.plugin.runners import Links
-from farm.report.journal import Entry
+from farm.results.decide import Completed
+from farm.results.journal import Entry
 from farm.run.blame import TestTimeout
 from farm.run.leased_phone import LeasedPhone
 from farm.run.selection import TEARDOWN, Cell

@@ -8,7 +8,7 @@ import pytest
 
 from farm.plugin.arguments import path_of
 from farm.plugin.cells import PROFILE_CELLS, SELECTION
-from farm.report.results import CellRecord, PlannedCell
+from farm.results.summary import CellRecord, PlannedCell
 from farm.run.selection import Cell
 
 # These choose tests during collection, so nobody sees what they drop.

@@ -83,9 +83,9 @@ def _without_garbage_collection() -> Iterator[None]:
 
 
 def _take_role(config: pytest.Config) -> None:
-    from farm.plugin import cells, fixtures, protocol
+    from farm.plugin import cells, fixtures, run_cell
 
-    for module in (cells, fixtures, protocol):
+    for module in (cells, fixtures, run_cell):
         config.pluginmanager.register(module, module.__name__)
     if orders := getattr(config, "workerinput", {}).get("farm"):
         from farm.plugin.worker import Worker

@@ -7,7 +7,7 @@ from typing import Literal, cast
 
 import pytest
 
-from farm.report.results import CellRecord
+from farm.results.summary import CellRecord
 from farm.run.dispatch import Result
 
 STATUSES = {

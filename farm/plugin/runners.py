@@ -24,8 +24,8 @@ from farm.clock import Deadline
 from farm.errors import FarmFault
 from farm.plugin.cells import CELL, SELECTION
 from farm.plugin.rootdir import pin_for_workers
-from farm.report.journal import Entry
-from farm.report.results import CellRecord
+from farm.results.journal import Entry
+from farm.results.summary import CellRecord
 from farm.run.selection import Cell
 
 _EXIT_SECONDS = 5

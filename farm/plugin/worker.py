@@ -17,7 +17,7 @@ from farm import clock
 from farm.app.config import WorkerConfig
 from farm.app.recorder import Recorder
 from farm.plugin.cells import CELL, ONLY_CHIP
-from farm.plugin.protocol import run_cell, tear_down
+from farm.plugin.run_cell import run_cell, tear_down
 from farm.run.leased_phone import LeasedPhone
 from farm.run.selection import Cell, teardown_cell
 

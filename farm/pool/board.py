@@ -11,7 +11,7 @@ from collections.abc import Iterable
 
 from farm.android.phone import FARM_DIR, Phone
 from farm.errors import FarmFault
-from farm.pool.claims import Claim, Moment, parse_claim, parse_moment
+from farm.pool.tickets import Moment, Ticket, parse_claim, parse_moment
 
 FREE = "free"
 LEASE = f"{FARM_DIR}/lease"
@@ -42,13 +42,13 @@ class Board:
             return self._create(new)
         return old == new or self._change("mv", f"{LEASE}/{old}", f"{LEASE}/{new}")
 
-    def waiters(self) -> list[Claim]:
+    def waiters(self) -> list[Ticket]:
         return sorted(claim for name in self._list(QUEUE) if (claim := parse_claim(name)))
 
-    def post(self, claim: Claim) -> None:
+    def post(self, claim: Ticket) -> None:
         self._make(f"{QUEUE}/{claim.name}")
 
-    def withdraw(self, claims: Iterable[Claim]) -> None:
+    def withdraw(self, claims: Iterable[Ticket]) -> None:
         if paths := [f"{QUEUE}/{claim.name}" for claim in claims]:
             self._change("rm", "-rf", *paths)
 

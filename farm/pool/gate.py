@@ -9,7 +9,7 @@ from farm import clock
 from farm.android.phone import Phone
 from farm.clock import Deadline
 from farm.errors import FarmFault, PhoneLost
-from farm.judge.facts import Finding
+from farm.facts import Finding
 from farm.matrix.schema import Health, Matrix
 from farm.pool.vitals import judge_vitals, read_vitals, will_pass
 

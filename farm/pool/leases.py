@@ -13,8 +13,8 @@ from farm.android.phone import Phone
 from farm.clock import Deadline
 from farm.errors import FarmFault, PhoneLost
 from farm.pool.board import FREE, Board
-from farm.pool.claims import PRIORITIES, Claim, Moment, Priority, parse_claim
 from farm.pool.host import host_key, is_gone
+from farm.pool.tickets import PRIORITIES, Moment, Priority, Ticket, parse_claim
 
 RENEW = 5.0
 """Seconds between renewals of a lease, or of a place in the queue."""
@@ -34,7 +34,7 @@ ABSENCE = 300.0
 class Lease:
     """Renews itself from a thread until it is released or found to be lost."""
 
-    def __init__(self, phone: Phone, claim: Claim) -> None:
+    def __init__(self, phone: Phone, claim: Ticket) -> None:
         self.token = claim.token
         self._board = Board(phone, COMMAND)
         self._claim = claim
@@ -109,7 +109,7 @@ def acquire(
                     raise
                 waiter.forget_holder()
             else:
-                if isinstance(outcome, Claim):
+                if isinstance(outcome, Ticket):
                     return Lease(phone, outcome)
                 absence = Deadline(ABSENCE)
                 if outcome and outcome != told:
@@ -153,12 +153,12 @@ def holder(phone: Phone) -> str | None:
     return claim.holder if claim and _is_live(claim, board.now(), LAPSE) else None
 
 
-def _claim_of(entry: str | None, token: str) -> Claim | None:
+def _claim_of(entry: str | None, token: str) -> Ticket | None:
     claim = parse_claim(entry or "")
     return claim if claim and claim.token == token else None
 
 
-def _is_live(claim: Claim, now: Moment, lapse: float) -> bool:
+def _is_live(claim: Ticket, now: Moment, lapse: float) -> bool:
     return now.since(claim.renewed) < lapse and not is_gone(claim.host, claim.pid)
 
 
@@ -166,11 +166,11 @@ class _Waiter:
     def __init__(self, board: Board, holder: str, priority: Priority) -> None:
         self._board = board
         rank, token = PRIORITIES.index(priority), secrets.token_hex(8)
-        self._claim = Claim(rank, 0, token, host_key(), os.getpid(), Moment("0", 0), holder)
-        self._to_withdraw: list[Claim] = []
+        self._claim = Ticket(rank, 0, token, host_key(), os.getpid(), Moment("0", 0), holder)
+        self._to_withdraw: list[Ticket] = []
         self._watched: tuple[str, Moment] | None = None
 
-    def attempt(self) -> Claim | str:
+    def attempt(self) -> Ticket | str:
         """The claim that now holds the lease, or the reason to wait ("" after a lost race)."""
         waiters = self._board.waiters()
         entry, now = self._board.entry(), self._board.now()

@@ -21,7 +21,7 @@ LOCK_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class Entry:
+class QuarantineRecord:
     reason: str
     until: datetime
 
@@ -35,9 +35,9 @@ class _Record(BaseModel):
     until: AwareDatetime | None = None
 
     @property
-    def entry(self) -> Entry | None:
+    def entry(self) -> QuarantineRecord | None:
         if self.until and self.until > datetime.now(UTC):
-            return Entry(self.reason, self.until)
+            return QuarantineRecord(self.reason, self.until)
         return None
 
 
@@ -73,7 +73,7 @@ class Quarantine:
                 if unit_id in phones and not phones[unit_id].entry:
                     del phones[unit_id]
 
-    def status(self, unit_id: str) -> Entry | None:
+    def status(self, unit_id: str) -> QuarantineRecord | None:
         return self._read().get(unit_id, _Record()).entry
 
     def release(self, unit_id: str) -> bool:

@@ -9,7 +9,7 @@ from typing import TypeVar
 from farm.android import health as readings
 from farm.android.phone import Phone
 from farm.errors import FarmFault, PhoneLost
-from farm.judge.facts import Finding
+from farm.facts import Finding
 from farm.matrix.schema import Health
 from farm.sizes import size_text
 

@@ -1,1 +1,1 @@
-"""A run's results, and everything that is rendered from them."""
+"""Renders the results of a run. Nothing here decides anything."""

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from farm.report import digest
-from farm.report.results import Attempt, CellRecord, ImageRecord, StepRecord, Summary
-from farm.report.store import ALLURE, duplicate, evidence, remove
 from farm.report.text import legal
+from farm.results.store import ALLURE, duplicate, evidence, remove
+from farm.results.summary import Attempt, CellRecord, ImageRecord, StepRecord, Summary
 
 Json = dict[str, Any]
 

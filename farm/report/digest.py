@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from farm.errors import EXIT_FAILED
-from farm.report.results import CellRecord, Change, Since, Summary
 from farm.report.text import plural
+from farm.results.summary import CellRecord, Change, Since, Summary
 from farm.words import some
 
 STATES = ("failed", "not-tested", "excused", "passed", "skipped")

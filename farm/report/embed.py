@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from farm.judge import heatmap
-from farm.report.store import evidence
+from farm.images import heatmap
 from farm.report.text import legal
+from farm.results.store import evidence
 
 _FORMATS = ("PNG", "JPEG", "WEBP")
 _MOST_PIXELS = 50_000_000

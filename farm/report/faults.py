@@ -7,16 +7,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from farm.causes import cause_of
-from farm.judge.spread import spread
 from farm.report import digest
-from farm.report.results import CellRecord, FindingRecord, Summary
 from farm.report.roots import Root, find_roots, findings_of, fixed_part, without_symptom
+from farm.report.spread import spread
 from farm.report.text import plural
+from farm.results.summary import CellRecord, FindingRecord, Summary
 from farm.words import some
 
 
 @dataclass(frozen=True)
-class Message:
+class FindingText:
     """One finding's words, and the cells that had it."""
 
     finding: FindingRecord
@@ -45,10 +45,10 @@ class Fault:
     meaning: str
     cells: tuple[CellRecord, ...]
     """Those that name the root come first."""
-    proof: tuple[Message, ...]
-    effects: tuple[Message, ...]
+    proof: tuple[FindingText, ...]
+    effects: tuple[FindingText, ...]
     """One for each other cause that the root led to."""
-    also: tuple[Message, ...]
+    also: tuple[FindingText, ...]
     """One for each further cause in the same cells that has no statement of its own."""
     tensor: str
     """The first wrong tensor, if a trace found one."""
@@ -142,14 +142,14 @@ def _without(finding: FindingRecord, words: str) -> FindingRecord:
 def _messages(
     pairs: Iterable[tuple[CellRecord, FindingRecord]],
     same: Callable[[FindingRecord], str] = lambda finding: finding.cause,
-) -> tuple[Message, ...]:
+) -> tuple[FindingText, ...]:
     groups = defaultdict(list)
     for cell, finding in pairs:
         groups[same(finding)].append((cell, finding))
     return tuple(map(_message, groups.values()))
 
 
-def _message(pairs: list[tuple[CellRecord, FindingRecord]]) -> Message:
+def _message(pairs: list[tuple[CellRecord, FindingRecord]]) -> FindingText:
     first, cells = pairs[0][1], {cell.test: cell for cell, _ in pairs}
     exact = {cell.test: digest.place(cell) for cell, f in pairs if f.message == first.message}
-    return Message(first, tuple(cells.values()), some(exact.values()), len(cells) - len(exact))
+    return FindingText(first, tuple(cells.values()), some(exact.values()), len(cells) - len(exact))

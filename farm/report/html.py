@@ -15,9 +15,9 @@ from markupsafe import Markup, escape
 from farm.report import digest, text
 from farm.report.faults import faults
 from farm.report.page_data import page_data
-from farm.report.results import Summary
-from farm.report.store import EVIDENCE
-from farm.report.support import support
+from farm.results.store import EVIDENCE
+from farm.results.summary import Summary
+from farm.results.support import support
 from farm.storage import write_atomic
 from farm.words import some
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from farm.report import digest
-from farm.report.results import CellRecord, Summary
-from farm.report.store import evidence
 from farm.report.text import legal, shorten
+from farm.results.store import evidence
+from farm.results.summary import CellRecord, Summary
 from farm.words import some
 
 _TAGS = {"failed": "failure", "not-tested": "error", "skipped": "skipped", "excused": "skipped"}

@@ -6,9 +6,9 @@ import re
 
 from farm.report import digest
 from farm.report.faults import Fault, faults
-from farm.report.results import Summary
-from farm.report.support import support
 from farm.report.text import duration, legal, shorten
+from farm.results.summary import Summary
+from farm.results.support import support
 from farm.words import some
 
 _ICONS = {"passed": "✅", "failed": "❌", "not-tested": "⚠️", "excused": "☑️"}

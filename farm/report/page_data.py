@@ -8,13 +8,13 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from farm.judge import heatmap
+from farm.images import heatmap
 from farm.matrix.thresholds import FIGURES
 from farm.report import digest, embed
 from farm.report.faults import Fault
-from farm.report.results import CellRecord, ImageRecord, Sample, Summary
 from farm.report.roots import findings_of, tiers_of
 from farm.report.usage import ACTIVITIES, usage
+from farm.results.summary import CellRecord, ImageRecord, Sample, Summary
 
 Json = dict[str, Any]
 

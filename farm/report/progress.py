@@ -21,7 +21,7 @@ _ROUTINE = ("list", "compare", "check", "read")
 _ERASE_BELOW = "\x1b[J"
 
 
-class Progress:
+class ProgressCounter:
     """Keeps count, and prints nothing."""
 
     def __init__(self) -> None:
@@ -49,7 +49,7 @@ class Progress:
         return ", ".join([f"{self._ended.total()} of {self.total} done", *bad])
 
 
-class LogProgress(Progress):
+class LogProgress(ProgressCounter):
     """A line for each new kind of work and each new cause, and all phones at growing intervals.
 
     When verbose, each phone has its own lines, and the interval does not grow.
@@ -97,7 +97,7 @@ class LogProgress(Progress):
         self._write_line(f"[{duration(self._clock() - self._start):>7}] {text}")
 
 
-class LiveProgress(Progress):
+class LiveProgress(ProgressCounter):
     """A block below the cursor, so that pytest's own lines go on above it."""
 
     def __init__(self, write: Callable[[str], None], column: Callable[[], int]) -> None:

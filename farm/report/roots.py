@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 
 from farm.causes import CAUSES, Cause, cause_of
 from farm.report.digest import start_of
-from farm.report.results import CellRecord, FindingRecord, Summary
+from farm.results.summary import CellRecord, FindingRecord, Summary
 
 _PATH = re.compile(r"[\w./+-]+", re.ASCII)
 _FILE_ENDING = re.compile(r"\w\.[a-z][a-z0-9]+$")

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from farm.report import digest
 from farm.report.faults import Fault, faults
-from farm.report.results import CellRecord, Summary
-from farm.report.support import support
 from farm.report.text import duration, legal, plural, shorten
+from farm.results.summary import CellRecord, Summary
+from farm.results.support import support
 from farm.words import some
 
 _MARKS = {

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from farm.report.results import CellRecord, Summary
+from farm.results.summary import CellRecord, Summary
 
 ACTIVITIES = ("install", "download", "generate", "check", "retried", "other")
 _BY_FIRST_WORD = {

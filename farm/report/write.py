@@ -7,9 +7,9 @@ from pathlib import Path
 
 from farm.errors import FarmFault
 from farm.report import allure, html, junit, markdown
-from farm.report.results import Summary
-from farm.report.store import ALLURE, SUMMARY, storable, write_summary
-from farm.report.support import support
+from farm.results.store import ALLURE, SUMMARY, storable, write_summary
+from farm.results.summary import Summary
+from farm.results.support import support
 from farm.storage import write_atomic
 
 

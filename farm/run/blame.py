@@ -8,8 +8,8 @@ from pathlib import Path
 
 from farm.app.boundary import origin_of
 from farm.errors import AppFailure, FarmError, FarmFault
-from farm.judge.decide import Problem, Verdict, problem
-from farm.judge.facts import Finding, finding
+from farm.facts import Finding, finding
+from farm.results.decide import Problem, Verdict, problem
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 _RUNNERS = {"_pytest", "pluggy"}

@@ -12,7 +12,7 @@ from farm.causes import cause_of
 from farm.errors import FarmFault
 from farm.pool.discovery import Unit
 from farm.pool.scheduler import Scheduler
-from farm.report.results import Attempt, CellRecord
+from farm.results.summary import Attempt, CellRecord
 from farm.run.selection import Cell
 
 _RECONSIDER_SECONDS = 1.0

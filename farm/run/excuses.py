@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from farm.causes import cause_of
 from farm.matrix.schema import Chip, KnownFailure
-from farm.report.journal import Entry, record_of
-from farm.report.results import CellRecord
+from farm.results.journal import Entry, record_of
+from farm.results.summary import CellRecord
 from farm.run.selection import Cell
 
 

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from farm.app.config import Subject
+from farm.app.config import BuildUnderTest
+from farm.history.store import Durations
 from farm.pool.jobs import DOWNLOADED, INSTALLED, OPENED, Costs, Job
-from farm.report.history import Durations
 from farm.run.selection import Cell, Selection
 
 # Until history has its own figures.
 _INSTALL_SECONDS, _DOWNLOAD_SECONDS, _IMAGE_SECONDS = 30, 420, 90
 
 
-def reusing_chips(selection: Selection, subject: Subject) -> set[str]:
+def reusing_chips(selection: Selection, subject: BuildUnderTest) -> set[str]:
     """The chips that update in place. The turn depends on no state, so all shards agree on it."""
     chips, profile = selection.matrix.chips, selection.profile
     if selection.reuse:
@@ -27,7 +27,7 @@ def reusing_chips(selection: Selection, subject: Subject) -> set[str]:
     return set(chips) - {ring[turn % len(ring)]}
 
 
-def rule_out(cell: Cell, reusing: Collection[str], subject: Subject) -> Cell:
+def rule_out(cell: Cell, reusing: Collection[str], subject: BuildUnderTest) -> Cell:
     if cell.ruled_out:
         return cell
     if cell.chip in reusing and (cell.needs != DOWNLOADED or cell.spoils or cell.check == "cache"):

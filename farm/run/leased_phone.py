@@ -13,11 +13,9 @@ from farm.android.logcat import LogCapture
 from farm.android.phone import Phone
 from farm.android.prompts import InstallRefused
 from farm.android.video import Recording
-from farm.app import tracing
 from farm.app.app import App
 from farm.app.boundary import code_of, methods_of
 from farm.app.config import WorkerConfig
-from farm.app.drivers.registry import driver_class
 from farm.app.evidence import EvidenceCollector
 from farm.app.expect import Expect
 from farm.app.generator import LOG
@@ -25,17 +23,19 @@ from farm.app.install import Dependent, Install
 from farm.app.memory_meter import check_budget
 from farm.app.recorder import Recorder
 from farm.clock import Deadline
+from farm.diagnosis.diagnose import Evidence, diagnose
+from farm.drivers.registry import driver_class
 from farm.errors import AppFailure, FarmError, PhoneLost
-from farm.judge import layout
-from farm.judge.assets import judge_assets
-from farm.judge.decide import Completed, Diagnosis, EvidenceLost, Problem, decide
-from farm.judge.diagnose import Evidence, diagnose
-from farm.judge.facts import Finding
+from farm.facts import Finding
+from farm.model import layout
+from farm.model.assets import judge_assets
 from farm.pool import leases
-from farm.report.journal import Began, Took, record_of
-from farm.report.results import CellRecord
-from farm.report.store import EVIDENCE
+from farm.results.decide import Completed, Diagnosis, EvidenceLost, Problem, decide
+from farm.results.journal import Began, Took, record_of
+from farm.results.store import EVIDENCE
+from farm.results.summary import CellRecord
 from farm.run import blame
+from farm.tools.trace import in_run as tracing
 
 _TIMED_CHECKS = ("timing", "cold", "cache")
 

@@ -14,16 +14,16 @@ from farm.app.config import WorkerConfig
 from farm.causes import cause_of
 from farm.clock import Deadline
 from farm.errors import FarmError, FarmFault
-from farm.judge.decide import MirrorTrouble
 from farm.pool import gate, leases
-from farm.pool.booking import Booking
-from farm.pool.claims import Priority
 from farm.pool.discovery import Unit
 from farm.pool.quarantine import Quarantine
-from farm.report.journal import Began, Entry, Took
+from farm.pool.tickets import Priority
+from farm.results.decide import MirrorTrouble
+from farm.results.journal import Began, Entry, Took
 from farm.run import blame, excuses
 from farm.run.dispatch import Dispatch, Result
 from farm.run.selection import Cell, teardown_cell
+from farm.tools.stf.booking import Booking
 
 _LEAVING_SECONDS = 10
 _UNFIT_BOOKINGS = 3

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from farm.errors import FarmFault
+from farm.history.store import History
 from farm.lab import Lab
 from farm.matrix.schema import Matrix
 from farm.pool.jobs import DOWNLOADED
 from farm.pool.scheduler import estimate
-from farm.report.history import History
 from farm.run import jobs
+from farm.run.build_under_test import read_subject
 from farm.run.selection import Cell, Selection
-from farm.run.subject import read_subject
 
 
 def describe_plan(selection: Selection, cells: Sequence[Cell]) -> str:

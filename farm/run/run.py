@@ -15,32 +15,32 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from farm.app.config import Subject, WorkerConfig
+from farm.app.config import BuildUnderTest, WorkerConfig
 from farm.clock import Deadline
 from farm.errors import FarmFault
+from farm.history.store import History
 from farm.lab import Lab
 from farm.matrix.chips import contradiction
 from farm.model.mirror import Mirror
-from farm.pool.booking import Booking
-from farm.pool.claims import Priority
 from farm.pool.discovery import Unit
 from farm.pool.quarantine import Quarantine
 from farm.pool.scheduler import Scheduler
-from farm.report.history import History
-from farm.report.results import BuildRecord, CellRecord, PhoneRecord, Summary
-from farm.report.store import EVIDENCE
+from farm.pool.tickets import Priority
+from farm.results.store import EVIDENCE
+from farm.results.summary import BuildRecord, CellRecord, PhoneRecord, Summary
 from farm.run import excuses, jobs
 from farm.run.dispatch import Dispatch, Result
 from farm.run.phone_thread import PhoneThread, Runner, Shared
 from farm.run.selection import Cell, Selection
 from farm.run.snapshot import snapshot
+from farm.tools.stf.booking import Booking
 
 _LEAVING_SECONDS = 45
 
 
 class Run:
     def __init__(
-        self, selection: Selection, subject: Subject, cells: Sequence[Cell], results: Path
+        self, selection: Selection, subject: BuildUnderTest, cells: Sequence[Cell], results: Path
     ) -> None:
         self.selection, self.subject, self.results = selection, subject, results
         self._reusing = jobs.reusing_chips(selection, subject)

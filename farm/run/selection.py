@@ -15,7 +15,7 @@ from farm.matrix.chips import chip_id
 from farm.matrix.model import Tier
 from farm.matrix.schema import Matrix, Profile
 from farm.matrix.values import Steps
-from farm.report.results import CellRecord, PlannedCell
+from farm.results.summary import CellRecord, PlannedCell
 
 TEARDOWN = "(session teardown)"
 

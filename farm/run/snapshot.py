@@ -8,14 +8,16 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from farm.apk import Build, program_build, read_build
-from farm.app.config import Subject
+from farm.android.apk import Build, program_build, read_build
+from farm.app.config import BuildUnderTest
 from farm.errors import FarmFault, InputError
 from farm.matrix.schema import Matrix
 
 
 @contextmanager
-def snapshot(matrix: Matrix, subject: Subject, folder: Path) -> Iterator[tuple[Matrix, Subject]]:
+def snapshot(
+    matrix: Matrix, subject: BuildUnderTest, folder: Path
+) -> Iterator[tuple[Matrix, BuildUnderTest]]:
     """The same matrix and subject, with every file that reaches a phone copied into `folder`."""
     originals: dict[Path, Path] = {}
 

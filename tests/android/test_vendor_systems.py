@@ -7,8 +7,8 @@ from farm.android import activity, app_memory, files, log_gaps, packages, settin
 from farm.android.logcat import LogCapture
 from farm.android.server import AdbServer
 from farm.clock import Deadline
-from farm.doctor.system import read_system
-from farm.virtual.launch import VirtualFarm
+from farm.demo.phones.launch import VirtualFarm
+from farm.tools.doctor.system import read_system
 
 GB = 1024**3
 

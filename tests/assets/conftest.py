@@ -6,7 +6,7 @@ import pytest
 from support.origins import write_files
 from support.runs import Project
 
-from farm.model import hubs, web
+from farm.model.sources import hubs, web
 
 MATRIX = """\
 virtual: true

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from farm.apk import program_build, read_build
+from farm.android.apk import program_build, read_build
 from farm.errors import InputError
 from farm.storage import sha256_of
 

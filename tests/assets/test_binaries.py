@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from farm.apk import read_build
+from farm.android.apk import read_build
 from farm.matrix.load import load_matrix
 from farm.model.binaries import read_signer, unaligned_libraries
 from farm.model.preflight import CHECKS, Preflight

@@ -13,9 +13,9 @@ from support.runs import Project
 from farm.app.picture import Picture
 from farm.demo import published
 from farm.errors import InputError
-from farm.judge.facts import Graph
-from farm.run.collect import judge_proof
-from farm.run.compiled_files import lay_out
+from farm.facts import Graph
+from farm.tools.cache.collect import judge_proof
+from farm.tools.cache.compiled_files import lay_out
 
 
 def farm(project, *arguments, code=0):

@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from farm.judge import dtype
+from farm.model import dtype
 
 
 def tables():

@@ -8,12 +8,12 @@ from support.origins import Origin, model_files, sha, with_listing, write_matrix
 
 from farm.errors import FarmFault
 from farm.matrix.load import load_matrix
-from farm.model import hubs
 from farm.model.lock import read_contents
 from farm.model.preflight import CHECKS, Preflight
-from farm.model.published import open_source
+from farm.model.sources import hubs
+from farm.model.sources.published import open_source
+from farm.model.sources.web import SourceError
 from farm.model.survey import write_lock
-from farm.model.web import SourceError
 
 HF, MS = "https://huggingface.co", "https://modelscope.cn"
 ROWS = json.dumps([{"path": "w", "size": 1, "lfs": {"oid": sha(b"w"), "size": 1}}]).encode()

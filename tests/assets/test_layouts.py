@@ -16,9 +16,9 @@ from support.runs import Project
 
 from farm.demo import published
 from farm.errors import FarmError, Unsupported
-from farm.judge import dtype
-from farm.judge.assets import judge_assets
 from farm.matrix.load import load_matrix
+from farm.model import dtype
+from farm.model.assets import judge_assets
 from farm.model.lock import read_contents, read_lock
 from farm.model.manifest import parse_manifest
 from farm.model.preflight import CHECKS, Preflight

@@ -8,9 +8,9 @@ import pytest
 from support.origins import Origin, model_files, sha, with_listing, write_files, write_matrix
 
 from farm.errors import FarmError, InputError
-from farm.judge.assets import judge_assets
-from farm.judge.facts import Asset
+from farm.facts import Asset
 from farm.matrix.load import load_matrix
+from farm.model.assets import judge_assets
 from farm.model.lock import read_assets, read_lock
 from farm.model.survey import write_lock
 

@@ -273,7 +273,7 @@ def test_if_match_refuses_another_version(tmp_path):
 
 @pytest.mark.parametrize("ranges", [True, False])
 def test_ranges_in_any_order_give_the_files_own_bytes(tmp_path, monkeypatch, ranges):
-    monkeypatch.setattr("farm.model.mirror_fill._NEAR", 0)
+    monkeypatch.setattr("farm.model.mirror.fill._NEAR", 0)
     rng = random.Random(1)
     data = rng.randbytes(6_000_000)
 

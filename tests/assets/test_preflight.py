@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from support.origins import Origin, model_files, with_listing, write_files, write_matrix
 
-from farm.apk import Build, read_build
+from farm.android.apk import Build, read_build
 from farm.errors import FarmFault, Unsupported
 from farm.matrix.load import load_matrix
 from farm.model.preflight import CHECKS, Preflight

@@ -6,11 +6,11 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from support.origins import Origin, sha, with_listing, write_files
 
-from farm.judge.facts import Asset
-from farm.model import host, hubs, listings
-from farm.model.published import open_source
-from farm.model.source import NoListing, hash_file
-from farm.model.web import SourceError, redact
+from farm.facts import Asset
+from farm.model.sources import host, hubs, listings
+from farm.model.sources.published import open_source
+from farm.model.sources.source import NoListing, hash_file
+from farm.model.sources.web import SourceError, redact
 
 DATA = bytes(range(256)) * 8
 

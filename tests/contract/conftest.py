@@ -11,7 +11,7 @@ from support.real_adbd import RealAdbd
 
 from farm.android import packages, settings
 from farm.android.server import AdbServer
-from farm.virtual.launch import VirtualFarm
+from farm.demo.phones.launch import VirtualFarm
 
 PACKAGE = "dev.dimensityfarm.demo"
 APK = Path(__file__).parents[2] / "demo/app-104.apk"

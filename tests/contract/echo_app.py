@@ -1,9 +1,9 @@
 """An app for virtual phones that does what `nc` does on the real adbd."""
 
-from farm.virtual.apps import App
+from farm.demo.phones.apps import VirtualApp
 
 
-class Echo(App):
+class Echo(VirtualApp):
     def activity(self, process, name, extras):
         if "dial" in extras:
             process.connect("127.0.0.1", int(extras["dial"])).sendall(b"hello")

@@ -11,23 +11,23 @@ import pytest
 from PIL import Image
 
 from farm.android import activity, health, packages
+from farm.android.apk import read_build
 from farm.android.server import AdbServer
-from farm.apk import read_build
-from farm.app.drivers.base import DriverContext
-from farm.app.drivers.instrument import InstrumentDriver
 from farm.clock import Deadline
 from farm.demo import PACKAGE
 from farm.demo.builds import make_build
 from farm.demo.host import ModelHost
 from farm.demo.incidents import ALL_CHIPS, INCIDENTS
+from farm.demo.phones.launch import VirtualFarm
+from farm.drivers.base import DriverContext
+from farm.drivers.instrument import InstrumentDriver
 from farm.errors import AppFailure, FarmError
-from farm.judge.across import same_picture
-from farm.judge.facts import Graph, Library, Phase, Progress
+from farm.facts import Graph, Library, Phase, Progress
+from farm.images.across import same_picture
 from farm.matrix.cells import ImageRequest
 from farm.matrix.inputs import read_inputs
 from farm.matrix.load import load_matrix
 from farm.model.lock import read_lock
-from farm.virtual.launch import VirtualFarm
 
 ROOT = Path(__file__).parents[2]
 MATRIX = load_matrix(ROOT / "device_matrix.yaml")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from farm.apk import read_build
+from farm.android.apk import read_build
 from farm.demo import PACKAGE
 from farm.demo.builds import ADAPTERS, Flaw, make_build
 from farm.demo.incidents import INCIDENTS, prepare

@@ -5,8 +5,8 @@ import pytest
 
 from farm.demo import published
 from farm.demo.model import Model
-from farm.judge.images import decode
-from farm.judge.verdict import judge
+from farm.images.compare import judge
+from farm.images.decode import decode
 
 HOUSE = "a red house by day"
 

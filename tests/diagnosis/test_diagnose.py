@@ -4,14 +4,14 @@ from dataclasses import replace
 import pytest
 
 from farm.android.exits import Exit
+from farm.diagnosis.diagnose import Evidence, diagnose
+from farm.diagnosis.memory import MB
+from farm.diagnosis.npu import judge_backend
 from farm.errors import Unsupported
-from farm.judge.backend import judge_backend
-from farm.judge.decide import Completed, Diagnosis, decide, problem
-from farm.judge.diagnose import Evidence, diagnose
-from farm.judge.facts import Asset, Graph, Library, finding
-from farm.judge.memory import MB
+from farm.facts import Asset, Graph, Library, finding
 from farm.matrix.app import LogPattern
 from farm.matrix.log_facts import LogFacts
+from farm.results.decide import Completed, Diagnosis, decide, problem
 
 APP = "com.example.paint.studio"
 OLD, NEW = "libneuronusdk_adapter.mtk.so", "libneuronusdk_adapter.9.mtk.so"

@@ -13,12 +13,12 @@ from support.matrices import edited, load
 from typer.testing import CliRunner
 
 from farm.cli.commands import app
+from farm.diagnosis.diagnose import Evidence, diagnose
+from farm.diagnosis.logs import parse_log
+from farm.diagnosis.scan import scan_log
 from farm.errors import InputError
-from farm.explain import files
-from farm.explain.pile import read_each
-from farm.judge.diagnose import Evidence, diagnose
-from farm.judge.logs import parse_log
-from farm.judge.scan import scan_log
+from farm.tools.explain import files
+from farm.tools.explain.pile import read_each
 
 FORMATS = {
     "threadtime": "01-02 03:04:05.678  4321  4322 E my tag  : a: b",

@@ -8,8 +8,8 @@ import pytest
 from typer.testing import CliRunner
 
 from farm.cli.commands import app
-from farm.judge.logs import parse_log
-from farm.judge.scan import scan_log
+from farm.diagnosis.logs import parse_log
+from farm.diagnosis.scan import scan_log
 
 CAPTURES = Path(__file__).parents[3] / "shared/captures"
 if not CAPTURES.is_dir():

@@ -8,9 +8,9 @@ from support.matrices import edited, load
 from typer.testing import CliRunner
 
 from farm.cli.commands import app
+from farm.diagnosis.log_facts import FactReader, with_all_runtimes
 from farm.errors import InputError
-from farm.judge.facts import Graph, Library, Phase, Progress
-from farm.judge.log_facts import FactReader, with_all_runtimes
+from farm.facts import Graph, Library, Phase, Progress
 from farm.matrix.log_facts import LogFacts
 from farm.text import decode
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from farm.causes import CAUSES
-from farm.explain.files import Text
-from farm.explain.user_report import read_report
-from farm.judge.diagnose import Evidence, diagnose
-from farm.judge.rules import all_rules, read_rules
-from farm.judge.scan import scan_log
+from farm.diagnosis.diagnose import Evidence, diagnose
+from farm.diagnosis.rules import all_rules, read_rules
+from farm.diagnosis.scan import scan_log
+from farm.tools.explain.files import Text
+from farm.tools.explain.user_report import read_report
 
 APP = "com.example.paint"
 NOISE = "01-02 03:04:05.678   700   700 E Paint   : frame\n"

@@ -1,7 +1,7 @@
 import pytest
 
-from farm.judge.spread import spread
-from farm.report.results import CellRecord
+from farm.report.spread import spread
+from farm.results.summary import CellRecord
 
 OUTCOMES = {"+": "passed", "-": "failed", "?": "not-tested"}
 

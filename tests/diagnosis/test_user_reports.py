@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 
 from farm.cli.commands import app
 from farm.errors import InputError
-from farm.explain.files import Text
-from farm.explain.user_report import read_report
+from farm.tools.explain.files import Text
+from farm.tools.explain.user_report import read_report
 
 ROOT = Path(__file__).parents[2]
 OLD, NEW = "libneuronusdk_adapter.mtk.so", "libneuronusdk_adapter.9.mtk.so"

@@ -9,10 +9,10 @@ from support.real_adbd import RealAdbd
 from support.runs import Project, phone_of
 
 from farm.android import packages, run_as
-from farm.app.drivers import app_files
 from farm.demo.incidents import prepare
+from farm.drivers import app_files
 from farm.errors import InputError, Unsupported
-from farm.judge.facts import Asset
+from farm.facts import Asset
 from farm.matrix.load import load_matrix
 from farm.model.lock import Lock
 

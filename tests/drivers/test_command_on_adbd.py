@@ -10,12 +10,12 @@ from support.driving import AWKWARD, approve, asking, context, example, project,
 from support.real_adbd import RealAdbd
 
 from farm.android import activity, files
-from farm.apk import program_build
-from farm.app.drivers.base import Cancelled
-from farm.app.drivers.command import FOLDER, CommandDriver
+from farm.android.apk import program_build
 from farm.clock import Deadline
+from farm.drivers.base import Cancelled
+from farm.drivers.command import FOLDER, CommandDriver
 from farm.errors import AppFailure, FarmFault, Unsupported
-from farm.judge.facts import Library, Progress
+from farm.facts import Library, Progress
 from farm.matrix.inputs import read_inputs
 
 SD, MNN = example("drivers.md", "build/sd-cli"), example("drivers.md", "build/diffusion_demo")

@@ -9,17 +9,17 @@ import pytest
 from support.driving import AWKWARD, ROOT, approve, asking, context, example, project, suites
 
 from farm.android import packages
+from farm.android.apk import read_build
 from farm.android.server import AdbServer
-from farm.apk import read_build
-from farm.app.drivers.base import Cancelled
-from farm.app.drivers.registry import build_driver
 from farm.clock import Deadline
 from farm.demo.host import ModelHost
+from farm.demo.phones.launch import VirtualFarm
+from farm.drivers.base import Cancelled
+from farm.drivers.registry import build_driver
 from farm.errors import AppFailure, PhoneLost, Unsupported
-from farm.judge.facts import Progress
-from farm.judge.images import decode
+from farm.facts import Progress
+from farm.images.decode import decode
 from farm.pool import consent
-from farm.virtual.launch import VirtualFarm
 
 APK = ROOT / "demo/app-104.apk"
 BUILD = read_build([APK])

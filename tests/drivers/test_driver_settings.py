@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.driving import MODEL, context, project
 
-from farm.app.drivers.command import CommandDriver, find_progress
-from farm.app.drivers.replies import Reply, decode_image, server_events
+from farm.drivers.command import CommandDriver, find_progress
+from farm.drivers.replies import Reply, decode_image, server_events
 from farm.errors import AppFailure, InputError
-from farm.judge.facts import Progress
+from farm.facts import Progress
 from farm.matrix.http import HttpRequest
 from farm.matrix.load import load_matrix
 from farm.matrix.values import Size

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 from support.driving import ROOT, example, project
 
-from farm.apk import read_build
-from farm.app.drivers.gaps import check_gaps
+from farm.android.apk import read_build
+from farm.drivers.gaps import check_gaps
 from farm.errors import InputError
 from farm.matrix.load import load_matrix
 

@@ -15,13 +15,13 @@ import pytest
 from support.driving import AWKWARD, MODEL, ROOT, asking, context, example
 
 from farm.android.phone import Output
-from farm.app.drivers.base import Cancelled
-from farm.app.drivers.instrument import InstrumentDriver
 from farm.clock import Deadline
+from farm.drivers.base import Cancelled
+from farm.drivers.instrument import InstrumentDriver
 from farm.errors import AppFailure, Unsupported
-from farm.judge.facts import Asset, Graph, Library, Phase, Progress
+from farm.facts import Asset, Graph, Library, Phase, Progress
 from farm.matrix.inputs import InputFile
-from farm.trace.formats import open_trace
+from farm.tools.trace.formats import open_trace
 
 PACKAGE = "com.example.paint"
 CLASS = ROOT / "android/FarmInstrumentation.java"

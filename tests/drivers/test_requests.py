@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 from PIL import Image
 from support.driving import AWKWARD, context, example, project
 
-from farm.app.drivers import tables
-from farm.app.drivers.base import check_request
-from farm.app.drivers.http import HttpDriver
-from farm.app.drivers.template import Filler
+from farm.drivers import tables
+from farm.drivers.base import check_request
+from farm.drivers.http import HttpDriver
+from farm.drivers.template import Filler
 from farm.errors import AppFailure, InputError, Unsupported
-from farm.judge.facts import Asset
+from farm.facts import Asset
 from farm.matrix.cells import image_requests, main_request
 from farm.matrix.inputs import MAX_INPUT_BYTES, checked_options, read_inputs
 from farm.matrix.load import load_matrix

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import pytest
 
-from farm.goldens.store import Store
+from farm.goldens.store import GoldenStore
 from farm.goldens.versions import Versions
+from farm.history.store import History
 from farm.matrix.load import load_matrix
 from farm.model.lock import read_lock
 from farm.pool.quarantine import Quarantine
-from farm.report.history import History
-from farm.report.store import read_summary
-from farm.report.support_history import Terms
-from farm.report.support_list import build_list
+from farm.results.store import read_summary
+from farm.tools.support.history import Terms
+from farm.tools.support.listing import build_list
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def assert_holds(path, text):
 
 
 def test_a_golden_is_found_by_its_request_and_fits_the_lock(stored, matrix):
-    (golden,) = Store(matrix.goldens).find(("a red house by day", 7, "square-fp16", 12))
+    (golden,) = GoldenStore(matrix.goldens).find(("a red house by day", 7, "square-fp16", 12))
     assert_holds(next(stored.glob("golden/*/*/*.json")), golden.provenance.model_dump_json())
     assert golden.read()[1].shape[:2] == (128, 128)
     # Another way to hash the lock would make every stored golden stale.
@@ -78,7 +78,7 @@ def test_results_are_read_and_rendered_again(stored):
 def test_a_saved_candidate_can_be_approved(stored, matrix):
     done = farm(stored, "golden", "approve", "results", "--matrix", matrix.path, "--test", "tall")
     assert done.returncode == 0, done.stdout + done.stderr
-    (golden,) = Store(matrix.goldens).find(("a red house by day", 7, "tall-w8a16", 12))
+    (golden,) = GoldenStore(matrix.goldens).find(("a red house by day", 7, "tall-w8a16", 12))
     assert golden.path.read_bytes() == next(stored.glob("results/**/tall-*.png")).read_bytes()
 
 
@@ -96,7 +96,7 @@ def test_a_quarantine_still_holds(matrix):
 
 
 def test_editing_optional_leaves_the_first_releases_golden_current(matrix):
-    (golden,) = Store(matrix.goldens).all()
+    (golden,) = GoldenStore(matrix.goldens).all()
     model = matrix.model.model_copy(update={"optional": ("config.json", "*.npy")})
     versions = Versions(matrix.model_copy(update={"model": model}))
     assert versions.current != golden.provenance.model
@@ -105,7 +105,7 @@ def test_editing_optional_leaves_the_first_releases_golden_current(matrix):
 
 def test_pins_variants_and_a_stopped_approval_open(pinned):
     def goldens():
-        found = Store(matrix.goldens).all()
+        found = GoldenStore(matrix.goldens).all()
         assert not any(golden.problem for golden in found)
         return sorted(
             (g.provenance.for_chip or "", g.provenance.options.get("lora", "")) for g in found
@@ -114,13 +114,15 @@ def test_pins_variants_and_a_stopped_approval_open(pinned):
     matrix = load_matrix(pinned / "device_matrix.yaml")
     expected = [("", ""), ("", "ink"), ("8400", ""), ("9400", ""), ("9400", "ink")]
     assert goldens() == expected
-    Store(matrix.goldens).finish()
+    GoldenStore(matrix.goldens).finish()
     assert goldens() == expected and len(list(matrix.goldens.glob("*/*/*.json"))) == 5
     lock = matrix.model.lock
     lock.write_text(lock.read_text().replace("b" * 64, "c" * 64))
     required = matrix.model.model_copy(update={"optional": ()})
     versions = Versions(matrix.model_copy(update={"model": required}))
-    assert not versions.differ(Store(matrix.goldens).all()[0].provenance.model, versions.current)
+    assert not versions.differ(
+        GoldenStore(matrix.goldens).all()[0].provenance.model, versions.current
+    )
 
 
 def test_a_summary_and_history_with_pins_give_the_same_support_list(pinned):

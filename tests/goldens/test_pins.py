@@ -10,10 +10,10 @@ import pytest
 from support.golden_project import BGR, CAT, CAT_DRIFTED, DOG
 from support.pictures import drifted, encode
 
-from farm.report.history import History
-from farm.report.results import CellRecord
-from farm.report.store import write_summary
-from farm.report.support import support
+from farm.history.store import History
+from farm.results.store import write_summary
+from farm.results.summary import CellRecord
+from farm.results.support import support
 
 CHIPS = ("9400", "9500", "8400")
 SLIGHT_FAULT = drifted(CAT, np.random.default_rng(5))

@@ -15,8 +15,8 @@ from farm.goldens.golden import BadGolden
 from farm.goldens.store import JOURNAL
 from farm.matrix.cells import ImageRequest, InputFile
 from farm.model.lock import read_lock
-from farm.report.results import TraceFault, TraceRecord
-from farm.report.store import write_summary
+from farm.results.store import write_summary
+from farm.results.summary import TraceFault, TraceRecord
 
 FILES = ["unet.bin", "vae.bin", "README.md", "docs/a.png", "docs/b.txt", "lora/ink.bin"]
 

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 from support.pictures import STYLES, drifted, field, to_bytes
 
-from farm.judge.damage.decision import damage_score
-from farm.judge.verdict import judge
+from farm.images.compare import judge
+from farm.images.damage.decision import damage_score
 
 SIDE = 384
 Y, X = np.indices((SIDE, SIDE, 1))[:2]

@@ -10,8 +10,8 @@ import pytest
 from PIL import Image, PngImagePlugin
 from support.pictures import encode, photo, to_bytes
 
-from farm.judge import across, heatmap
-from farm.judge.images import BadImage, decode, suffix_of
+from farm.images import across, heatmap
+from farm.images.decode import BadImage, decode, suffix_of
 
 PICTURE = photo(1, (64, 48))
 KINDS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM")

@@ -8,7 +8,7 @@ import pytest
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 from support.pictures import drifted, photo
 
-from farm.judge.verdict import judge
+from farm.images.compare import judge
 from farm.matrix.thresholds import FIGURES, NAMES, Thresholds
 
 GOLDEN = photo(1)
@@ -54,7 +54,7 @@ def test_every_limit_is_described():
 def test_scikit_image_is_imported_only_when_a_score_is_read():
     script = """
 import sys, numpy as np, farm.cli, farm.plugin.entry
-from farm.judge.verdict import judge
+from farm.images.compare import judge
 a = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
 judge(a, a ^ 1).metrics, judge(None, a).metrics
 verdict = judge(a, a[::-1])

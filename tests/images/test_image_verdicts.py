@@ -10,8 +10,8 @@ from PIL.ImageFilter import GaussianBlur
 from support.pictures import RESAVES, STYLES, cartoon, drifted, field, photo, to_bytes
 from support.pictures_damaged import DAMAGE
 
-from farm.judge.images import decode
-from farm.judge.verdict import judge
+from farm.images.compare import judge
+from farm.images.decode import decode
 from farm.matrix.thresholds import NAMES, Thresholds
 
 SIZES = ((256, 256), (203, 309), (96, 128))

@@ -16,11 +16,11 @@ from farm.cli.starter import matrix_text
 from farm.cli.starter_chips import AttachedPhone
 from farm.cli.yaml_text import quoted
 from farm.demo.builds import Flaw, make_build
+from farm.demo.phones.launch import VirtualFarm
 from farm.matrix import document
 from farm.matrix.chips import match_chip
 from farm.matrix.load import load_matrix
 from farm.pool.discovery import discover
-from farm.virtual.launch import VirtualFarm
 
 APK = ROOT / "demo/app-104.apk"
 

@@ -1,13 +1,13 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from farm.pool.claims import Claim, Moment, parse_claim, parse_moment
+from farm.pool.tickets import Moment, Ticket, parse_claim, parse_moment
 
 SEEDED = settings(derandomize=True, deadline=None, database=None)
 
 
 def claim(holder):
-    return Claim(2, 10**8, "f" * 16, "a" * 12, 4194304, Moment("0badb007", 1e9 + 0.25), holder)
+    return Ticket(2, 10**8, "f" * 16, "a" * 12, 4194304, Moment("0badb007", 1e9 + 0.25), holder)
 
 
 @SEEDED
@@ -27,7 +27,7 @@ def test_a_holder_keeps_its_name():
 @given(st.integers(0, 90), st.integers(0, 5), st.text(max_size=3))
 def test_a_damaged_name_is_a_claim_or_nothing(at, cut, junk):
     name = claim("nightly on ci").name
-    assert isinstance(parse_claim(name[:at] + junk + name[at + cut :]), Claim | None)
+    assert isinstance(parse_claim(name[:at] + junk + name[at + cut :]), Ticket | None)
 
 
 @SEEDED

@@ -7,9 +7,9 @@ from support.pool_matrix import DEMO, PACKAGE, matrix_for
 from farm.android import packages
 from farm.android.phone import FARM_DIR
 from farm.android.server import AdbServer
+from farm.demo.phones.launch import VirtualFarm
 from farm.pool import consent
 from farm.pool.discovery import discover
-from farm.virtual.launch import VirtualFarm
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,9 @@ from support.pool_matrix import matrix_for
 
 from farm.android.server import AdbServer
 from farm.clock import Deadline
+from farm.demo.phones.launch import VirtualFarm
 from farm.pool import discovery
 from farm.pool.discovery import Roster, SeenPhone, discover
-from farm.virtual.launch import VirtualFarm
 
 CHIPS = {"9400": {"models": ["MT6991"]}, "8300": {}, "9500": {}}
 

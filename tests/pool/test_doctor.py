@@ -8,15 +8,15 @@ import pytest
 from support.pool_matrix import DEMO, matrix_for
 
 from farm.android import npu, packages
+from farm.android.apk import read_build
 from farm.android.props import identify
 from farm.android.server import AdbServer
-from farm.apk import read_build
 from farm.clock import Deadline
 from farm.demo.builds import make_build
-from farm.doctor.fit import judge_fit
+from farm.demo.phones.launch import VirtualFarm
 from farm.pool import leases
 from farm.pool.quarantine import Quarantine
-from farm.virtual.launch import VirtualFarm
+from farm.tools.doctor.fit import judge_fit
 
 ADAPTER = "libneuronusdk_adapter.9.mtk.so"
 

@@ -5,11 +5,11 @@ from support.pool_matrix import matrix_for
 
 from farm.android.health import parse_thermal
 from farm.android.server import AdbServer
+from farm.demo.phones.launch import VirtualFarm
 from farm.errors import FarmFault
 from farm.matrix.schema import Health
 from farm.pool import gate
 from farm.pool.vitals import Vitals, judge_vitals
-from farm.virtual.launch import VirtualFarm
 
 CAPTURES = Path(__file__).parents[3] / "shared/captures"
 

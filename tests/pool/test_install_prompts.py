@@ -4,9 +4,9 @@ from support.pool_matrix import DEMO, PACKAGE
 from farm.android import activity, packages, prompts, screen
 from farm.android.prompts import InstallRefused, names_app
 from farm.android.server import AdbServer
+from farm.demo.phones.launch import VirtualFarm
 from farm.matrix.phones import InstallDialog, Installs
 from farm.pool import consent
-from farm.virtual.launch import VirtualFarm
 
 COLOROS, HYPEROS, ORIGINOS = range(3)
 ALLOWED = Installs(confirm=True)

@@ -9,10 +9,10 @@ from support.leasing import QUICK, hold, race
 from farm.android.phone import FARM_DIR
 from farm.android.server import AdbServer
 from farm.clock import Deadline
+from farm.demo.phones.launch import VirtualFarm
 from farm.errors import FarmFault, PhoneLost
 from farm.pool import leases
 from farm.pool.board import LEASE, QUEUE, Board
-from farm.virtual.launch import VirtualFarm
 
 
 @pytest.fixture(scope="module")

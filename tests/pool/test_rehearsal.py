@@ -11,12 +11,12 @@ from support.real_adbd import RealAdbd
 from farm.android import files, settings
 from farm.android.server import AdbServer
 from farm.android.transcript import NotRecorded
-from farm.doctor import rehearsal, saved
-from farm.doctor.privacy import Scrubber
-from farm.doctor.rehearse_all import rehearse_all
+from farm.demo.phones.launch import VirtualFarm
 from farm.errors import InputError
 from farm.lab import Lab
-from farm.virtual.launch import VirtualFarm
+from farm.tools.doctor import rehearsal, saved
+from farm.tools.doctor.privacy import Scrubber
+from farm.tools.doctor.rehearse_all import rehearse_all
 
 TESTS = Path(__file__).parents[1]
 SAVED = sorted(filter(saved.is_rehearsal, TESTS.rglob("*")))

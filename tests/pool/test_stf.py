@@ -7,11 +7,11 @@ from support.pool_matrix import matrix_for
 from support.stf import TOKEN, empty_server, stf_over
 
 from farm.clock import Deadline
+from farm.demo.phones.launch import VirtualFarm
 from farm.errors import FarmFault, InputError
 from farm.lab import Lab
-from farm.pool import booking as bookings
-from farm.pool.stf import Stf
-from farm.virtual.launch import VirtualFarm
+from farm.tools.stf import booking as bookings
+from farm.tools.stf.api import Stf
 
 TABLET, PHONE = "VIRTUAL9400PLUSN01", "VIRTUAL9400N01"
 # STF lists neither phone's part number, so only connecting tells them apart.

@@ -7,7 +7,7 @@ from pathlib import Path
 from support.driving import example, project, run
 from support.real_adbd import RealAdbd
 
-from farm.apk import program_build
+from farm.android.apk import program_build
 from farm.demo.incidents import prepare
 
 MATRIX = Path(__file__).parents[2] / "device_matrix.yaml"

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from farm.errors import InputError
-from farm.probe.search import expected_trials, search
-from farm.probe.trials import Journal, Trial, Window
+from farm.tools.probe.search import expected_trials, search
+from farm.tools.probe.trials import Journal, Trial, Window
 
 OPS = {"dit0": 3398, "dit1": 3846, "dit2": 3800, "dit3": 3512, "vae": 277}
 

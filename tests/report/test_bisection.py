@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 from support.summaries import cell
 
-from farm.apk import Build
+from farm.android.apk import Build
 from farm.demo.builds import make_build
 from farm.errors import FarmError, FarmFault, InputError
-from farm.run.bisection import bisect, read_series
+from farm.tools.bisect.search import bisect, read_series
 
 BUILDS = [Build((Path(f"{code}.apk"),), "app", code, "0.1.0", str(code)) for code in range(1, 20)]
 

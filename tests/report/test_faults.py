@@ -9,7 +9,7 @@ from support.summaries import CHIPS, build, cell, image, summary
 from farm.causes import CAUSES
 from farm.report import markdown, terminal
 from farm.report.faults import faults
-from farm.report.results import FindingRecord, Since, TraceFault, TraceRecord, Trend
+from farm.results.summary import FindingRecord, Since, TraceFault, TraceRecord, Trend
 
 TIERS = ["sq-fp16", "sq-w8", "tall-w8"]
 WRONG_TABLE = "sq-fp16 needs fp16 tables, but the values are int16 in tables/fp16/pos.bin."

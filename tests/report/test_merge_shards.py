@@ -4,13 +4,13 @@ import pytest
 from support.summaries import cell, farm, image, planned, save, summary
 
 from farm.errors import FarmFault, InputError
-from farm.report.combine import combine
-from farm.report.history import History
-from farm.report.merge import merge
-from farm.report.results import PlannedCell
-from farm.report.store import read_summary, write_summary
-from farm.report.support import support
+from farm.history.store import History
 from farm.report.write import write_reports
+from farm.results.combine import combine
+from farm.results.merge import merge
+from farm.results.store import read_summary, write_summary
+from farm.results.summary import PlannedCell
+from farm.results.support import support
 
 CHIPS = {"9500": "required", "9400": "required", "8300": "optional"}
 

@@ -17,10 +17,10 @@ from support.summaries import CHIPS, HOSTILE, cell, failed_image, farm, image, s
 from farm.errors import FarmFault, InputError
 from farm.report import terminal
 from farm.report.embed import excerpt
-from farm.report.folder import claim
-from farm.report.results import Attempt
-from farm.report.store import prepare_folder, read_summary
 from farm.report.write import write_reports
+from farm.results.folder import claim
+from farm.results.store import prepare_folder, read_summary
+from farm.results.summary import Attempt
 
 REPORTS = {"summary.json", "junit.xml", "summary.md", "support.json", "report.html"}
 

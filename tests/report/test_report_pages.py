@@ -15,8 +15,8 @@ from support.every_state import APPROVE, DECIDING, OPTIONS, every_state
 from support.summaries import CHIPS, cell, failed_image, image, node, png, save, summary, tool
 
 from farm.report.embed import Pictures
-from farm.report.store import read_summary
 from farm.report.write import write_reports
+from farm.results.store import read_summary
 
 both_widths = pytest.mark.parametrize("width", [1280, 390])
 

@@ -9,16 +9,16 @@ from pathlib import Path
 import pytest
 from support.summaries import HOSTILE, T0, build, cell, farm, image, node, planned, summary
 
+from farm.history.store import Durations, History
 from farm.report import digest
 from farm.report.faults import faults
-from farm.report.history import Durations, History
-from farm.report.results import Attempt, RuntimeRecord, StepRecord, TimingRecord
+from farm.results.summary import Attempt, RuntimeRecord, StepRecord, TimingRecord
 
 WRITER = """
 import sys
 from pathlib import Path
 from support.summaries import cell, summary
-from farm.report.history import History
+from farm.history.store import History
 
 state, name, runs, size = sys.argv[1:]
 cells = [cell(row=f"r{n}") for n in range(int(size))]

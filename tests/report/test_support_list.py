@@ -17,9 +17,9 @@ from typer.testing import CliRunner
 
 from farm.cli.commands import app
 from farm.errors import FarmError
+from farm.history.store import History
 from farm.matrix.load import load_matrix
 from farm.model.lock import read_lock
-from farm.report.history import History
 
 TIERS = ["small", "large"]
 DOCS = (Path(__file__).parents[2] / "docs/support.md").read_text()

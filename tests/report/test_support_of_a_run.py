@@ -5,9 +5,9 @@ import json
 import pytest
 from support.summaries import cell, image, planned, summary
 
-from farm.report.results import RuntimeRecord
-from farm.report.support import support
 from farm.report.write import write_reports
+from farm.results.summary import RuntimeRecord
+from farm.results.support import support
 
 OTHER_CHIP = [{"id": "9500-a", "chip": "9500", "other_chip": "x"}]
 

@@ -13,7 +13,7 @@ from support.summaries import farm
 from farm.demo.incidents import INCIDENTS
 from farm.report.faults import faults
 from farm.report.progress import LogProgress
-from farm.report.store import read_summary
+from farm.results.store import read_summary
 
 OWN_TEST = """
 import pytest

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from farm.demo.builds import make_build
-from farm.judge.timing import judge_timing
+from farm.diagnosis.timing import judge_timing
 from farm.matrix.schema import Budgets
 
 DRIVER = """

@@ -7,7 +7,7 @@ import pytest
 from support.runs import ONE_IMAGE, Project
 
 from farm.matrix.schema import Chip, KnownFailure
-from farm.report.results import CellRecord
+from farm.results.summary import CellRecord
 from farm.run.excuses import excuse_by_status, excuse_known, note_fixed
 
 TODAY = datetime.date(2030, 1, 1)

@@ -15,14 +15,14 @@ from support.summaries import image, summary
 
 from farm.causes import CAUSES
 from farm.errors import FarmFault
-from farm.judge.decide import Completed, Diagnosis, EvidenceLost, MirrorTrouble, problem
-from farm.judge.facts import finding
+from farm.facts import finding
 from farm.matrix.schema import Chip, KnownFailure
 from farm.pool.jobs import DOWNLOADED, Costs, Job
 from farm.pool.scheduler import Scheduler
-from farm.report.combine import combine
-from farm.report.journal import Began, Note
-from farm.report.support import support
+from farm.results.combine import combine
+from farm.results.decide import Completed, Diagnosis, EvidenceLost, MirrorTrouble, problem
+from farm.results.journal import Began, Note
+from farm.results.support import support
 from farm.run import excuses
 from farm.run.dispatch import Dispatch, Result
 from farm.run.selection import Cell

@@ -11,9 +11,9 @@ import farm.demo
 from farm.demo.app import DemoApp
 from farm.demo.engine import Engine
 from farm.demo.model import Model
+from farm.demo.phones.shell import applet
 from farm.demo.published import TIERS
 from farm.demo.task import Task
-from farm.virtual.shell import applet
 
 TIER = TIERS["square-fp16"]
 PNG = b"\x89PNG"

@@ -6,8 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from farm.app.drivers.base import DriverContext
 from farm.cli.template import write_project
+from farm.drivers.base import DriverContext
 from farm.matrix.cells import ImageRequest
 from farm.matrix.load import load_matrix
 

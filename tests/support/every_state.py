@@ -16,7 +16,8 @@ from support.summaries import (
     summary,
 )
 
-from farm.report.results import (
+from farm.report.write import write_reports
+from farm.results.summary import (
     Attempt,
     BuildPoint,
     BuildSeries,
@@ -31,7 +32,6 @@ from farm.report.results import (
     TraceRecord,
     Trend,
 )
-from farm.report.write import write_reports
 
 OPTIONS = ["--matrix=my lab/it's.yaml", "--apk=/builds/app.apk"]
 APPROVE = "farm golden approve results --chip 9500"

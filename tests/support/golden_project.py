@@ -13,11 +13,11 @@ from typer.testing import CliRunner
 from farm.cli.commands import app
 from farm.errors import FarmError
 from farm.goldens.check import check_image
-from farm.goldens.store import Store
+from farm.goldens.store import GoldenStore
 from farm.matrix.cells import ImageRequest
 from farm.matrix.load import load_matrix
-from farm.report.results import BuildRecord, CellRecord, PhoneRecord, RuntimeRecord, Summary
-from farm.report.store import write_summary
+from farm.results.store import write_summary
+from farm.results.summary import BuildRecord, CellRecord, PhoneRecord, RuntimeRecord, Summary
 
 SIZE = (128, 128)
 CAT, DOG = photo(1, SIZE), photo(2, SIZE)
@@ -129,4 +129,4 @@ class Project:
         return {path: path.read_bytes() for path in Path("golden").rglob("*") if path.is_file()}
 
     def goldens(self):
-        return Store(self.matrix.goldens).all()
+        return GoldenStore(self.matrix.goldens).all()

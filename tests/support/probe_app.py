@@ -1,11 +1,11 @@
 """An app for testing the virtual phones: each `-e do NAME` uses one thing that a phone offers."""
 
-from farm.virtual.apps import App, DlopenError
+from farm.demo.phones.apps import DlopenError, VirtualApp
 
 PACKAGE = "dev.dimensityfarm.demo"
 
 
-class Probe(App):
+class Probe(VirtualApp):
     def instrument(self, process, arguments, status):
         status(2, {"farm": "ready"})
         return {"answer": str(getattr(self, arguments["do"])(process, arguments.get("it")))}

@@ -16,7 +16,7 @@ import yaml
 from farm.cli.template import demo_project
 from farm.demo.host import ModelHost
 from farm.demo.incidents import prepare
-from farm.virtual.launch import VirtualFarm
+from farm.demo.phones.launch import VirtualFarm
 
 PACKAGE = "dev.dimensityfarm.demo"
 TIMEOUT = 600

@@ -6,8 +6,8 @@ import signal
 import yaml
 from PIL import Image, PngImagePlugin
 
-from farm.virtual.apps import App
-from farm.virtual.views import Views
+from farm.demo.phones.apps import VirtualApp
+from farm.demo.phones.views import Views
 
 PACKAGE = "dev.dimensityfarm.demo"
 FOLDER = "/sdcard/Pictures/Awkward"
@@ -51,7 +51,7 @@ def png(words, side=8):
     return data.getvalue()
 
 
-class Awkward(App):
+class Awkward(VirtualApp):
     def activity(self, process, name, extras):
         values = {"screen": "main", "prompt": "", "short": "", "steps": 8, "never": False}
         values["stops"] = [4, 6, 7, 8, 20, 50]

@@ -10,9 +10,9 @@ import signal
 import yaml
 from support.screens_app import PACKAGE, png
 
-from farm.virtual.apps import App
-from farm.virtual.shell import applet
-from farm.virtual.views import Views
+from farm.demo.phones.apps import VirtualApp
+from farm.demo.phones.shell import applet
+from farm.demo.phones.views import Views
 
 FOLDER = "/sdcard/Pictures"
 MEDIA_STORE = "/sdcard/Download/media-store"
@@ -48,7 +48,7 @@ def scan(call, args):
     call.say(f"Result: Bundle[{{STREAM={'content://media/external/7' if there else 'null'}}}]")
 
 
-class Studio(App):
+class Studio(VirtualApp):
     def activity(self, process, name, extras):
         values = {"screen": "main", "prompt": "", "negative": "", "upscale": False, "source": ""}
         if "views" not in process.state:

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from farm.report.results import (
+from farm.results.summary import (
     BuildRecord,
     CellRecord,
     ImageRecord,

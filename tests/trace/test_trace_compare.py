@@ -7,8 +7,8 @@ import sys
 import numpy as np
 import pytest
 
-from farm.trace import tensor
-from farm.trace.compare import compare_files
+from farm.tools.trace import tensor
+from farm.tools.trace.compare import compare_files
 
 SHAPE = (1, 4, 12, 10)
 STEPS = 8

@@ -8,9 +8,9 @@ import pytest
 from safetensors.numpy import save_file
 
 from farm.errors import InputError
-from farm.trace.compare import compare_files
-from farm.trace.formats import open_trace
-from farm.trace.shrink import shrink
+from farm.tools.trace.compare import compare_files
+from farm.tools.trace.formats import open_trace
+from farm.tools.trace.shrink import shrink
 
 ROOT = Path(__file__).parents[2]
 RNG = np.random.default_rng(0)

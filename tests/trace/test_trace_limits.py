@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from farm.trace.compare import compare_files
+from farm.tools.trace.compare import compare_files
 
 
 def normal(seed, *shape):

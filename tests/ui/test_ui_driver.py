@@ -12,15 +12,15 @@ from support.runs import phone_of
 from support.screens_app import FOLDER, PACKAGE, png
 
 from farm.android import activity, files, packages
+from farm.android.apk import read_build
 from farm.android.automator import JAR, PORT
-from farm.apk import read_build
-from farm.app.drivers.base import DriverContext
-from farm.app.drivers.ui import UiDriver
+from farm.demo.phones.launch import VirtualFarm
+from farm.drivers.base import DriverContext
+from farm.drivers.ui import UiDriver
 from farm.errors import AppFailure, FarmFault, InputError, Unsupported
-from farm.judge.facts import Progress
+from farm.facts import Progress
 from farm.matrix.cells import main_request
 from farm.matrix.load import load_matrix
-from farm.virtual.launch import VirtualFarm
 
 APK = Path(__file__).parents[2] / "demo/app-104.apk"
 LABEL = {"regex": r"Steps .*: (\d+)"}
@@ -98,13 +98,13 @@ def test_a_button_left_from_the_last_image_is_not_taken_for_the_end(drive):
 
 
 def test_an_image_of_the_wrong_size_goes_to_the_judge(drive, monkeypatch):
-    monkeypatch.setattr("farm.app.drivers.ui.generation._WRITE_SECONDS", 0.3)
+    monkeypatch.setattr("farm.drivers.ui.generation._WRITE_SECONDS", 0.3)
     driver = drive(generate=[MORE, {"tap": "Small"}])
     assert words_in(driver.generate(driver.request)) == "small"
 
 
 def test_uneven_stops_are_listed_and_a_missing_one_is_named(drive, monkeypatch):
-    monkeypatch.setattr("farm.app.drivers.ui.slider._LABEL_SECONDS", 0.05)
+    monkeypatch.setattr("farm.drivers.ui.slider._LABEL_SECONDS", 0.05)
     driver = drive(steps=[{"stops": LABEL}])
     assert driver.list_steps(driver.request.tier) == [4, 6, 7, 8, 20, 50]
     error = failure(lambda: driver.generate(replace(driver.request, steps=9)))

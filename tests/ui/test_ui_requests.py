@@ -11,14 +11,14 @@ from support.runs import phone_of
 from support.screens_app import PACKAGE, png
 
 from farm.android import activity, files, packages
-from farm.apk import read_build
-from farm.app.drivers.base import Cancelled
-from farm.app.drivers.ui import UiDriver
-from farm.app.drivers.ui.gallery import FOLDER
+from farm.android.apk import read_build
+from farm.demo.phones.launch import VirtualFarm
+from farm.drivers.base import Cancelled
+from farm.drivers.ui import UiDriver
+from farm.drivers.ui.gallery import FOLDER
 from farm.errors import AppFailure, FarmFault, InputError, Unsupported
 from farm.matrix.inputs import read_inputs
 from farm.matrix.load import load_matrix
-from farm.virtual.launch import VirtualFarm
 
 APK = ROOT / "demo/app-104.apk"
 APP = example("ui.md", "if: inputs.image")

@@ -9,8 +9,8 @@ import pytest
 from support.adb_cli import Adb, eventually
 from support.probe_app import PACKAGE
 
-from farm.virtual.apks import read_apk
-from farm.virtual.launch import VirtualFarm
+from farm.demo.phones.apks import read_apk
+from farm.demo.phones.launch import VirtualFarm
 
 DEMO = Path(__file__).parents[2] / "demo"
 APP, OLD, TEST = (DEMO / name for name in ("app-104.apk", "app-101.apk", "farm-test.apk"))

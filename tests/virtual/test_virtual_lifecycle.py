@@ -11,14 +11,14 @@ import pytest
 from support.adb_cli import Adb, eventually
 
 from farm.android.props import identify, parse_getprop
+from farm.demo.phones.launch import VirtualFarm
 from farm.errors import FarmFault, InputError
 from farm.matrix.chips import match_chip
 from farm.matrix.load import load_matrix
-from farm.virtual.launch import VirtualFarm
 
 RUN = """
 import json, sys
-from farm.virtual.launch import VirtualFarm
+from farm.demo.phones.launch import VirtualFarm
 with VirtualFarm(["9400"], apps="") as farm:
     try:
         facts = dict(address=farm.address, serials=farm.serials, pids=farm.pids)
@@ -99,7 +99,7 @@ def test_an_adb_that_cannot_serve_is_reported(monkeypatch, tmp_path):
     broken = Path(tmp_path, "adb")
     broken.write_text("#!/bin/sh\nexit 1\n")
     broken.chmod(0o755)
-    monkeypatch.setattr("farm.virtual.launch.find_adb", lambda: broken)
+    monkeypatch.setattr("farm.demo.phones.launch.find_adb", lambda: broken)
     with pytest.raises(FarmFault, match="did not start"), VirtualFarm(["9400"], apps=""):
         pass
 

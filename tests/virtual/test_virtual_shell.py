@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from support.adb_cli import Adb, eventually
 
+from farm.demo.phones.apks import BadApk, read_apk
+from farm.demo.phones.launch import VirtualFarm
+from farm.demo.phones.shell import Refusal, split
 from farm.errors import InputError
-from farm.virtual.apks import BadApk, read_apk
-from farm.virtual.launch import VirtualFarm
-from farm.virtual.shell import Refusal, split
 
 TMP = "/data/local/tmp"
 ROOT = Path(__file__).parents[2]

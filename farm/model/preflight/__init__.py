@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from farm.judge.facts import Finding
+from farm.facts import Finding
 from farm.model.preflight.build import check_apk
 from farm.model.preflight.compiled import check_compiled_graphs
 from farm.model.preflight.hosting import check_lock, check_sources

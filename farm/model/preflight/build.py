@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from farm.apk import Build, read_build
+from farm.android.apk import Build, read_build
 from farm.errors import InputError, Unsupported
-from farm.judge.facts import Finding
+from farm.facts import Finding
 from farm.matrix.schema import Matrix
 from farm.model.binaries import LARGE_PAGE, alignment_fault, read_signer
 from farm.model.preflight.shared import Preflight

@@ -10,14 +10,14 @@ from itertools import combinations
 from typing import Literal
 
 from farm.errors import InputError, Unsupported
-from farm.judge import layout
-from farm.judge.facts import Asset, Finding
+from farm.facts import Asset, Finding
 from farm.matrix.chips import family
 from farm.matrix.schema import Chip, Matrix
+from farm.model import layout
 from farm.model.lock import digest
 from farm.model.manifest import CollectedTier, read_manifest
 from farm.model.preflight.shared import OTHER_BYTES, Preflight, reading, windows
-from farm.model.source import hash_file, in_parallel
+from farm.model.sources.source import hash_file, in_parallel
 from farm.words import some
 
 # Neuron writes a second, small file for each compilation, which two graphs may well share.

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from farm.errors import FarmFault, Unsupported
-from farm.judge import layout
-from farm.judge.facts import Asset, Finding
-from farm.model.archives import Unpacked
+from farm.facts import Asset, Finding
+from farm.model import layout
 from farm.model.lock import compare
 from farm.model.preflight.shared import Preflight, windows
-from farm.model.source import Source, in_parallel
+from farm.model.sources.archives import Unpacked
+from farm.model.sources.source import Source, in_parallel
+from farm.model.sources.web import SourceError
 from farm.model.survey import sample_table
-from farm.model.web import SourceError
 from farm.words import some
 
 _MOST_PROBED = 64

@@ -8,18 +8,18 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 
-from farm.apk import Build
+from farm.android.apk import Build
 from farm.errors import FarmFault, InputError, Unsupported
-from farm.judge import layout
-from farm.judge.dtype import Sample
-from farm.judge.facts import Asset
+from farm.facts import Asset
 from farm.matrix.schema import Matrix
-from farm.model.archives import Unpacked, archives_of
+from farm.model import layout
+from farm.model.dtype import TableSample
 from farm.model.lock import Details, Lock, read_lock
-from farm.model.published import open_sources
-from farm.model.source import NoListing, Source, hash_file, in_parallel, look_up
+from farm.model.sources.archives import Unpacked, archives_of
+from farm.model.sources.published import open_sources
+from farm.model.sources.source import NoListing, Source, hash_file, in_parallel, look_up
+from farm.model.sources.web import SourceError
 from farm.model.survey import sample_table
-from farm.model.web import SourceError
 
 _MOST_HASHED = 32 * 1024**2
 _WINDOW = 32 * 1024
@@ -34,7 +34,7 @@ class Preflight:
         self.matrix = matrix
         self.build = build
         self.notes: dict[str, list[str]] = defaultdict(list)
-        self._sampled: dict[str, Sample] = {}
+        self._sampled: dict[str, TableSample] = {}
         self._opened: dict[Source, Unpacked | SourceError] = {}
 
     def note(self, check: str, text: str) -> None:
@@ -117,13 +117,13 @@ class Preflight:
         return own and not layout.is_optional(self.matrix, path, archive)
 
     @cached_property
-    def samples(self) -> dict[str, Sample]:
+    def samples(self) -> dict[str, TableSample]:
         """Of each table that is published."""
         paths = [path for path in layout.all_tables(self.matrix) if path in self.files]
         with reading():
             return dict(zip(paths, in_parallel(self.sample, paths), strict=True))
 
-    def sample(self, path: str) -> Sample:
+    def sample(self, path: str) -> TableSample:
         """Of one table, from the first source that answers. Raises SourceError."""
         if path not in self._sampled:
             self._sampled[path] = sample_table(self.source, self.files[path])

@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from farm.errors import Unsupported
-from farm.judge import layout
-from farm.judge.dtype import DECLARABLE, FLOATS, UNDECIDED, Census, census
-from farm.judge.facts import Finding
-from farm.judge.layout import TableUse
+from farm.facts import Finding
 from farm.matrix.schema import Matrix
-from farm.model.hubs import is_zip
+from farm.model import layout
+from farm.model.dtype import DECLARABLE, FLOATS, UNDECIDED, Census, census
+from farm.model.layout import TableUse
 from farm.model.preflight.shared import Preflight, reading
-from farm.model.source import in_parallel
+from farm.model.sources.hubs import is_zip
+from farm.model.sources.source import in_parallel
 from farm.sizes import size_text
 from farm.words import some
 

@@ -1,5 +1,0 @@
-"""The `ui` driver: any app, unchanged, through its screens."""
-
-from farm.app.drivers.ui.driver import UiDriver
-
-__all__ = ["UiDriver"]

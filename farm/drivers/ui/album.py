@@ -1,0 +1,63 @@
+"""The folder in which the app saves its images. Nothing in it is ever deleted."""
+
+from __future__ import annotations
+
+from farm.android import files
+from farm.android.files import RemoteFile
+from farm.android.phone import MissingFile, Phone
+from farm.drivers.ui.gallery import FOLDER as GALLERY
+from farm.images.decode import BadImage, decode
+from farm.matrix.values import Size
+
+_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp")
+_INPUTS = GALLERY.removeprefix("/sdcard") + "/"
+
+
+class Album:
+    """Remembers what the folder holds when it is built, to tell what comes afterwards."""
+
+    def __init__(self, phone: Phone, folder: str) -> None:
+        self._phone, self.folder = phone, folder
+        self._old = self._last = self._list()
+        self._tried: dict[RemoteFile, tuple[bytes, Size | None]] = {}
+
+    def new_image(self, size: Size) -> bytes | None:
+        """A new file that is whole and of this size, once two listings in a row agree on it."""
+        listing, last = self._list(), self._last
+        self._last = listing
+        # An old file that was moved keeps its size and time.
+        moved = {(file.bytes, file.mtime) for file in self._old - listing}
+        fresh = [f for f in (listing & last) - self._old if (f.bytes, f.mtime) not in moved]
+        self._tried = {file: self._tried.get(file) or self._read(file) for file in fresh}
+        whole = [file for file in fresh if self._tried[file][1] == size]
+        return self._tried[max(whole, key=lambda file: file.mtime)][0] if whole else None
+
+    def has_new_file(self) -> bool:
+        return bool(self._list() - self._old)
+
+    @property
+    def unusable(self) -> frozenset[RemoteFile]:
+        """The new files that are not such an image: unfinished, damaged or of another size."""
+        return frozenset(self._tried)
+
+    def largest_unusable(self) -> bytes:
+        return self._read(max(self._tried, key=lambda file: file.bytes))[0]
+
+    def _read(self, file: RemoteFile) -> tuple[bytes, Size | None]:
+        data = b""
+        try:
+            data = self._phone.read(file.path)
+            height, width = decode(data).shape[:2]
+        except (MissingFile, BadImage):
+            return data, None
+        return data, Size(width, height)
+
+    def _list(self) -> set[RemoteFile]:
+        """MediaStore hides unfinished files, thumbnails and its bin behind a leading dot."""
+        return {
+            file
+            for file in files.list_files(self._phone, self.folder)
+            if file.path.lower().endswith(_SUFFIXES)
+            and "/." not in file.path.removeprefix(self.folder)
+            and _INPUTS not in file.path
+        }

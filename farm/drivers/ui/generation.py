@@ -1,0 +1,131 @@
+"""One image through the screen: the steps, a cancel if one comes, and the saved file."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TypeVar
+
+from farm.clock import Deadline
+from farm.drivers.base import Cancelled
+from farm.drivers.cancel import Cancellation
+from farm.drivers.ui.album import Album
+from farm.drivers.ui.plan import Planned
+from farm.drivers.ui.player import Player
+from farm.drivers.ui.screen import Screen
+from farm.drivers.ui.select import find, not_found
+from farm.errors import AppFailure
+from farm.matrix.ui import Target
+from farm.matrix.values import Size
+
+T = TypeVar("T")
+
+# A new file that has not changed for this long is all that the app is going to write.
+_WRITE_SECONDS = 5
+# An app may leave its progress screen a moment before it shows or saves the image.
+_LATE_IMAGE_SECONDS = 1
+_WAITS = ("wait", "gone")
+
+
+class _CancelAsked(Exception):
+    """Ends a wait, so that the cancel's steps can be played."""
+
+
+class _Finished(Exception):
+    """The app made the image while the cancel's steps were playing."""
+
+
+class Generation:
+    def __init__(
+        self, screen: Screen, player: Player, album: Album, size: Size, cancel: Cancellation
+    ) -> None:
+        self._screen, self._player, self._album = screen, player, album
+        self._size, self._cancel = size, cancel
+        self._cancel_steps: Sequence[Planned] = ()
+
+    def run(
+        self, steps: Sequence[Planned], cancel_steps: Sequence[Planned], saving: float
+    ) -> bytes:
+        """`saving` is the time that the file may take, once the steps have seen the work end."""
+        self._cancel_steps, waited = cancel_steps, _waits_for_the_image(steps)
+        for index, planned in enumerate(steps):
+            if planned.step.verb in _WAITS:
+                self._cancellable(_result(steps[index:]), self._player.play, [planned])
+            else:
+                self._player.play([planned])
+        self._player.announce(f"take the new image from {self._album.folder}")
+        if waited:
+            image = self._take(Deadline(saving))
+        else:
+            image = self._cancellable((), self._take, self._player.deadline)
+        self._cancel.refuse_if_late()
+        return image
+
+    def _cancellable(self, result: Target, wait: Callable[..., T], *args: object) -> T:
+        """`result` is what the screen shows once the image is made, if the steps name it."""
+
+        def interrupt() -> None:
+            if self._cancel_steps and self._cancel.asked.is_set():
+                raise _CancelAsked
+
+        with suppress(_CancelAsked), self._screen.watching(interrupt):
+            return wait(*args)
+        with suppress(_Finished):
+            self._play_cancel(result)
+            raise Cancelled
+        return wait(*args)
+
+    def _play_cancel(self, result: Target) -> None:
+        """An app that ignores the tap may end on the same screen as one that has stopped."""
+        steps, self._cancel_steps = self._cancel_steps, ()
+        screen, taps, delivered = self._screen, self._player.taps, False
+        shown = find(result, screen.nodes)
+        if shown and shown.enabled and not find(steps[0].step.tap, screen.nodes):
+            raise _Finished
+        # What shows that the app has stopped cannot also show that it has finished.
+        if (shown and shown.enabled) or any(planned.step.wait == result for planned in steps):
+            result = ()
+
+        def watch() -> None:
+            nonlocal delivered
+            if not delivered and self._player.taps > taps:
+                delivered = True
+                self._cancel.mark_delivered()
+            node, progress = find(result, screen.nodes), screen.progress
+            ran_on = self._cancel.in_time and progress and progress.done >= progress.total
+            if (node and node.enabled) or ran_on or self._album.has_new_file():
+                raise _Finished
+
+        with screen.watching(watch):
+            self._player.play(steps)
+            for _ in screen.looks(Deadline(_LATE_IMAGE_SECONDS)):
+                pass
+
+    def _take(self, deadline: Deadline) -> bytes:
+        album = self._album
+        unusable, quiet = album.unusable, Deadline(_WRITE_SECONDS)
+        for _ in self._screen.looks(deadline):
+            if data := album.new_image(self._size):
+                return data
+            if album.unusable != unusable or self._screen.working:
+                unusable, quiet = album.unusable, Deadline(_WRITE_SECONDS)
+            elif unusable and quiet.expired:
+                return album.largest_unusable()  # for the image check to say what is wrong with it
+        raise AppFailure(
+            f"no new image came to {album.folder} in {deadline.seconds:g} s. "
+            + not_found((), self._screen.nodes),
+            "Check app.ui.images, and that the steps save the image.",
+            cause="generate-failed",
+        )
+
+
+def _result(steps: Sequence[Planned]) -> Target:
+    """The next thing that the steps wait for or tap."""
+    targets = (planned.step.wait or planned.step.tap for planned in steps)
+    return next(filter(None, targets), ())
+
+
+def _waits_for_the_image(steps: Sequence[Planned]) -> bool:
+    """Whether the steps wait for the work to end, or end with the tap that starts it."""
+    verbs = (planned.step.verb for planned in reversed(steps))
+    return next((verb for verb in verbs if verb not in ("tap", "back", "if")), "") in _WAITS

@@ -1,0 +1,1 @@
+"""Past runs in SQLite, and their trends."""

@@ -1,0 +1,1 @@
+"""Images: decode them, compare them, and name the damage."""

@@ -1,0 +1,153 @@
+"""The verdict on one image: `match`, `drift`, `different` or `broken` (docs/image-check.md)."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+
+import numpy as np
+
+from farm.images.damage import flat, naming, network, rules
+from farm.images.damage.decision import damage_score, decide
+from farm.images.damage.measures import measure
+from farm.images.damage.survey import Damage
+from farm.images.damage.texture import Texture
+from farm.images.decode import Pixels
+from farm.images.scores import standard_scores
+from farm.matrix.thresholds import FIGURES, Thresholds
+
+_ROUNDING_PEAK = 16
+"""No pixel of a `match` is further off than this many times the RMS limit."""
+_STRIP = 1 << 16
+"""Bytes compared at a time, so that the work stays in the processor's cache."""
+_IDENTICAL_PSNR = 100.0
+"""JSON has no infinity."""
+
+
+@dataclass(frozen=True)
+class ImageVerdict:
+    verdict: str
+    """One of the four, or `no-golden`: no known damage, and nothing to compare the image with."""
+    cause: str | None
+    message: str
+    measures: dict[str, float] = field(default_factory=dict)
+    """The figures that led to the verdict."""
+    scores: Callable[[], dict[str, float]] = field(default=dict, repr=False, compare=False)
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """`measures` and scikit-image's scores, which are slow and wait for the first reader."""
+        figures = self.measures | self.scores()
+        return {name: round(figures[name], _digits(name)) for name in FIGURES if name in figures}
+
+    def passes(self, strict: bool = False) -> bool:
+        return self.verdict == "match" or (self.verdict == "drift" and not strict)
+
+
+def judge(
+    golden: Pixels | None, actual: Pixels, thresholds: Thresholds | None = None
+) -> ImageVerdict:
+    limits = thresholds or Thresholds()
+    if golden is None:
+        return _alone(Texture(actual), limits)
+    if golden.shape != actual.shape:
+        sizes = [f"{pixels.shape[1]}x{pixels.shape[0]}" for pixels in (actual, golden)]
+        return ImageVerdict("broken", "size", "{} pixels, where the golden has {}".format(*sizes))
+    error, peak = _difference(golden, actual)
+    psnr = 20 * math.log10(255 / error) if error else _IDENTICAL_PSNR
+    figures = {"psnr": psnr, "rounding": error}
+    scores = cache(partial(standard_scores, golden, actual)) if error else dict
+    if not _is_rounding(error, peak, limits):
+        verdict = replace(
+            _compare(Texture(golden), Texture(actual), limits, figures), scores=scores
+        )
+    elif _is_one_colour(actual):
+        return _broken(flat.flat(Texture(actual)), figures)
+    else:
+        verdict = ImageVerdict("match", None, "the same as the golden, up to rounding", figures)
+    if error and verdict.passes() and (limits.ssim or limits.psnr):
+        return _under_a_score(replace(verdict, scores=scores), limits) or verdict
+    return verdict
+
+
+def within_rounding(a: Pixels, b: Pixels, limits: Thresholds) -> bool:
+    return a.shape == b.shape and _is_rounding(*_difference(a, b), limits)
+
+
+def _alone(image: Texture, limits: Thresholds) -> ImageVerdict:
+    figures: dict[str, float] = {}
+    if damage := rules.in_image(image, limits, figures):
+        return _broken(damage, figures)
+    figures["damage"] = network.garbage_score(image)
+    if figures["damage"] > limits.damage:
+        return _broken(naming.name_alone(image, limits), figures)
+    return ImageVerdict(
+        "no-golden", None, "no known damage, and no golden to compare it with", figures
+    )
+
+
+def _compare(
+    golden: Texture, image: Texture, limits: Thresholds, figures: dict[str, float]
+) -> ImageVerdict:
+    if damage := rules.in_pair(golden, image, limits, figures):
+        return _broken(damage, figures)
+    likeness, odds = figures["likeness"], network.pair_odds(golden, image)
+    figures |= measure(golden, image) | {"damage": damage_score(odds, likeness)}
+    match decide(figures, odds, limits, paletted=golden.paletted or image.paletted):
+        case "broken":
+            return _broken(naming.name_change(golden, image, figures, limits), figures)
+        case "different" if _is_garbage(image, limits) and not _is_garbage(golden, limits):
+            return _broken(naming.name_alone(image, limits), figures)
+        case "different":
+            message = f"no known damage, but not the golden's picture (likeness {likeness:.2f})"
+            return ImageVerdict("different", None, message, figures)
+    message = f"the same picture from other arithmetic ({figures['psnr']:.0f} dB)"
+    return ImageVerdict("drift", None, message, figures)
+
+
+def _is_garbage(image: Texture, limits: Thresholds) -> bool:
+    return network.garbage_score(image) > limits.damage
+
+
+def _under_a_score(verdict: ImageVerdict, limits: Thresholds) -> ImageVerdict | None:
+    """The failure, if a score is under the limit that the tier has set for it."""
+    for name, value in verdict.scores().items():
+        if not limits.allows(name, value):
+            message = (
+                f"no known damage, but {FIGURES[name].label} is {value:.4g}, "
+                f"under the limit of {getattr(limits, name):g} in `thresholds.{name}`"
+            )
+            return replace(verdict, verdict="different", message=message)
+    return None
+
+
+def _difference(a: Pixels, b: Pixels) -> tuple[float, int]:
+    """The RMS and the largest difference."""
+    first, second = a.reshape(-1), b.reshape(-1)
+    total, peak = 0, 0
+    for start in range(0, first.size, _STRIP):
+        x, y = first[start : start + _STRIP], second[start : start + _STRIP]
+        gap = np.maximum(x, y) - np.minimum(x, y)
+        total += int(np.square(gap, dtype=np.uint16).sum(dtype=np.uint32))
+        peak = max(peak, int(gap.max()))
+    return (total / first.size) ** 0.5, peak
+
+
+def _is_rounding(error: float, peak: int, limits: Thresholds) -> bool:
+    return error <= limits.rounding and peak <= _ROUNDING_PEAK * limits.rounding
+
+
+def _is_one_colour(pixels: Pixels) -> bool:
+    """No suspicion but a fact: two blank images match, and neither is a picture."""
+    middle = pixels[len(pixels) // 2]
+    return bool((middle == middle[0]).all() and (pixels == middle).all())
+
+
+def _broken(damage: Damage, figures: dict[str, float]) -> ImageVerdict:
+    return ImageVerdict("broken", damage.cause, damage.message, figures)
+
+
+def _digits(name: str) -> int:
+    return 6 if name == "region" else 4

@@ -1,0 +1,46 @@
+"""Damage that is certain, so that no network is asked. Each rule adds the figures it reached."""
+
+from __future__ import annotations
+
+from farm.images.damage import arrangement, dead, flat
+from farm.images.damage.register import out_of_register
+from farm.images.damage.survey import Damage
+from farm.images.damage.texture import Texture
+from farm.matrix.thresholds import Thresholds
+
+
+def in_image(image: Texture, limits: Thresholds, figures: dict[str, float]) -> Damage | None:
+    figures["flat"] = flat.variation(image)
+    if figures["flat"] <= limits.flat and flat.is_faint(image):
+        return flat.flat(image)
+    stuck = None if image.paletted else flat.flat_channel(image)  # Pure inks can leave one unused.
+    return (
+        stuck
+        or arrangement.with_alpha(image)
+        or _dead(dead.black_hole(image), image, limits, figures)
+    )
+
+
+def in_pair(
+    golden: Texture, image: Texture, limits: Thresholds, figures: dict[str, float]
+) -> Damage | None:
+    variation = flat.variation(image)
+    if variation <= limits.flat < flat.variation(golden) and flat.is_faint(image):
+        figures["flat"] = variation
+        return flat.flat(image)
+    likeness = figures["likeness"] = golden.sketch.likeness(image.sketch)
+    return (
+        arrangement.rearranged(golden, image, likeness)
+        or arrangement.with_alpha(image)
+        or _dead(dead.dead_region(golden, image), image, limits, figures)
+        or (out_of_register(golden, image) if likeness >= limits.likeness else None)
+    )
+
+
+def _dead(
+    hole: dead.Rectangle | None, image: Texture, limits: Thresholds, figures: dict[str, float]
+) -> Damage | None:
+    if hole is None:
+        return None
+    figures["region"] = hole.share_of(image)
+    return hole.damage(image) if figures["region"] > limits.region else None

@@ -1,1 +1,0 @@
-"""Pure judges: images, tables, logs and timings in; verdicts and causes out."""

@@ -1,0 +1,1 @@
+"""The places where a model is published: folders, hosts, hubs and archives."""

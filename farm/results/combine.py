@@ -1,0 +1,199 @@
+"""Several runs' summaries as one. It is pure: `merge` reads the folders and copies the evidence."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+
+from farm.results.summary import Attempt, CellRecord, FindingRecord, PlannedCell, Summary, Trend
+from farm.words import some
+
+MISSING = "missing-shard"
+_FIX = "Read the log of that shard's job, run it again, and merge again."
+# A second try never removes a failure, and a skip does not replace a test that should have run.
+_STRONGEST_LAST = ("skipped", "not-tested", "passed", "failed")
+_STRICTEST_FIRST = ("required", "optional", "bring-up")
+_WHOLE_CHIP = "(all tests)"
+
+
+def combine(runs: Sequence[Summary], empty: Sequence[str] = ()) -> Summary:
+    """`empty` names the shards that left no summary. The arguments are not changed."""
+    versions = defaultdict(list)
+    for cell in (cell for run in runs for cell in run.cells if not _is_gap(cell)):
+        versions[cell.test].append(cell)
+    cells = [_one_cell(same) for same in versions.values()]
+    chips = _chips(runs)
+    lacking, left_out = _not_run(runs, cells, chips)
+    missing = [_missing(cell, chips, empty) for cell in lacking]
+    # A folder with no summary is harmless only if it can have held nothing but excused chips.
+    absent = {cell.chip for cell in missing}
+    explained = any(not cell.excused for cell in missing) or (
+        len(absent) >= len(set(empty)) and all(cell.chip in absent for cell in left_out)
+    )
+    missing += [] if explained else [_missing_folder(folder) for folder in dict.fromkeys(empty)]
+    parts = sorted({part for run in runs for part in run.shards or [run.run_id]})
+    identity = "\n".join([*parts, *(cell.test for cell in missing)])
+    started = min(run.started for run in runs)
+    merged = {
+        "run_id": hashlib.sha256(identity.encode()).hexdigest()[:32],
+        "shards": parts,
+        "started": started,
+        "seconds": max(run.started + run.seconds for run in runs) - started,
+        "reused": any(run.reused for run in runs),
+        "interrupted": any(run.interrupted for run in runs),
+        "pin_goldens": any(run.pin_goldens for run in runs),
+        "expected": {chip: keys for run in runs for chip, keys in run.expected.items() if keys},
+        "chips": chips,
+        "tiers": list(dict.fromkeys(tier for run in runs for tier in run.tiers)),
+        "phones": list({phone.id: phone for run in runs for phone in run.phones}.values()),
+        "cells": [*cells, *missing],
+        "unselected": left_out,
+        "other_shards": [],
+        "trend": _joined([run.trend for run in runs if run.trend]),
+    }
+    return runs[0].model_copy(update=merged)
+
+
+def _is_gap(cell: CellRecord) -> bool:
+    """An earlier merge lacked this chip's cell, and a later shard may bring it."""
+    return cell.outcome == "not-tested" and cell.cause == MISSING and cell.chip is not None
+
+
+def _chips(runs: Sequence[Summary]) -> dict[str, str]:
+    statuses = defaultdict(set)
+    for chip, status in (item for run in runs for item in run.chips.items()):
+        statuses[chip].add(status)
+    return {
+        chip: next((status for status in _STRICTEST_FIRST if status in found), "required")
+        for chip, found in statuses.items()
+    }
+
+
+def _one_cell(versions: Sequence[CellRecord]) -> CellRecord:
+    """The strongest result, with every failure that any version had."""
+    best, *others = sorted(
+        versions,
+        key=lambda c: (_STRONGEST_LAST.index(c.outcome), not c.excused, c.start),
+        reverse=True,
+    )
+    cell = best.model_copy(deep=True) if others else best
+    for number, other in enumerate(others, 2):
+        cell.attempts += other.attempts
+        if other.outcome == "failed":
+            _add_failure(cell, other, number)
+        elif other.outcome == "not-tested" and other.cause != MISSING:
+            fields = other.model_dump(include={"phone", "message", "start", "seconds"})
+            cell.attempts.append(Attempt(**fields, cause=other.cause))
+    if outcomes := {other.outcome for other in others} - {cell.outcome}:
+        cell.notes.append(f"In another shard, this cell ended {', '.join(sorted(outcomes))}.")
+    return cell
+
+
+def _add_failure(cell: CellRecord, other: CellRecord, number: int) -> None:
+    findings = _findings(cell)
+    new = [finding for finding in _findings(other) if finding not in findings]
+    cell.findings = [*findings, *new]
+    if not set(other.causes) <= set(cell.causes):
+        cell.message = f"{cell.message}; in another shard: {other.message}"
+    cell.causes = list(dict.fromkeys([*cell.causes, *other.causes]))
+    judged = {image.sha256 for image in cell.images}
+    cell.images += [image for image in other.images if image.sha256 not in judged]
+    traced = {trace.sha256 for trace in cell.traces}
+    cell.traces += [trace for trace in other.traces if trace.sha256 not in traced]
+    cell.files |= {f"{name} (shard {number})": path for name, path in other.files.items()}
+
+
+def _findings(cell: CellRecord) -> list[FindingRecord]:
+    return cell.findings or [
+        FindingRecord(cause=cause, message=cell.message, fix=cell.fix) for cause in cell.causes
+    ]
+
+
+def _not_run(
+    runs: Sequence[Summary], cells: Sequence[CellRecord], chips: dict[str, str]
+) -> tuple[list[PlannedCell], list[PlannedCell]]:
+    """The cells that a shard should have brought, and those that every shard left out.
+
+    Shards may be chosen with --chip, -k or node ids. So a cell is expected if its test ran on
+    any other chip, and every chip is expected to have some result.
+    """
+    have = {cell.test for cell in cells}
+    present = {cell.chip for cell in cells}
+    rows = {_row(cell) for cell in cells if cell.chip}
+    fields = set(PlannedCell.model_fields)
+    expected = [cell for run in runs for cell in run.other_shards]
+    expected += [
+        PlannedCell(**cell.model_dump(include=fields))
+        for run in runs
+        for cell in filter(_is_gap, run.cells)
+        if cell.row != _WHOLE_CHIP
+    ]
+    unselected = [cell for run in runs for cell in run.unselected if not _is_stand_in(cell)]
+    expected += [cell for cell in unselected if cell.chip and _row(cell) in rows]
+    lacking = {cell.test: cell for cell in expected if cell.test not in have}
+    for chip in chips.keys() - present - {cell.chip for cell in lacking.values()}:
+        lacking[f"chip::{chip}"] = PlannedCell(test=f"chip::{chip}", chip=chip, row=_WHOLE_CHIP)
+    left_out = {cell.test: cell for cell in unselected if cell.test not in have | lacking.keys()}
+    order = {chip: place for place, chip in enumerate(chips)}
+    in_order = sorted(lacking.values(), key=lambda cell: order.get(cell.chip or "", -1))
+    return in_order, [*left_out.values(), *_never_collected(runs)]
+
+
+def _row(cell: CellRecord | PlannedCell) -> tuple[str, str]:
+    return cell.test.partition("::")[0], cell.row
+
+
+def _is_stand_in(cell: PlannedCell) -> bool:
+    """It stands for tests that the run did not collect, such as `(images)`."""
+    return cell.test.startswith("(")
+
+
+def _never_collected(runs: Sequence[Summary]) -> list[PlannedCell]:
+    """A shard that collected everything has named every cell, so no stand-in is needed."""
+    each = [{(c.test, c.chip): c for c in run.unselected if _is_stand_in(c)} for run in runs]
+    if not all(each):
+        return []
+    common = [cell for key, cell in each[0].items() if all(key in other for other in each)]
+    chips = dict.fromkeys(chip for other in each for _, chip in other)
+    name = "(other tests)"
+    return common or [PlannedCell(test=name, chip=chip, row=name) for chip in chips]
+
+
+def _missing(cell: PlannedCell, chips: dict[str, str], empty: Sequence[str]) -> CellRecord:
+    absent = f"; no summary in {some(empty)}" if empty else ""
+    status = chips.get(cell.chip or "", "required")
+    return CellRecord(
+        **cell.model_dump(),
+        outcome="not-tested",
+        causes=[MISSING],
+        message=f"no shard has this cell's result{absent}",
+        fix=_FIX,
+        excused=None if status == "required" else f"the chip is {status}",
+    )
+
+
+def _missing_folder(folder: str) -> CellRecord:
+    return CellRecord(
+        test=f"shard::{folder}",
+        outcome="not-tested",
+        causes=[MISSING],
+        message=f"{folder} has no summary",
+        fix=_FIX,
+    )
+
+
+def _joined(trends: list[Trend]) -> Trend | None:
+    if not trends:
+        return None
+    # A shard that passed is its own last green run, so the oldest one says the most.
+    oldest = min(trends, key=lambda trend: (trend.green is None, trend.green_started))
+    alike = [trend for trend in trends if trend.green == oldest.green]
+    joined = {
+        "since": {test: since for trend in trends for test, since in trend.since.items()},
+        "flaky": sorted({test for trend in trends for test in trend.flaky}),
+        "changes": list({(c.what, c.chip): c for trend in alike for c in trend.changes}.values()),
+        "pixels": list({(p.test, p.sha256): p for trend in trends for p in trend.pixels}.values()),
+        "series": list({(s.chip, s.tier): s for trend in trends for s in trend.series}.values()),
+    }
+    return oldest.model_copy(update=joined)

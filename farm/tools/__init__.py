@@ -1,0 +1,1 @@
+"""Side tools. Each holds its own command, and the core works without them."""

@@ -1,0 +1,1 @@
+"""Collects and proves compiled graphs."""

@@ -1,0 +1,267 @@
+"""Compiles a chip's graphs on its phone, takes the files, and proves them on a fresh install."""
+
+from __future__ import annotations
+
+import datetime
+import hashlib
+import json
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from farm.app.config import BuildUnderTest
+from farm.app.picture import Picture
+from farm.errors import AppFailure, FarmError, InputError, Unsupported
+from farm.facts import Asset
+from farm.images import decode
+from farm.lab import Lab
+from farm.matrix.model import Tier
+from farm.model import layout
+from farm.model.lock import Contents, sort_files
+from farm.model.manifest import (
+    CollectedFile,
+    CollectedTier,
+    Manifest,
+    Proof,
+    parse_manifest,
+    read_manifest,
+)
+from farm.model.mirror import Mirror
+from farm.model.preflight.compiled import duplicates
+from farm.model.preflight.shared import Preflight, reading
+from farm.model.sources.listings import INDEX, MANIFEST
+from farm.model.sources.source import take
+from farm.model.sources.web import SourceError
+from farm.pool.jobs import COLD, DOWNLOADED
+from farm.run.one_phone import OnePhone, one_phone
+from farm.storage import sha256_of
+from farm.tools.cache.compiled_files import CompiledFiles, lay_out
+from farm.words import some
+
+_LARGEST_LISTING = 32 * 1024**2
+
+
+@dataclass(frozen=True)
+class _Cold:
+    tier: Tier
+    picture: Picture
+    record: CollectedTier
+
+
+class Collector:
+    def __init__(
+        self,
+        lab: Lab,
+        subject: BuildUnderTest,
+        chip: str,
+        output: Path,
+        status: Callable[[str], None],
+        star: str | None = None,
+    ) -> None:
+        self._lab, self._matrix, self._subject = lab, lab.matrix, subject
+        self._chip, self._output = lab.matrix.chips[chip], output
+        self._status, self._star = status, star
+        self._published = Preflight(self._matrix, None)
+        self._files: dict[str, CollectedFile] = {}
+        self._records: dict[str, CollectedTier] = {}
+
+    def collect(self, tiers: Sequence[Tier]) -> list[CollectedTier]:
+        """The manifest is saved after each step, so a file is never there without its mark."""
+        self._records = {record.tier: record for record in self._earlier_records()}
+        with ExitStack() as stack:
+            mirrored = self._matrix.profiles["build"].mirror
+            port = stack.enter_context(self._mirror({})).port if mirrored else None
+            solo = stack.enter_context(
+                one_phone(self._lab, self._subject, self._chip.id, self._status, mirror_port=port)
+            )
+            colds = [self._compile(solo, tier) for tier in tiers]
+        try:
+            self._prove(colds, solo.unit.id)
+        except FarmError as error:
+            for cold in colds:
+                if self._records[cold.tier.name] is cold.record:
+                    self._mark(cold, _not_proved(error))
+        return [self._records[tier.name] for tier in tiers]
+
+    def _earlier_records(self) -> Sequence[CollectedTier]:
+        """The new manifest replaces the old one, so it keeps the records of other tiers."""
+        own = self._output / MANIFEST.format(chip=self._chip.id)
+        with reading():
+            published = read_manifest(self._published.source, self._chip.id)
+        local = parse_manifest(own.read_bytes(), str(own)) if own.exists() else None
+        return [record for each in (published, local) if each for record in each.tiers]
+
+    def _mirror(self, extra: dict[str, Path]) -> Mirror:
+        return Mirror(self._matrix.model.sources, self._matrix.state / "mirror", extra=extra)
+
+    def _compile(self, solo: OnePhone, tier: Tier) -> _Cold:
+        globs = layout.tier_graphs(self._matrix, self._chip, tier)
+        try:
+            with solo.attempt(COLD):
+                pass
+            state = COLD
+        except Unsupported as error:
+            state = DOWNLOADED
+            # With nothing published, a new install is cold by itself.
+            if any(layout.matching(glob, self._published.files) for glob in globs.values()):
+                message = f"{tier.name} cannot be compiled cold: {error.message}"
+                raise InputError(
+                    message, "Give the driver `clear_cache`, or unpublish the tier's graphs."
+                ) from None
+        with solo.attempt(state) as (app, expect):
+            files = CompiledFiles(solo.install)
+            files.check_readable()
+            before = files.snapshot()
+            picture = app.generate(app.request(tier))
+            # Tiers may share a graph, which an app that cannot clear its cache then restores.
+            shared = {name for name, glob in globs.items() if layout.matching(glob, self._files)}
+            restored = [g.name for g in picture.graphs if g.action == "restored"]
+            if restored := [name for name in restored if not shared & {name, ""}]:
+                raise AppFailure(f"{some(restored)} came from a cache", cause="not-cold")
+            expect.sound(picture)
+            with suppress(Unsupported):
+                expect.npu_ran(tier)
+            new = [name for name, mark in files.snapshot().items() if before.get(name) != mark]
+            library = solo.install.session.library
+            version = library.version if library else ""
+            star = version.partition(".")[0] if self._star is None else self._star
+            wanted = {name: glob for name, glob in globs.items() if name not in shared}
+            names = lay_out(wanted, picture.graphs, new, star) if wanted else {}
+            with tempfile.TemporaryDirectory(dir=self._output, prefix=".") as scratch:
+                for path, name in names.items():
+                    self._status(f"copy {path}")
+                    files.pull(name, file := Path(scratch, path))
+                    size = file.stat().st_size
+                    self._files[path] = CollectedFile(path=path, bytes=size, sha256=sha256_of(file))
+                own = [
+                    path for glob in globs.values() for path in layout.matching(glob, self._files)
+                ]
+                record = CollectedTier(
+                    tier=tier.name,
+                    files=tuple(self._files[path] for path in dict.fromkeys(own)),
+                    model=self._subject.model,
+                    adapter=library.name if library else "",
+                    adapter_version=version,
+                    build=self._subject.build.sha256,
+                    phone=solo.unit.id,
+                    virtual=solo.unit.identity.virtual,
+                    collected=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+                    proof=Proof(result="unproved", reason="the proof did not run"),
+                )
+                self._save(record)
+                for path in names:
+                    (self._output / path).parent.mkdir(parents=True, exist_ok=True)
+                    Path(scratch, path).replace(self._output / path)
+        return _Cold(tier, picture, record)
+
+    def _prove(self, colds: Sequence[_Cold], compiled_on: str) -> None:
+        assets = [Asset(file.path, file.bytes, file.sha256) for file in self._files.values()]
+        others = [a for a in self._published.hashed.values() if a.path not in self._files]
+        hashes = {asset.sha256 for asset in assets}
+        for clash in duplicates(
+            self._matrix, [a for a in (*assets, *others) if a.sha256 in hashes]
+        ):
+            raise AppFailure(clash.message, cause=clash.cause)
+        subject = self._subject
+        if lock := subject.lock:
+            locked = (*(a for a in lock.assets if a.path not in self._files), *assets)
+            subject = replace(
+                subject, lock=sort_files(self._matrix, Contents(locked, lock.details))
+            )
+        with ExitStack() as stack:
+            extra = {path: self._output / path for path in self._files}
+            if listing := self._listing(assets):
+                extra[INDEX] = Path(stack.enter_context(tempfile.TemporaryDirectory()), INDEX)
+                extra[INDEX].write_text(listing)
+            mirror = stack.enter_context(self._mirror(extra))
+            leased = one_phone(
+                self._lab, subject, self._chip.id, self._status,
+                rather_not=[compiled_on], mirror_port=mirror.port,
+            )  # fmt: skip
+            solo = stack.enter_context(leased)
+            for cold in colds:
+                try:
+                    with solo.attempt(DOWNLOADED) as (app, _):
+                        if not mirror.asked:
+                            raise Unsupported(
+                                "the app cannot be made to download from this computer"
+                            )
+                        app.stop()
+                        picture = app.generate(app.request(cold.tier))
+                    skipped = [f.path for f in cold.record.files if f.path not in mirror.asked]
+                    graphs, budget = self._matrix.model.graphs, self._chip.budgets.first_image
+                    proof = judge_proof(cold.picture, picture, skipped, graphs, budget)
+                except FarmError as error:
+                    proof = _not_proved(error)
+                    if isinstance(error, AppFailure) and (problems := mirror.problems):
+                        proof = Proof(
+                            result="unproved", reason=f"the mirror failed: {problems[-1]}"
+                        )
+                where = {"phone": solo.unit.id, "twin": solo.unit.id != compiled_on}
+                self._mark(cold, proof.model_copy(update=where))
+
+    def _listing(self, assets: Sequence[Asset]) -> str:
+        """The source's own `files.json` with the new files in it; empty if it has none."""
+        try:
+            with self._published.source.fetch(INDEX) as transfer:
+                rows = json.loads(take(transfer.chunks, _LARGEST_LISTING))
+            rows = [row for row in rows if row["path"] not in self._files]
+        except (SourceError, ValueError, LookupError, TypeError):
+            return ""
+        new = [{"path": a.path, "size": a.bytes, "sha256": a.sha256} for a in assets]
+        return json.dumps(rows + new)
+
+    def _mark(self, cold: _Cold, proof: Proof) -> None:
+        facts = {"cold_pixels": _pixels(cold.picture), "cold_seconds": cold.picture.seconds}
+        self._save(cold.record.model_copy(update={"proof": proof.model_copy(update=facts)}))
+
+    def _save(self, record: CollectedTier) -> None:
+        self._records[record.tier] = record
+        tiers = tuple(self._records.values())
+        Manifest(chip=self._chip.id, platform=self._chip.platform, tiers=tiers).save(self._output)
+
+
+def judge_proof(
+    cold: Picture,
+    picture: Picture,
+    skipped: Sequence[str],
+    graphs: Sequence[str],
+    budget: float | None,
+) -> Proof:
+    """`picture` is a fresh install's first. `skipped` are the files that it did not download."""
+    compiled = [graph.name for graph in picture.graphs if graph.action == "compiled"]
+    restored = {graph.name for graph in picture.graphs if graph.action == "restored"}
+    if skipped:
+        proof = Proof(result="failed", reason=f"the app did not download {some(skipped)}")
+    elif compiled:
+        proof = Proof(result="failed", reason=f"the app compiled {some(compiled)} again")
+    elif not picture.identical_to(cold):
+        proof = Proof(result="failed", reason="the picture is not the one of the cold run")
+    elif restored and restored >= set(graphs):
+        proof = Proof(result="proved")
+    # An app that does not name its graphs shows a compile only by its time.
+    elif not budget or budget >= cold.seconds or picture.paused:
+        reason = (
+            "nothing shows that the app did not compile: it does not report every graph, "
+            "and `budgets.first_image` is not set below the cold run's time"
+        )
+        proof = Proof(result="unproved", reason=reason)
+    elif picture.seconds > budget:
+        proof = Proof(result="failed", reason="the first image was over its budget")
+    else:
+        proof = Proof(result="proved", reason="by the first image's time")
+    return proof.model_copy(update={"pixels": _pixels(picture), "seconds": picture.seconds})
+
+
+def _not_proved(error: FarmError) -> Proof:
+    reason = f"{error.cause}: {error.message}"
+    return Proof(result="failed" if isinstance(error, AppFailure) else "unproved", reason=reason)
+
+
+def _pixels(picture: Picture) -> str:
+    try:
+        return hashlib.sha256(decode.decode(picture.data).tobytes()).hexdigest()
+    except decode.BadImage:
+        return ""

@@ -1,0 +1,61 @@
+"""Whether a build can run on a phone and reach its NPU, judged before any install. Pure."""
+
+from __future__ import annotations
+
+import posixpath
+
+from farm.android.apk import Build
+from farm.android.npu import NpuStack
+from farm.android.props import Identity
+from farm.facts import Finding
+from farm.matrix.schema import Chip
+
+
+def judge_fit(
+    build: Build, chip: Chip, identity: Identity, stack: NpuStack
+) -> tuple[list[Finding], list[Finding]]:
+    """What would stop a run, and what only might."""
+    problems = _refusals(build, identity)
+    notes: list[Finding] = []
+    if build.test_only and identity.manufacturer.lower() in ("oppo", "oneplus", "realme"):
+        message = "the APK is marked android:testOnly, which ColorOS may refuse with -99"
+        notes.append(Finding("install-refused", message, "Build it with `gradlew assemble`."))
+    expected = posixpath.basename(chip.adapter or "")
+    if expected and expected not in (*stack.adapters, *build.bundled_libraries):
+        absent = Finding(
+            "wrong-adapter",
+            f"the matrix expects {expected}, which was not found on the phone",
+            f"Correct `adapter` for chip {chip.id}: a system update can change it.",
+        )
+        (notes if stack.denied else problems).append(absent)
+    # Only MediaTek's own libraries are surveyed in full.
+    for name in build.required_libraries:
+        if "neuron" in name and name not in (*stack.public, *stack.adapters):
+            message = f"the APK requires {name}, which was not found, so Android may refuse it"
+            notes.append(Finding("install-failed", message, 'Set android:required="false" on it.'))
+    # The vendor's private adapters cannot be opened, declared or not.
+    offered = [name for name in stack.adapters if name in stack.public or name == expected]
+    for name in offered:
+        if not build.may_open(name) and expected in ("", name):
+            (problems if expected else notes).append(_undeclared(name))
+    return problems, notes
+
+
+def _refusals(build: Build, identity: Identity) -> list[Finding]:
+    found = []
+    if identity.sdk and build.min_sdk > identity.sdk:
+        message = f"the APK needs API {build.min_sdk}, and the phone has {identity.sdk}"
+        found.append(Finding("install-failed", message, "Update the phone, or lower minSdk."))
+    if build.abis and identity.abis and not set(build.abis) & set(identity.abis):
+        message = f"the APK's native code is for {', '.join(build.abis)} only"
+        found.append(Finding("install-failed", message, f"Build it for {identity.abis[0]}."))
+    return found
+
+
+def _undeclared(library: str) -> Finding:
+    return Finding(
+        "undeclared-library",
+        f"the APK does not declare the phone's adapter {library}, so the app cannot open it",
+        f'Add <uses-native-library android:name="{library}" android:required="false"/> '
+        "to the manifest.",
+    )

@@ -1,0 +1,109 @@
+"""Reports and piles as text, as JSON and as one HTML page."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from importlib.resources import files
+from typing import Any
+
+from farm.tools.explain.pile import Pile
+from farm.tools.explain.user_report import UserReport
+
+FORMAT = 1
+_SHOWN = (
+    "chip", "matrix_chip", "soc_model", "bin", "model", "firmware", "build", "tier", "adapter",
+    "neuron_version", "device_count", "free_memory_mb",
+)  # fmt: skip
+_NO_CAUSE = {"worked": "worked", "failed": "failed, no cause found", "unclear": "no cause found"}
+
+
+def report_json(report: UserReport) -> dict[str, Any]:
+    data = {key: None if value == "" else value for key, value in asdict(report).items()}
+    data["matrix_chip"], data["matrix_chips"] = data["chip"], data.pop("chips")
+    data["chip"] = data.pop("chip_name")
+    return {**data, "causes": report.causes}
+
+
+def report_text(report: UserReport) -> str:
+    lines = [f"{name}: {value}" for name, value in _facts(report)]
+    lines += _findings(report)
+    if report.log_lines and not report.findings:
+        lines.append(f"No known cause in {report.log_lines:,} log lines.")
+    lines += report.notes
+    if report.log_lines and report.absent_package:
+        lines.append(f"{report.absent_package} is never named here: check --package.")
+    if not lines:
+        worked = report.outcome == "worked"
+        lines = [
+            "It reports a success." if worked else "No chip, log line or known error was found."
+        ]
+    return "\n".join([report.file, *(f"  {line}" for line in lines)])
+
+
+def pile_json(pile: Pile) -> dict[str, Any]:
+    groups = [
+        {
+            "chip": group.chip or None,
+            "platform": group.example.platform or None,
+            "firmware": group.firmware or None,
+            "build": group.build or None,
+            "cause": group.cause or None,
+            "outcome": group.outcome,
+            "count": group.count,
+            "files": [report.file for report in group.reports],
+            "example": report_json(group.example),
+        }
+        for group in pile.groups
+    ]
+    return {
+        "format": FORMAT,
+        "reports": len(pile.reports),
+        "repeats": pile.repeats,
+        "groups": groups,
+        "unread": [asdict(each) for each in pile.unread],
+    }
+
+
+def pile_text(pile: Pile) -> str:
+    lines = [_totals(pile)]
+    for group in pile.groups:
+        firmware, build = group.firmware or "unknown", group.build or "unknown"
+        where = f"{group.chip or 'unknown chip'}, firmware {firmware}, build {build}"
+        lines += ["", f"{group.count:>5}  {group.cause or _NO_CAUSE[group.outcome]}: {where}"]
+        example = [f"For example, {group.example.file}", *_findings(group.example)]
+        lines += [f"{'':7}{line}" for line in example]
+    if pile.unread:
+        lines += ["", "Not read:", *(f"  {each.file}: {each.why}" for each in pile.unread)]
+    return "\n".join(lines)
+
+
+def pile_html(pile: Pile) -> str:
+    import jinja2
+
+    source = files("farm.tools.explain").joinpath("pile.html").read_text("utf-8")
+    template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
+    return template.render(pile=pile, totals=_totals(pile), facts=_facts, no_cause=_NO_CAUSE)
+
+
+def _totals(pile: Pile) -> str:
+    return (
+        f"Reports: {len(pile.reports):,}. Groups: {len(pile.groups):,}. "
+        f"Repeats left out: {pile.repeats:,}. Not read: {len(pile.unread):,}."
+    )
+
+
+def _facts(report: UserReport) -> Iterator[tuple[str, object]]:
+    data = report_json(report)
+    for key in _SHOWN:
+        if data[key] is not None:
+            yield key.replace("_mb", " (MB)").replace("_", " "), data[key]
+    if report.graphs:
+        yield "result codes", ", ".join(f"{g.name} {g.code}" for g in report.graphs[:20])
+
+
+def _findings(report: UserReport) -> Iterator[str]:
+    for one in report.findings:
+        yield f"{one.cause}: {one.message}"
+        if one.fix:
+            yield f"  Try: {one.fix}"

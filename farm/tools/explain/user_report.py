@@ -1,0 +1,259 @@
+"""One text from a user, read into facts and causes."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import TYPE_CHECKING, Literal
+
+from farm.android.exits import Exit, parse_exits
+from farm.android.props import Identity, identify, parse_getprop
+from farm.diagnosis.diagnose import Evidence, diagnose, possible_causes
+from farm.diagnosis.logs import parse_log, plain, unwrapped
+from farm.diagnosis.scan import Scan, scan_log
+from farm.errors import InputError
+from farm.facts import Finding, Graph, Library
+from farm.matrix import chips
+from farm.results.decide import Completed, Diagnosis, decide
+from farm.tools.explain.files import Text
+from farm.tools.explain.free_text import MB, TELLING, Stated, read_free_text
+from farm.tools.explain.json_report import read_json
+from farm.tools.explain.opinion import opinion_in
+
+if TYPE_CHECKING:
+    from farm.matrix.schema import Chip, Matrix
+
+Outcome = Literal["failed", "worked", "unclear"]
+
+_OUR_OUTPUT = re.compile(
+    r"<title>Users' reports<|\"repeats\": \d+,\s+\"groups\"|Repeats left out: "
+)
+_FREE_TEXT = 64 * 1024
+"""A person's words, and an app's self-check, are within this much of a text's start."""
+_UNPRINTABLE = re.compile(r"[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class UserReport:
+    """Every string is a stranger's text. It is empty where the report does not say."""
+
+    file: str
+    digest: str
+    """The same for two copies of a report, however each was saved."""
+    platform: str
+    chip: str
+    """The matrix's chip, if exactly one fits."""
+    chips: tuple[str, ...]
+    """All of the matrix's chips that fit."""
+    chip_name: str
+    soc_model: str
+    bin: str
+    model: str
+    firmware: str
+    build: str
+    tier: str
+    adapter: str
+    neuron_version: str
+    device_count: int | None
+    graphs: tuple[Graph, ...]
+    free_memory_mb: int | None
+    findings: tuple[Finding, ...]
+    possible_causes: tuple[str, ...]
+    """What `unknown` is narrowed down to."""
+    outcome: Outcome
+    notes: tuple[str, ...]
+    log_lines: int
+    absent_package: str
+
+    @property
+    def causes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(one.cause for one in self.findings))
+
+    @property
+    def says_nothing(self) -> bool:
+        facts = (self.chip_name, self.model, self.firmware, self.build, self.adapter, self.graphs)
+        return not (any(facts) or self.log_lines or self.outcome != "unclear")
+
+
+def printable(text: str, longest: int = 200) -> str:
+    """A stranger's text must not steer a terminal."""
+    return _UNPRINTABLE.sub(" ", text[:longest]).strip()
+
+
+def opened(text: Text) -> tuple[Stated | None, str, Iterator[str]]:
+    """What a JSON report states, the first block of the text to read, and the other blocks."""
+    first = next(text.blocks, "")
+    if _OUR_OUTPUT.search(first[:1000]):
+        raise InputError("`farm explain` wrote this file", "Keep its output in another folder.")
+    # People paste the report into a message, with words of their own around it.
+    start = re.match(r"\s*(\{)", first) or re.search(r'(\{)\s*"farm_report"', first)
+    if not start:
+        return None, first, text.blocks
+    return *read_json("".join([first[start.start(1) :], *text.blocks])), iter(())
+
+
+def read_report(text: Text, matrix: Matrix | None = None, package: str = "") -> UserReport:
+    """Raises InputError, with no file name in its message, if the text cannot be read."""
+    stated, first, rest = opened(text)
+    digest = hashlib.sha256(ascii((stated, plain(first).split())).encode())
+
+    def hashed() -> Iterator[str]:
+        for block in rest:
+            digest.update(block.encode(errors="replace"))
+            yield block
+
+    patterns, facts = (matrix.app.log_patterns, matrix.app.log_facts) if matrix else ((), None)
+    first = unwrapped(first) if len(first) < _FREE_TEXT else first
+    scan = scan_log(chain([first], hashed()), package, patterns, facts)
+    exits = _exits(scan, package)
+    evidence = Evidence(package, users_log=scan, exits=exits, patterns=patterns, log_facts=facts)
+    stated = stated or _from_words(first, evidence)
+    identity = _identity(scan, stated)
+    platform = chips.platform_of(identity)
+    fitting = _fitting(matrix, identity, stated.chip) if matrix else []
+    evidence = _with(evidence, stated, platform, fitting)
+
+    verdict = decide([Diagnosis(tuple(diagnose(evidence))), Completed()])
+    found = tuple(map(_printable, dict.fromkeys([*verdict.findings, *verdict.farm_faults])))
+    library, lowest = evidence.loaded or Library(""), evidence.lowest_available
+    return UserReport(
+        file=printable(text.name, 1000),
+        digest=digest.hexdigest()[:16],
+        platform=printable(identity.platform or platform),
+        chip=fitting[0].id if len(fitting) == 1 else "",
+        chips=tuple(chip.id for chip in fitting),
+        chip_name=printable(_chip_name(identity, stated.chip, matrix)),
+        soc_model=printable(identity.soc_model),
+        bin=printable(identity.part_name),
+        model=printable(identity.model),
+        firmware=printable(identity.fingerprint or stated.firmware),
+        build=printable(stated.build),
+        tier=printable(stated.tier),
+        adapter=printable(library.name),
+        neuron_version=printable(library.version),
+        device_count=None if library.devices is None else len(library.devices),
+        graphs=tuple(replace(g, name=printable(g.name)) for g in evidence.loads if g.name),
+        free_memory_mb=None if lowest is None else lowest // MB,
+        findings=found,
+        possible_causes=tuple(possible_causes(evidence) if verdict.cause.name == "unknown" else ()),
+        outcome="failed" if found else _outcome(evidence, stated),
+        notes=tuple(printable(note, 400) for note in _notes(evidence, found)),
+        log_lines=scan.length if scan.is_logcat else 0,
+        absent_package=package if package and not scan.names_package else "",
+    )
+
+
+def _outcome(evidence: Evidence, stated: Stated) -> Outcome:
+    no_devices = evidence.loaded is not None and evidence.loaded.devices == ()
+    if evidence.failed_graphs or no_devices or stated.worked is False:
+        return "failed"
+    if stated.worked is None and (stated.opinion is False or evidence.signs.ended_badly()):
+        return "failed"
+    return "worked" if stated.worked or stated.opinion or evidence.signs.ended_well() else "unclear"
+
+
+def _exits(scan: Scan, package: str) -> tuple[Exit, ...]:
+    records = parse_exits("\n".join(text for _, text in sorted(scan.exit_lines.items())))
+    apps = {each.process.partition(":")[0] for each in records if "sandboxed" not in each.process}
+    if package:
+        return tuple(each for each in records if each.process.partition(":")[0] in (package, ""))
+    # A bug report holds every app's records, and most are about other apps.
+    return tuple(records) if len(apps) == 1 else ()
+
+
+def _from_words(first: str, evidence: Evidence) -> Stated:
+    lines = [
+        line
+        for line in parse_log(first[:_FREE_TEXT], TELLING)
+        if evidence.owner.wrote(line) and not re.match(r"\[[\w.-]+\]: \[|ro\.[\w.]+=", line.message)
+    ]
+    stated = read_free_text([plain(line.message) for line in lines])
+    typed = "\n".join(plain(line.message) for line in lines if not line.level)
+    stated = replace(stated, opinion=opinion_in(typed))
+    # In a log, a result code before a success is an error that the app got past.
+    recovered = evidence.scan.is_logcat and evidence.signs.worked()
+    return replace(stated, graphs=()) if recovered else stated
+
+
+def _identity(scan: Scan, stated: Stated) -> Identity:
+    text = "\n".join(scan.properties)
+    props = dict(re.findall(r"^(ro\.[\w.]+)=(.*)", text, re.MULTILINE)) | parse_getprop(text)
+    found = identify(props)
+    tombstone = re.search(r"Build fingerprint: '([^']+)'", text)
+    fingerprint = found.fingerprint or (tombstone[1] if tombstone else "")
+    found = replace(found, model=found.model or stated.model, fingerprint=fingerprint)
+    if found.platform or found.soc_model:
+        return found
+    words, known = set(re.findall(r"\w+", found.model)), chips.catalogue().chips.values()
+    by_model = next((chip.platform for chip in known if words & set(chip.models)), "")
+    return replace(found, platform=stated.platform or by_model, soc_model=stated.soc_model)
+
+
+def _fitting(matrix: Matrix, identity: Identity, named: str) -> list[Chip]:
+    """A report rarely has all that a narrowed entry selects by, so several may fit."""
+    platform = chips.platform_of(identity)
+    same = [chip for chip in matrix.chips.values() if chips.family(chip.platform) == platform]
+    possible = [named] if named else chips.possible_chips(identity)
+    values = {
+        value.casefold() for value in (identity.model, identity.soc_model, identity.part_name)
+    }
+    listed = [chip for chip in same if values & {v.casefold() for v in (*chip.models, *chip.bins)}]
+    known = chips.catalogue().chips
+    return listed or [
+        chip
+        for chip in same
+        if chip.id in possible or not (chip.id in known or chip.models or chip.bins or chip.serials)
+    ]
+
+
+def _with(evidence: Evidence, stated: Stated, platform: str, fitting: list[Chip]) -> Evidence:
+    """What patterns found comes first, and the report's words fill the gaps."""
+    logged, said = evidence.loaded or Library(""), stated.library or Library("")
+    if logged.name and said.name not in ("", logged.name):
+        said = Library("")
+    devices = said.devices if logged.devices is None else logged.devices
+    expected = {chip.adapter for chip in fitting}
+    return replace(
+        evidence,
+        platform=platform,
+        expected_adapter=expected.pop() if len(expected) == 1 else None,
+        phone_adapters=stated.adapters,
+        library=Library(logged.name or said.name, logged.version or said.version, devices),
+        graphs=() if any(graph.name for graph in evidence.loads) else stated.graphs,
+        cache_files=stated.cache_files,
+        start_available=stated.available[0] if stated.available else None,
+        lowest_available=min(stated.available, default=None),
+        succeeded=bool(stated.worked),
+    )
+
+
+def _chip_name(identity: Identity, named: str, matrix: Matrix | None) -> str:
+    if listed := chips.catalogue().chips.get(named):
+        return f"{listed.name} ({listed.platform})"
+    return chips.describe(identity, matrix) if identity.platform or identity.soc_model else ""
+
+
+def _printable(one: Finding) -> Finding:
+    lines = tuple(printable(line, 1000) for line in one.lines)
+    return replace(one, message=printable(one.message, 1000), lines=lines)
+
+
+def _notes(evidence: Evidence, found: tuple[Finding, ...]) -> Iterator[str]:
+    """What a reader may want to know, and is no cause."""
+    yield from (f"The log is not whole: {gap}." for gap in evidence.gaps)
+    if found:
+        return
+    if evidence.loaded and evidence.loaded.devices == ():
+        yield "The adapter lists no devices. Ask whether the phone has another adapter."
+    if kills := evidence.signs.routine_kills():
+        yield f"Background processes killed for memory: {len(kills)}. That alone is normal."
+    if not evidence.package and any(s.rule.cause == "frozen" for s in evidence.signs.of_the_app()):
+        yield "An app was frozen in the background. Pass --package to see whether it was yours."
+    if {"cpu", "npu"} <= {graph.device for graph in evidence.loads}:
+        yield "One graph ran on the CPU and another on the NPU. Check that this is meant."
+    yield from (
+        f"{g.name or 'A graph'} failed with code {g.code}." for g in evidence.failed_graphs[:5]
+    )

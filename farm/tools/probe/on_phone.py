@@ -1,0 +1,123 @@
+"""The probe's trials, on one leased phone."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable
+
+from farm.android import health
+from farm.app.app import App
+from farm.app.call_monitor import Call, CallMonitor
+from farm.drivers.command import FOLDER
+from farm.drivers.template import Filler, tier_values
+from farm.errors import AppFailure, InputError, Unsupported
+from farm.matrix.model import Tier
+from farm.matrix.section import suggest
+from farm.pool.jobs import COLD, DOWNLOADED
+from farm.run.one_phone import OnePhone
+from farm.tools.probe.trials import Trial, Window
+
+_CANNOT_RUN = (126, 127)
+_KILLED = 137
+_NO_RESULT = ("app-died", "timeout")
+"""A compiler may crash or hang on an op. Any other error is the adapter's, and stops the probe."""
+
+
+class Prober:
+    def __init__(self, solo: OnePhone, tier: Tier) -> None:
+        self._solo, self._install, self._tier = solo, solo.install, tier
+        self._matrix, self._phone = solo.install.config.matrix, solo.install.phone
+        self._state = DOWNLOADED
+
+    def count_ops(self, only: str | None) -> dict[str, int]:
+        known = self._matrix.probe.ops
+        graphs = list(known if self._matrix.probe.command else self._matrix.model.graphs or known)
+        if only and graphs and only not in graphs:
+            raise InputError(f"The matrix has no graph {only!r}.", suggest(only, graphs))
+        if not (graphs := [only] if only else graphs):
+            raise InputError("The matrix names no graphs.", "Set model.graphs, or pass --graph.")
+        session = self._install.session
+        try:
+            with self._solo.attempt(self._state):
+                ops = {g: known.get(g) or session.ask("count_ops", self._tier, g) for g in graphs}
+                if not self._matrix.probe.command:
+                    session.method("compile_ops")
+        except Unsupported as error:
+            fix = "Implement CompilesOps, or set probe.command: see docs/probe.md."
+            raise InputError(f"The app cannot be probed: {error.message}.", fix) from None
+        if empty := [graph for graph, count in ops.items() if count < 1]:
+            raise AppFailure(f"the app says that {empty[0]} has no ops", cause="protocol-error")
+        return ops
+
+    def compile(self, window: Window) -> Trial:
+        def work(_: App) -> int:
+            if self._matrix.probe.command:
+                return self._run_command(window)
+            arguments = self._tier, window.graph, window.first, window.last
+            return int(self._install.session.ask("compile_ops", *arguments, limit="generate"))
+
+        return self._trial(window, work)
+
+    def load(self) -> Trial:
+        """A user's first image. An app that cannot clear its compiled graphs loads what it has."""
+
+        def work(app: App) -> int:
+            app.generate(app.request(self._tier))
+            return 0
+
+        try:
+            self._state = COLD
+            return self._trial(None, work)
+        except Unsupported:
+            self._state = DOWNLOADED
+            trial = self._trial(None, work)
+            return trial.model_copy(update={"cause": trial.cause or "not-cold"})
+
+    def _trial(self, window: Window | None, work: Callable[[App], int]) -> Trial:
+        free, raised, said, cause, code = 0, "", "", "", 0
+        try:
+            with self._solo.attempt(self._state) as (app, _):
+                app.stop()  # The NPU's driver keeps memory until the process ends.
+                free = health.memory(self._phone).available
+                try:
+                    code = work(app)
+                except AppFailure as error:
+                    raised = error.cause
+                    raise
+        except AppFailure as error:
+            if not raised or (window and raised not in _NO_RESULT):
+                raise
+            said, cause = error.message, error.cause
+        if code == _KILLED and self._matrix.probe.command:
+            cause = "out-of-memory"
+        failed = [graph.name for graph in self._install.session.graphs if graph.code]
+        return Trial(
+            window=window,
+            passed=not (code or raised),
+            said=said or f"rc={code}",
+            cause=cause,
+            graph=failed[-1] if failed else "",
+            free_mb=free >> 20,
+            lowest_mb=min(free, self._install.recorder.lowest_available or free) >> 20,
+        )
+
+    def _run_command(self, window: Window) -> int:
+        values = {**tier_values(self._tier), **window.model_dump(), "dir": FOLDER}
+        start = []
+        if (program := self._matrix.app.command) and self._matrix.app.driver == "command":
+            self._install.session.method("generate")  # The driver pushes the program and its files.
+            values["program"] = f"{FOLDER}/{program.program.name.replace('=', '_')}"
+            variables = {"LD_LIBRARY_PATH": FOLDER, **program.env}
+            start = ["env", *(f"{name}={value}" for name, value in variables.items())]
+        argv = [Filler(values).text(word) for word in (*start, *self._matrix.probe.command)]
+        seconds = self._matrix.deadlines.generate
+
+        def run() -> object:
+            return self._phone.run(argv, timeout=seconds, check=False)
+
+        call = Call("the probe's command", run, 2 * seconds, "generate")
+        CallMonitor(self._phone, "", "", list).run(call, self._install.recorder)
+        if call.value.code in _CANNOT_RUN or "CANNOT LINK EXECUTABLE" in call.value.stderr:
+            message = f"`{shlex.join(argv)}` cannot run on the phone: {call.value.brief}"
+            raise InputError(message, "Check probe.command.")
+        return int(call.value.code)

@@ -1,0 +1,1 @@
+"""Helps to write the `ui` driver's steps."""

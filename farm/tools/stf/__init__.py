@@ -1,0 +1,1 @@
+"""Borrows phones from DeviceFarmer's STF."""

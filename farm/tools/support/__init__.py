@@ -1,0 +1,1 @@
+"""The support list for all chips."""

@@ -1,0 +1,179 @@
+"""`farm support`: the support list for all chips, from history."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from farm.cli.options import MatrixOption
+from farm.errors import EXIT_FAILED, FarmFault, InputError
+from farm.report.text import legal, plural
+
+if TYPE_CHECKING:
+    from farm.matrix.schema import Matrix
+    from farm.tools.explain.user_report import UserReport
+    from farm.tools.support.check import Render
+    from farm.tools.support.history import TierEntry
+    from farm.tools.support.listing import Reported, SupportList
+
+_LARGEST_LIST = 4 * 1024**2
+_FETCH_SECONDS = 60
+
+
+def support(
+    state: Annotated[
+        Path | None, typer.Argument(help="The folder with the history. By default, the matrix's.")
+    ] = None,
+    matrix_file: MatrixOption = None,
+    reports: Annotated[
+        list[Path] | None, typer.Option(help="Show the users' reports in this folder, zip or file.")
+    ] = None,
+    template: Annotated[
+        Path | None, typer.Option(help="A Jinja template for the app's own format.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option(help="Write the list here: by the template, or else as JSON.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the list as JSON.")] = False,
+    check: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL",
+            help="Compare the list that is published at this URL, or in this file. Exit 1 if it"
+            " calls a failing chip verified.",
+        ),
+    ] = None,
+    package: Annotated[
+        str | None, typer.Option(help="Which app, if the history holds several.")
+    ] = None,
+) -> None:
+    """Show or write the support list: each chip's and tier's status, and what it rests on."""
+    from farm.goldens.versions import Versions
+    from farm.history.store import History
+    from farm.matrix.load import find_matrix
+    from farm.model.lock import read_lock
+    from farm.tools.support.history import Terms
+    from farm.tools.support.listing import build_list
+    from farm.tools.support.template import Template
+
+    if check is not None and (output or as_json):
+        raise InputError("--check does not go with --output or --json", "Run the command twice.")
+    matrix = find_matrix(matrix_file)
+    settings, lock = matrix.support, read_lock(matrix)
+    path = template or settings.template
+    render = Template(path).render if path else None
+    model = lock.model_hash if lock else ""
+    terms = Terms(time.time(), settings.max_age, model, Versions(matrix).differ, matrix.pin_goldens)
+    users = _read_reports(reports or list(filter(None, [settings.reports])), matrix)
+    listed = build_list(matrix, History(state or matrix.state).path, terms, users, package)
+    if not listed.package:
+        typer.echo("No run on a real phone is recorded. Virtual phones verify nothing.", err=True)
+    if check is not None:
+        _check(check, listed, render)
+        return
+    if output:
+        _write(output, render(listed) if render else listed.model_dump_json(indent=1) + "\n")
+    if as_json:
+        typer.echo(listed.model_dump_json(indent=1))
+    elif render and template and not output:
+        typer.echo(render(listed), nl=False)
+    else:
+        typer.echo(legal("\n".join([*_table(listed), *([f"Wrote {output}"] if output else [])])))
+
+
+def _read_reports(paths: Sequence[Path], matrix: Matrix) -> Sequence[UserReport]:
+    if not paths:
+        return ()
+    from farm.tools.explain.pile import read_pile
+
+    pile = read_pile(paths, matrix)
+    if pile.unread:
+        count = plural(len(pile.unread), "file")
+        typer.echo(f"{count} could not be read; `farm explain` lists them.", err=True)
+    return pile.reports
+
+
+def _write(path: Path, text: str) -> None:
+    from farm.storage import write_atomic
+
+    try:
+        write_atomic(path, text)
+    except OSError as error:
+        raise InputError(
+            f"cannot write {path}: {error.strerror}", "Give another --output."
+        ) from None
+
+
+def _check(location: str, listed: SupportList, render: Render | None) -> None:
+    from farm.model.sources.web import redact
+    from farm.tools.support.check import compare
+
+    differences, unread = compare(_fetch(location), redact(location), listed, render)
+    for one in differences:
+        tiers = listed.chips[one.chip].tiers
+        which = "every tier" if len(one.tiers) == len(tiers) > 1 else ", ".join(one.tiers)
+        why = next(_details(tiers[t]) for t in one.tiers if tiers[t].status == one.known)
+        label = "WRONG" if one.is_wrong else "differs"
+        line = f"{label:8}{one.chip}, {which}: published as {one.published}, but {one.known}"
+        typer.echo(legal(f"{line} ({why})"))
+    for entry in unread:
+        typer.echo(legal(f"{'unread':8}{entry[:120]!r}: published as verified, but no known chip"))
+    if wrong := {one.chip for one in differences if one.is_wrong}:
+        typer.echo(f"The published list calls {plural(len(wrong), 'failing chip')} verified.")
+        raise typer.Exit(EXIT_FAILED)
+    count = plural(len(differences) + len(unread), "difference")
+    which = "No failing chip is published as verified" + (" under a known name" if unread else "")
+    typer.echo(f"{which}; {count}.")
+
+
+def _fetch(location: str) -> str:
+    from farm.clock import Deadline
+    from farm.model.sources import web
+    from farm.text import decode, read_text
+
+    if not web.is_url(location):
+        return read_text(Path(location), _LARGEST_LIST)
+    data = b""
+    try:
+        with web.request(location, _FETCH_SECONDS, headers={"Cache-Control": "no-cache"}) as reply:
+            for chunk in web.body(reply, Deadline(_FETCH_SECONDS)):
+                data += chunk
+                if len(data) > _LARGEST_LIST:
+                    message = f"{web.redact(location)} is over {_LARGEST_LIST >> 20} MB"
+                    raise InputError(message, "Give the address of the support list itself.")
+    except web.SourceError as error:
+        raise FarmFault(error.message, "Check the address and this computer's network.") from None
+    return decode(data, "replace")
+
+
+def _table(listed: SupportList) -> Iterator[str]:
+    for chip, entry in listed.chips.items():
+        yield f"{chip}: {entry.status}"
+        width = max(map(len, entry.tiers))
+        for name, tier in entry.tiers.items():
+            yield f"  {name:{width}}  {tier.status:8}  {_details(tier)}"
+        if entry.reported:
+            yield f"  users: {_reported(entry.reported)}"
+    for name, reported in listed.other_reports.items():
+        yield f"Users whose chip is not known ({name}): {_reported(reported)}"
+
+
+def _details(tier: TierEntry) -> str:
+    parts = [tier.reason]
+    if tier.build and tier.age_days is not None:
+        was = f"was {tier.was} on " if tier.was else ""
+        parts.append(f"{was}build {tier.build.label}, {plural(tier.age_days, 'day')} ago")
+    parts.append(tier.model and f"model {tier.model[:8]}")
+    parts.append(tier.firmware)
+    parts.append(f"not checked: {', '.join(tier.unchecked)}" if tier.unchecked else "")
+    return "; ".join(filter(None, parts))
+
+
+def _reported(reported: Reported) -> str:
+    counts = {"worked": reported.outcomes.get("worked", 0)} | reported.causes
+    said = ", ".join(f"{count} {word}" for word, count in counts.items() if count)
+    return plural(reported.count, "report") + (f" ({said})" if said else "")
