@@ -31,6 +31,7 @@ class Package:
     uid: int
     users: set[int]
     paths: list[str] = field(default_factory=list)
+    size: int = 0  # of its APKs
     installed: datetime = field(default_factory=datetime.now)
     updated: datetime = field(default_factory=datetime.now)
     launched: bool = False

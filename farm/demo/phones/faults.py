@@ -95,7 +95,7 @@ class Faults:
         self._device.prompt = InstallPrompt(**how or {}) if ask else None
 
     def lack(self, commands: list[str]) -> None:
-        """Be without these, such as `screenrecord`, or `firewall` for the network cut-off."""
+        """Be without these: a program such as `screenrecord`, `firewall` or `storage-stats`."""
         self._device.missing = set(commands)
 
     def set_property(self, name: str, value: str) -> None:

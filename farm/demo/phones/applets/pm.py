@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from contextlib import suppress
 from datetime import datetime
 
@@ -13,6 +14,7 @@ from farm.demo.phones.disk import PRIVATE, SHARED, resolve, within
 from farm.demo.phones.shell import Refusal, ShellCall, applet, options
 
 BACKUP_QUOTA = 25 << 20
+BLOCK = 4096
 INSTALL_FLAGS = ("rRtdgS:", "user=")
 RUNTIME_PERMISSIONS = (
     "CAMERA", "POST_NOTIFICATIONS", "RECORD_AUDIO", "READ_MEDIA_IMAGES", "READ_MEDIA_VIDEO",
@@ -97,6 +99,7 @@ def _report(call: ShellCall, flags: set[str], files: list[bytes]) -> None:
             raise InstallFailure(refusal)
         with call.device.lock:
             _install(call.device, _vet(call.device, flags, apks, sum(map(len, files))), apks, flags)
+            call.device.packages[base.package].size = sum(map(len, files))
     except BadApk as error:
         call.say(f"Failure [INSTALL_PARSE_FAILED_NOT_APK: Failed to parse base.apk: {error}]")
     except InstallFailure as failure:
@@ -295,6 +298,50 @@ def dump(call: ShellCall, args: list[str]) -> None:
         ]
     head = ("Packages:", f"  Package [{apk.package}] (1a2b3c4):")
     return call.say(*head, *(f"    {line}" for line in lines))
+
+
+def _size_line(name: str, size: int) -> str:
+    for unit, scale in (("Gb", 1 << 30), ("Mb", 1 << 20), ("Kb", 1 << 10)):
+        if size > scale:
+            return f"{name}: {size} bytes ({size / scale:.2f} {unit})"
+    return f"{name}: {size} bytes"
+
+
+@applet("pm get-package-storage-stats")
+def storage_stats(call: ShellCall, args: list[str]) -> None:
+    (name,) = options(args, "", "user=")[1]
+    device = call.device
+
+    def used(*folders: str) -> int:
+        with device.volume.lock:
+            paths = [path for folder in folders for path in device.root.walk(folder)]
+            return sum(math.ceil(device.root.size(path) / BLOCK) * BLOCK for path in paths)
+
+    if device.sdk < 35:
+        call.say("Unknown command: get-package-storage-stats")
+        call.code = 255
+    elif "storage-stats" in device.missing:
+        call.say("Error: get_package_storage_stats flag is not enabled")
+        call.code = 1
+    elif name not in device.packages:
+        reason = f"reason: android.content.pm.PackageManager$NameNotFoundException: {name}"
+        call.say(f"Failure [failed to get storage stats], {reason}")
+        call.fail(f"Failed to get storage stats, {reason}", 255)
+    else:
+        private, external = f"{PRIVATE}/{name}", f"{SHARED}/Android/data/{name}"
+        apks = device.packages[name].size
+        # A new app has three empty folders: its own, `cache` and `code_cache`.
+        sizes = {
+            "code": apks + used(f"{SHARED}/Android/obb/{name}"),
+            "data": 3 * BLOCK + used(private, external, f"{SHARED}/Android/media/{name}"),
+            "cache": 2 * BLOCK
+            + used(f"{private}/cache", f"{private}/code_cache", f"{external}/cache"),
+            "apk": apks,
+            **dict.fromkeys(("lib", "dm", "dexopt artifacts"), 0),
+            **dict.fromkeys(("current profile ", "reference profile"), 0),
+            "external cache": used(f"{external}/cache"),
+        }
+        call.say(*(_size_line(*item) for item in sizes.items()))
 
 
 @applet("bmgr autorestore")
