@@ -5,15 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
-from farm.errors import InputError
 from farm.model.sources.listings import MANIFEST
 from farm.model.sources.source import Source, take
 from farm.model.sources.web import SourceError
-from farm.storage import write_atomic
+from farm.storage import parse_versioned, write_atomic
 
-_FORMAT = 1
 _LARGEST = 4 * 1024**2
 
 Result = Literal["proved", "failed", "unproved"]
@@ -60,7 +58,7 @@ class CollectedTier(_Record):
 
 
 class Manifest(_Record):
-    format: int = _FORMAT
+    format: Literal[1] = 1
     chip: str
     platform: str
     tiers: tuple[CollectedTier, ...]
@@ -71,19 +69,9 @@ class Manifest(_Record):
         return path
 
 
-class _Versioned(_Record):
-    format: int
-
-
 def parse_manifest(data: bytes, where: str) -> Manifest:
-    try:
-        if (version := _Versioned.model_validate_json(data).format) > _FORMAT:
-            message = f"{where} has format {version}, and this version reads format {_FORMAT}."
-            raise InputError(message, "Upgrade dimensity-farm.")
-        return Manifest.model_validate_json(data)
-    except ValidationError:
-        fix = "Publish the file that `farm cache collect` wrote, or remove it."
-        raise InputError(f"{where} is not a manifest of compiled graphs.", fix) from None
+    fix = "Publish the file that `farm cache collect` wrote, or remove it."
+    return parse_versioned(data, Manifest, where, what="a manifest of compiled graphs", fix=fix)
 
 
 def read_manifest(source: Source, chip: str) -> Manifest | None:

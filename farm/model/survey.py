@@ -17,8 +17,7 @@ from farm.model.sources.archives import Unpacked, own_archive
 from farm.model.sources.published import open_source
 from farm.model.sources.source import Source, hash_file, in_parallel
 from farm.model.sources.web import SourceError
-
-_LFS_POINTER = b"version https://git-lfs"
+from farm.storage import is_lfs_pointer
 
 Progress = Callable[[int, int], None]
 
@@ -93,7 +92,7 @@ def sample_table(source: Source, table: Asset) -> dtype.TableSample:
 def _with_hash(source: Source, advance: Callable[[int], None], asset: Asset) -> Asset:
     if asset.sha256:
         return asset
-    if 100 < asset.bytes < 200 and source.read(asset.path, 0, 100).startswith(_LFS_POINTER):
+    if 100 < asset.bytes < 200 and is_lfs_pointer(source.read(asset.path, 0, 100)):
         raise InputError(
             f"{asset.path} in {source.label} is a Git LFS pointer, not the file.",
             "Run `git lfs pull`, or lock the URL that the app downloads from.",
