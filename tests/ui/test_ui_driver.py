@@ -13,7 +13,7 @@ from support.screens_app import FOLDER, PACKAGE, png
 
 from farm.android import activity, files, packages
 from farm.android.apk import read_build
-from farm.android.automator import JAR, PORT
+from farm.android.automator_server import JAR, PORT
 from farm.demo.phones.launch import VirtualFarm
 from farm.drivers.base import DriverContext
 from farm.drivers.ui import UiDriver
