@@ -18,6 +18,7 @@ from typing import IO, TYPE_CHECKING
 from numpy.lib import format as npy
 
 from farm.errors import InputError
+from farm.storage import refuse_lfs_pointer
 from farm.tools.trace.names import described_by_name, name_order
 from farm.tools.trace.tensor import WHOLE_BYTES, Tensor, storage
 
@@ -87,7 +88,7 @@ def _stem(path: Path) -> str:
 
 def _file(path: Path, stack: ExitStack) -> list[Tensor]:
     with path.open("rb") as file:
-        _refuse_pointer(file, path)
+        refuse_lfs_pointer(file.peek(), path)
     match path.suffix.lower():
         case ".npy":
             tensors = [_npy_file(path, path.stem)]
@@ -119,14 +120,9 @@ def _open_member(archive: zipfile.ZipFile, member: str, offset: int) -> Iterator
         yield file
 
 
-def _refuse_pointer(file: io.BufferedReader, path: Path) -> None:
-    if file.peek().startswith(b"version https://git-lfs"):
-        raise InputError(f"{path} is a Git LFS pointer.", "Run `git lfs pull`.")
-
-
 def _npy_file(path: Path, name: str) -> Tensor:
     with path.open("rb") as file:
-        _refuse_pointer(file, path)
+        refuse_lfs_pointer(file.peek(), path)
         tensor = _npy_header(file, name, path.stat().st_size, path)
         return replace(tensor, open=partial(_open_at, path, file.tell()))
 

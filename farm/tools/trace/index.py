@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from farm.errors import InputError
+from farm.storage import refuse_newer
 from farm.tools.trace.tensor import BFLOAT16, Role
 
 _SHORT = {"fp": "float", "f": "float", "bf": "bfloat", "i": "int", "u": "uint"}
@@ -61,9 +62,8 @@ def parse_index(data: bytes, where: object) -> list[IndexEntry]:
         return Index.model_validate({"tensors": parsed} if type(parsed) is list else parsed).tensors
     except ValidationError as error:
         problem = error.errors()[0]
-        if problem["loc"] == ("format",) and isinstance(problem["input"], int):
-            message = f"{where} has format {problem['input']!r}, and this version reads format 1"
-            raise InputError(message, "Upgrade dimensity-farm.") from None
+        if problem["loc"] == ("format",):
+            refuse_newer(where, problem["input"], 1)
         place = ".".join(map(str, problem["loc"])) or "the top level"
         raise InputError(f"{where}: {place}: {problem['msg']}", fix) from None
     except (ValueError, RecursionError) as error:
