@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from farm.errors import InputError
 from farm.facts import Graph, Library
 from farm.matrix import chips
+from farm.storage import refuse_newer
 from farm.tools.explain.free_text import MB, Stated
 
 FORMAT = 1
@@ -70,11 +71,7 @@ def read_json(text: str) -> tuple[Stated | None, str]:
 
 
 def _from_report(data: dict[str, Any]) -> tuple[Stated, str]:
-    if data["farm_report"] not in (FORMAT, str(FORMAT)):
-        message = (
-            f"the report has format {data['farm_report']!r:.20}, and this version reads {FORMAT}"
-        )
-        raise InputError(message, "Upgrade dimensity-farm.")
+    refuse_newer("the report", int(data["farm_report"]), FORMAT)
     report = JsonReport.model_validate(_given(data))
     events = [(event.get("event"), _given(event)) for event in report.events]
     libraries = [_LIBRARY.validate_python(each) for kind, each in events if kind == "library"]
