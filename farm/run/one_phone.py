@@ -5,11 +5,10 @@ from __future__ import annotations
 import getpass
 import tempfile
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from farm import clock
-from farm.android import settings
 from farm.app.app import App
 from farm.app.config import BuildUnderTest, WorkerConfig
 from farm.app.expect import Expect
@@ -19,7 +18,6 @@ from farm.lab import Lab
 from farm.matrix.chips import chip_id
 from farm.matrix.schema import Matrix
 from farm.matrix.section import suggest
-from farm.pool import leases
 from farm.pool.discovery import Unit
 from farm.pool.jobs import DOWNLOADED
 from farm.pool.quarantine import Quarantine
@@ -27,6 +25,7 @@ from farm.results.decide import Completed, decide
 from farm.results.summary import PlannedCell
 from farm.run import blame
 from farm.run.leased_phone import LeasedPhone
+from farm.run.phone_hold import PhoneHold
 
 
 def chip_of(matrix: Matrix, given: str | None) -> str:
@@ -85,17 +84,16 @@ def one_phone(
         results = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="farm-")))
         booking = lab.book(unit, deadline, status)
         assert booking is not None
-        stack.callback(booking.release)
-        unit, phone = booking.unit, booking.unit.open(matrix.deadlines.command)
+        hold, unit = PhoneHold(booking, matrix, status), booking.unit
+        stack.callback(hold.release)
         if unit.bridged and mirror_port:
             raise FarmFault(
                 f"this command needs the mirror, which cannot reach {unit.id} through its bridge",
                 "Run it on the host that the phone is plugged into.",
                 cause="mirror-failed",
             )
-        lease = leases.acquire(phone, f"{getpass.getuser()} (farm)", "person", deadline, status)
+        lease = hold.acquire(f"{getpass.getuser()} (farm)", "person")
         assert lease is not None
-        stack.enter_context(lease)
         config = WorkerConfig(
             matrix,
             matrix.profiles["build"].model_copy(update={"origin_once": False, "require": ()}),
@@ -109,12 +107,8 @@ def one_phone(
             with_reference=False,
         )
         leased = LeasedPhone(config)
-        try:
-            yield OnePhone(leased, status)
-        finally:
-            leased.close()
-            with suppress(FarmFault):  # the next run restores them
-                settings.restore(phone)
+        stack.callback(leased.close)
+        yield OnePhone(leased, status)
 
 
 def _choose(lab: Lab, chip: str, rather_not: Collection[str]) -> Unit:

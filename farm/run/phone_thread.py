@@ -1,31 +1,30 @@
-"""One phone's thread in the controller: book, lease, run cells, recover, restore and release."""
+"""One phone's thread in the controller: it holds a phone for as long as there is work for it."""
 
 from __future__ import annotations
 
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from farm.android import activity, settings
 from farm.app.config import WorkerConfig
 from farm.causes import cause_of
 from farm.clock import Deadline
-from farm.errors import FarmError, FarmFault
-from farm.pool import gate, leases
+from farm.errors import FarmFault
+from farm.pool import leases
 from farm.pool.discovery import Unit
 from farm.pool.quarantine import Quarantine
+from farm.pool.source import Booking
 from farm.pool.tickets import Priority
 from farm.results.decide import MirrorTrouble
 from farm.results.journal import Began, Entry, Took
 from farm.run import blame, excuses
 from farm.run.dispatch import Dispatch, Result
+from farm.run.fault_streak import FaultStreak
+from farm.run.phone_hold import PhoneHold
 from farm.run.selection import Cell, teardown_cell
-from farm.tools.stf.booking import Booking
 
-_LEAVING_SECONDS = 10
 _UNFIT_BOOKINGS = 3
 """After this many of a lab's phones proved unfit, no other is tried."""
 
@@ -65,15 +64,12 @@ class PhoneThread:
         self._config, self._shared, self._dispatch = config, shared, shared.dispatch
         self._unit = config.unit
         """What the dispatch knows. If it is a slot, `_config.unit` is the phone booked for it."""
-        self._booking: Booking | None = None
+        self._hold: PhoneHold | None = None
         self._unfit: dict[str, FarmFault] = {}
-        self._phone = config.unit.open(config.matrix.deadlines.command)
         self._runner: Runner | None = None
-        self._lease: leases.Lease | None = None
         self._torn_down: Runner | None = None
         self._leaving, self._tearing_down = threading.Lock(), threading.Lock()
-        self._faults: list[str] = []
-        """The causes of the faults since the last cell that was judged."""
+        self._streaks: dict[str, FaultStreak] = {}
         self.thread = threading.Thread(target=self._work, name=config.unit.id, daemon=True)
 
     @property
@@ -92,35 +88,19 @@ class PhoneThread:
     def leave(self) -> None:
         """Stop the app, put the phone's settings back and release it. Safe from any thread."""
         with self._leaving:
-            runner, lease, self._runner, self._lease = self._runner, self._lease, None, None
+            runner, self._runner = self._runner, None
             if runner:
                 runner.close()
-            booking, self._booking = self._booking, None
-            try:
-                if lease:
-                    self._restore(lease, stop_app=runner is not None)
-            finally:
-                if booking:
-                    booking.release()
-
-    def _restore(self, lease: leases.Lease, *, stop_app: bool) -> None:
-        phone = replace(self._phone, timeout=min(self._phone.timeout, _LEAVING_SECONDS))
-        try:
-            leases.check(phone, lease.token)
-            if stop_app and (package := self._config.subject.build.package):
-                activity.force_stop(phone, package)
-            settings.restore(phone)
-        except FarmFault as fault:
-            self._status(f"settings are left for the next run to restore: {fault.message}")
-        lease.release()
+            if self._hold:
+                self._hold.release(self._config.subject.build.package if runner else "")
 
     def _work(self) -> None:
         try:
             while self._dispatch.wait_until_wanted(self._unit):
                 if self._take_slot():
                     try:
-                        if self._book():
-                            self._serve_or_swap()
+                        if hold := self._book():
+                            self._serve_or_swap(hold)
                     finally:
                         self._tear_down()
                         self.leave()
@@ -131,34 +111,37 @@ class PhoneThread:
             self._dispatch.retire(self._unit, fault, None if self._config.unit.slot else self._id)
         self._status("")
 
-    def _book(self) -> bool:
+    def _book(self) -> PhoneHold | None:
         def avoid(id: str) -> bool:
             return id in self._unfit or bool(self._shared.quarantine.status(id))
 
-        deadlines = self._config.matrix.deadlines
+        matrix = self._config.matrix
         try:
-            self._booking = booking = self._shared.book(
-                self._unit, Deadline(deadlines.lease), self._on_wait, self._wanted, avoid
+            booking = self._shared.book(
+                self._unit, Deadline(matrix.deadlines.lease), self._on_wait, self._wanted, avoid
             )
         except FarmFault as fault:
             raise self._unfit.get(self._id, fault) from None
-        if booking:
-            self._config = replace(self._config, unit=booking.unit)
-            self._phone = booking.unit.open(deadlines.command)
-        return booking is not None
+        if booking is None:
+            return None
+        self._config = replace(self._config, unit=booking.unit)
+        self._hold = PhoneHold(booking, matrix, self._status, self._blocked)
+        return self._hold
 
-    def _serve_or_swap(self) -> None:
-        """If a booked phone proves unfit, the lab may have another."""
+    def _serve_or_swap(self, hold: PhoneHold) -> None:
+        """If a booked phone proves unfit, its source may have another."""
         try:
-            self._serve()
+            self._serve(hold)
         except FarmFault as fault:
             self._unfit[self._id] = fault
-            self._faults.clear()
             if not self._unit.slot or len(self._unfit) >= _UNFIT_BOOKINGS:
                 raise
 
-    def _on_wait(self, message: str) -> None:
+    def _blocked(self) -> None:
         self._dispatch.blocked(self._unit)
+
+    def _on_wait(self, message: str) -> None:
+        self._blocked()
         self._status(message)
 
     def _wanted(self) -> bool:
@@ -167,44 +150,25 @@ class PhoneThread:
     def _take_slot(self) -> bool:
         if self._shared.slots.acquire(blocking=False):
             return True
-        self._dispatch.blocked(self._unit)
+        self._blocked()
         return self._shared.slots.acquire(timeout=1)
 
-    def _serve(self) -> None:
-        if not (lease := self._acquire()):
+    def _serve(self, hold: PhoneHold) -> None:
+        if not (lease := hold.acquire(self._shared.holder, self._shared.priority, self._wanted)):
             return
-        self._lease = lease
+        new = FaultStreak(self._id, self._shared.quarantine, self._config.matrix.health.retries)
+        streak = self._streaks.setdefault(self._id, new)
         while cell := self._dispatch.take(self._unit):
             result = self._run(cell, lease)
             if result.record.outcome == "not-tested":
-                if not self._after_fault(result):
+                if not self._after_fault(result, hold, streak):
                     return
             else:
-                self._faults.clear()
                 self._dispatch.settle(self._unit, result, unfit=False)
-                with suppress(FarmError, OSError):
-                    self._shared.quarantine.record_success(self._id)
+                streak.end()
             if self._shared.priority == "nightly" and (waiter := lease.wanted_by_higher()):
                 self._status(f"stepping aside for {waiter}")
                 return
-
-    def _acquire(self) -> leases.Lease | None:
-        deadline = Deadline(self._config.matrix.deadlines.lease)
-        for tries_left in range(self._config.matrix.health.retries, -1, -1):
-            try:
-                return leases.acquire(
-                    self._phone,
-                    self._shared.holder,
-                    self._shared.priority,
-                    deadline,
-                    self._on_wait,
-                    self._wanted,
-                )
-            except FarmFault as fault:
-                if fault.cause != "phone-lost" or not tries_left:
-                    raise
-                self._recover(None)
-        return None
 
     def _run(self, cell: Cell, lease: leases.Lease) -> Result:
         start = time.monotonic()
@@ -229,7 +193,8 @@ class PhoneThread:
     def _tear_down(self) -> None:
         """Session fixtures end with their worker, and may fail then."""
         with self._tearing_down:
-            if self._runner in (None, self._torn_down) or not (lease := self._lease):
+            lease = self._hold.lease if self._hold else None
+            if self._runner in (None, self._torn_down) or not lease:
                 return
             runner = self._runner
             record = self._run(teardown_cell(self._unit.chip.id), lease).record
@@ -244,43 +209,20 @@ class PhoneThread:
         if runner:
             runner.close()
 
-    def _after_fault(self, result: Result) -> bool:
+    def _after_fault(self, result: Result, hold: PhoneHold, streak: FaultStreak) -> bool:
         """Whether to go on under the same lease. Raises if the phone must be given up."""
         record, cause = result.record, cause_of(result.record.cause, "not-tested")
-        self._faults.append(cause.name)
-        times = cause.unfit_after
-        unfit = times > 0 and self._faults[-times:] == [cause.name] * times
-        # One test may kill its worker every time, but if the next does too, no worker can run.
-        unfit |= self._faults.count("worker-lost") > self._config.matrix.health.retries + 2
+        unfit = streak.add(cause)
         self._dispatch.settle(self._unit, result, unfit)
         if self._dispatch.stopped.is_set():
             return False
-        with suppress(OSError):
-            if cause.against_phone:
-                reason = f"{cause.name}: {record.message}"
-                self._shared.quarantine.record_fault(self._id, reason)
+        streak.count_against_phone(cause, record.message)
         if unfit:
             raise FarmFault(record.message, record.fix, cause=cause.name)
-        if entry := self._shared.quarantine.status(self._id):
-            raise FarmFault(f"{self._id} is {entry}", cause="quarantined")
+        streak.fail_if_quarantined()
         if cause.reconnect and self._dispatch.has_work(self._unit):
-            self._recover(self._lease)
+            hold.recover()
         return cause.name != "lease-lost"
-
-    def _recover(self, lease: leases.Lease | None) -> None:
-        def before_reboot() -> None:
-            if lease is None:
-                raise FarmFault(f"{self._id} did not come back", cause="phone-lost")
-            leases.check(self._phone, lease.token)
-
-        self._dispatch.blocked(self._unit)
-        gate.wait_until_fit(
-            self._phone,
-            self._config.matrix,
-            check_memory=False,
-            on_wait=self._status,
-            before_reboot=before_reboot,
-        )
 
     def _status(self, text: str) -> None:
         self._shared.status(self._unit, text)

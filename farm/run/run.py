@@ -25,6 +25,7 @@ from farm.model.mirror import Mirror
 from farm.pool.discovery import Unit
 from farm.pool.quarantine import Quarantine
 from farm.pool.scheduler import Scheduler
+from farm.pool.source import Booking
 from farm.pool.tickets import Priority
 from farm.results.store import EVIDENCE
 from farm.results.summary import BuildRecord, CellRecord, PhoneRecord, Summary
@@ -33,7 +34,6 @@ from farm.run.dispatch import Dispatch, Result
 from farm.run.phone_thread import PhoneThread, Runner, Shared
 from farm.run.selection import Cell, Selection
 from farm.run.snapshot import snapshot
-from farm.tools.stf.booking import Booking
 
 _LEAVING_SECONDS = 45
 

@@ -10,7 +10,7 @@ from farm.clock import Deadline
 from farm.demo.phones.launch import VirtualFarm
 from farm.errors import FarmFault, InputError
 from farm.lab import Lab
-from farm.tools.stf import booking as bookings
+from farm.tools.stf import source as bookings
 from farm.tools.stf.api import Stf
 
 TABLET, PHONE = "VIRTUAL9400PLUSN01", "VIRTUAL9400N01"

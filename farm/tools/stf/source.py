@@ -1,129 +1,68 @@
-"""Phones that are borrowed from STF: booked when their chip has work, kept, and given back."""
+"""STF as a source of phones. Its units are slots, each booked when its chip has work."""
 
 from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Collection
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
-from farm import clock
 from farm.android.props import Identity
 from farm.android.server import AdbServer
 from farm.clock import Deadline
 from farm.errors import FarmFault
 from farm.matrix.chips import family, match_chip
 from farm.matrix.schema import Chip, Matrix
-from farm.pool.discovery import SeenPhone, Unit, examine, id_suffix, unit_of
-from farm.tools.stf.api import GONE, TAKEN, Stf, StfError, StfPhone
+from farm.pool.discovery import Roster, SeenPhone, Unit, examine, id_suffix, unit_of
+from farm.pool.source import Booking, BookingTerms, PhoneSource
+from farm.tools.stf.api import Stf, StfError, StfPhone
+from farm.tools.stf.loan import TRIES, Loan
 
 POLL = 5.0
-TRIES = 3
-"""How often a request or a connection may fail before the farm gives up on it."""
 
 
-@dataclass(frozen=True)
-class Booking:
-    """The right to use a phone. For one that is attached, there is nothing to give back."""
-
-    unit: Unit
-    release: Callable[[], None] = lambda: None
-    """Safe from any thread, and more than once. Never raises: STF takes back an idle phone."""
-
-
-class _Loan:
-    def __init__(self, stf: Stf, server: AdbServer, serial: str) -> None:
-        self._stf, self._server, self._serial = stf, server, serial
-        self._address = ""
-        self._held = False
-        self._released = threading.Event()
-        self._lock = threading.Lock()  # A release waits for a request that is under way.
-
-    def take(self) -> bool:
-        """False if someone else was quicker."""
-        with self._lock:
-            if self._released.is_set():
-                return False
-            self._held = True  # If the reply is lost, the phone may be ours all the same.
-            try:
-                self._stf.book(self._serial)
-            except StfError as error:
-                self._held = error.may_pass
-                if error.status in (TAKEN, GONE):
-                    return False
-                raise
-        return True
-
-    def connect(self) -> str:
-        self._address = self._stf.address(self._serial)
-        if self._attach():
-            return self._address
-        key = Path.home() / ".android/adbkey.pub"
-        with suppress(OSError, StfError):
-            self._stf.add_key(key.read_text().strip())
-        if any(self._attach() for _ in range(TRIES - 1)):
-            return self._address
-        raise FarmFault(
-            f"adb cannot use STF's bridge at {self._address}",
-            "Check that this host can reach that port, and that the adb server's adbkey.pub is "
-            "under Settings > Keys in STF.",
-            cause="no-phone",
-        )
-
-    def keep(self) -> None:
-        threading.Thread(target=self._keep, name="booking", daemon=True).start()
-
-    def release(self) -> None:
-        self._released.set()
-        with self._lock:
-            if not self._held:
-                return
-            if self._address:
-                with suppress(FarmFault):
-                    self._server.disconnect(self._address, 5)
-                with suppress(StfError):
-                    self._stf.close_bridge(self._serial)
-            for _ in range(TRIES):
-                try:
-                    self._stf.release(self._serial)
-                    break
-                except StfError as error:
-                    if not error.may_pass:
-                        break
-                    clock.sleep(0.5)
-            self._held = False
-
-    def _attach(self) -> bool:
-        with suppress(FarmFault):
-            self._server.disconnect(self._address)
-            return not self._released.is_set() and self._server.connect(self._address) == "device"
-        return False
-
-    def _keep(self) -> None:
-        """STF counts any adb command as use."""
-        while not self._released.wait(self._stf.settings.idle / 4):
-            self._server.phone(self._address).alive()
-
-
-class Borrower:
-    """Books phones for slots: units that stand for some phone of one chip."""
-
-    def __init__(self, matrix: Matrix, stf: Stf, server: AdbServer) -> None:
-        self._matrix, self.stf, self._server = matrix, stf, server
-        self._loans: list[_Loan] = []
+class StfSource(PhoneSource):
+    def __init__(self, matrix: Matrix, chips: Collection[str] | None, server: AdbServer) -> None:
+        assert matrix.stf
+        self._matrix, self.stf, self._server = matrix, Stf(matrix.stf), server
+        self._needed = matrix.chips if chips is None else chips
+        self._loans: list[Loan] = []
         self._closed = False
         self._chips: dict[str, str] = {}
         """The entry that each phone was found to belong to, by serial. Empty for none."""
         self._faults: dict[str, list[FarmFault]] = {}
 
-    def slots(self, chip: Chip, phones: Collection[StfPhone]) -> list[Unit]:
-        count = min(self.stf.settings.phones, len(self.candidates(chip, phones)))
+    def discover(self, roster: Roster) -> None:
+        """Adds slots for the needed chips that have no phone yet."""
+        try:
+            phones = self.stf.phones()
+        except FarmFault as fault:
+            roster.hints.append(f"{fault.message}. {fault.fix}")
+            return
+        # Another run on this host may have connected one, and may release it while we use it.
+        lent = {phone.serial for phone in phones}
+        roster.units[:] = [
+            unit
+            for unit in roster.units
+            if unit.bridged or ":" not in unit.serial or unit.identity.serialno not in lent
+        ]
+        attached = {unit.chip.id for unit in roster.units}
+        for chip in self._matrix.chips.values():
+            if chip.id in self._needed and chip.id not in attached:
+                roster.units.extend(self._slots(chip, phones))
+        if not {unit.chip.id for unit in roster.units}.issuperset(self._needed):
+            platforms = ", ".join(sorted({phone.platform or "unknown" for phone in phones}))
+            roster.hints.append(f"STF has only these platforms: {platforms or 'none'}.")
+
+    def offers(self, unit: Unit) -> bool:
+        return unit.slot
+
+    def _slots(self, chip: Chip, phones: Collection[StfPhone]) -> list[Unit]:
+        count = min(self.stf.settings.phones, len(self._candidates(chip, phones)))
         names = (f"stf-{chip.id}-{number + 1}" for number in range(count))
         identity, server = Identity(platform=chip.platform), self._server.address
         return [Unit(name, chip, identity, server, name, bridged=True, slot=True) for name in names]
 
-    def candidates(self, chip: Chip, phones: Collection[StfPhone]) -> list[StfPhone]:
+    def _candidates(self, chip: Chip, phones: Collection[StfPhone]) -> list[StfPhone]:
         """The phones that may have the chip, certain ones first. STF does not list a chip's bin."""
         certain, possible = [], []
         for phone in phones:
@@ -138,17 +77,11 @@ class Borrower:
                 certain.append(phone)
         return certain + possible
 
-    def book(
-        self,
-        slot: Unit,
-        deadline: Deadline,
-        on_wait: Callable[[str], None],
-        keep_waiting: Callable[[], bool],
-        avoid: Callable[[str], bool],
-    ) -> Booking | None:
+    def book(self, unit: Unit, terms: BookingTerms) -> Booking | None:
+        slot, deadline = unit, terms.deadline
         silences, told, pause = 0, False, Deadline(0)
         for _ in deadline.polls(0.25):
-            if self._closed or not keep_waiting():
+            if self._closed or not terms.keep_waiting():
                 return None
             if not pause.expired:
                 continue
@@ -160,12 +93,12 @@ class Borrower:
                     raise
             else:
                 for phone in self._usable(slot.chip, phones):
-                    if phone.free and (booking := self._try(slot, phone, avoid)):
+                    if phone.free and (booking := self._try(slot, phone, terms.avoid)):
                         return booking
                 self._usable(slot.chip, phones)
             if not told:
                 told = True
-                on_wait(f"waiting for STF to have a free phone of chip {slot.chip.id}")
+                terms.on_wait(f"waiting for STF to have a free phone of chip {slot.chip.id}")
             pause = Deadline(POLL)
         raise FarmFault(
             f"STF had no free phone of chip {slot.chip.id} for {deadline.seconds:g} s",
@@ -179,7 +112,7 @@ class Borrower:
         serial = next((s for s in serials if name == s or name.endswith(f"-{id_suffix(s)}")), None)
         if serial is None:
             return None
-        loan = _Loan(self.stf, self._server, serial)
+        loan = Loan(self.stf, self._server, serial)
         self._loans.append(loan)
         if not loan.take():
             raise FarmFault(f"{serial} is in use in STF", "Try again later.", cause="phone-busy")
@@ -196,7 +129,9 @@ class Borrower:
 
     def _usable(self, chip: Chip, phones: Collection[StfPhone]) -> list[StfPhone]:
         """Raises when no phone is left to wait for."""
-        faults = {each: self._faults.get(each.serial, []) for each in self.candidates(chip, phones)}
+        faults = {
+            each: self._faults.get(each.serial, []) for each in self._candidates(chip, phones)
+        }
         if usable := [phone for phone, found in faults.items() if len(found) < TRIES]:
             return usable
         if faults:
@@ -205,7 +140,7 @@ class Borrower:
         raise FarmFault(f"none of STF's phones has chip {chip.id}", fix, cause="no-phone")
 
     def _try(self, slot: Unit, phone: StfPhone, avoid: Callable[[str], bool]) -> Booking | None:
-        loan, booking = _Loan(self.stf, self._server, phone.serial), None
+        loan, booking = Loan(self.stf, self._server, phone.serial), None
         self._loans.append(loan)
         try:
             if self._closed or not loan.take():
