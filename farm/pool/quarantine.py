@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Literal
 
 from filelock import FileLock
-from pydantic import AwareDatetime, BaseModel, ValidationError
+from pydantic import AwareDatetime, BaseModel
 
 from farm.errors import FarmFault, InputError
 from farm.matrix.schema import Health
-from farm.storage import write_atomic
+from farm.storage import read_versioned, write_atomic
 
-FORMAT = 1
 LOCK_SECONDS = 10
 
 
@@ -42,7 +41,7 @@ class _Record(BaseModel):
 
 
 class _File(BaseModel):
-    format: int
+    format: Literal[1] = 1
     phones: dict[str, _Record]
 
 
@@ -85,25 +84,13 @@ class Quarantine:
         return True
 
     def _read(self) -> dict[str, _Record]:
-        try:
-            data = json.loads(self.path.read_bytes())
-            version = data.get("format") if isinstance(data, dict) else None
-            if isinstance(version, int) and version > FORMAT:
-                raise InputError(
-                    f"{self.path} has format {version}, and this version reads {FORMAT}",
-                    "Upgrade dimensity-farm, or delete the file to release every phone.",
-                )
-            return _File.model_validate(data).phones
-        except FileNotFoundError:
-            return {}
-        except NotADirectoryError:
+        if self.path.parent.is_file():
             fix = "Set the matrix's `state` to a folder."
-            raise InputError(f"{self.path.parent} is not a folder", fix) from None
-        except (OSError, ValueError, ValidationError, RecursionError) as error:
-            raise InputError(
-                f"{self.path} cannot be read as a quarantine list: {str(error).splitlines()[0]}",
-                "Delete the file, which releases every phone.",
-            ) from error
+            raise InputError(f"{self.path.parent} is not a folder", fix)
+        if not self.path.exists():
+            return {}
+        fix = "Delete the file, which releases every phone."
+        return read_versioned(self.path, _File, what="a quarantine list", fix=fix).phones
 
     @contextlib.contextmanager
     def _editing(self) -> Iterator[dict[str, _Record]]:
@@ -112,7 +99,7 @@ class Quarantine:
             with FileLock(self.path.with_suffix(".lock"), timeout=LOCK_SECONDS):
                 phones = self._read()
                 yield phones
-                stored = _File(format=FORMAT, phones=phones)
+                stored = _File(phones=phones)
                 write_atomic(self.path, stored.model_dump_json(indent=2) + "\n")
         except OSError as error:
             raise FarmFault(

@@ -28,7 +28,8 @@ from farm.android import (
     settings,
     vendor,
 )
-from farm.android.automator import JAR, Automator
+from farm.android.automator import Automator
+from farm.android.automator_server import JAR
 from farm.android.hierarchy import Node
 from farm.android.logcat import TAG, LogCapture
 from farm.android.phone import FARM_DIR, Phone
