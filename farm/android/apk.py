@@ -13,7 +13,7 @@ from typing import Any
 
 from farm.errors import InputError
 from farm.facts import DECLARATIONS_SDK
-from farm.storage import sha256_of
+from farm.storage import refuse_lfs_pointer, sha256_of
 
 _ANDROID = "{http://schemas.android.com/apk/res/android}"
 _MANIFEST = "AndroidManifest.xml"
@@ -136,8 +136,7 @@ def _head(path: Path) -> bytes:
         raise InputError(f"{path} cannot be read: {error.strerror}.", "Name a file.") from None
     if not head:
         raise InputError(f"{path} is empty.", _FETCH_AGAIN)
-    if head.startswith(b"version https://git-lfs"):
-        raise InputError(f"{path} is a Git LFS pointer, not the file.", "Run `git lfs pull`.")
+    refuse_lfs_pointer(head, path)
     if head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"<", b"{")):
         raise InputError(
             f"{path} is a web page or a server's error reply.",

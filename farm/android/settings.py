@@ -7,18 +7,26 @@ undo what a killed run left behind.
 from __future__ import annotations
 
 import contextlib
-import json
 from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from pydantic import BaseModel
 
 from farm.android import files
 from farm.android.phone import FARM_DIR, MissingFile, Output, Phone
 from farm.android.replies import ALLOW_SHELL
-from farm.errors import FarmFault
+from farm.errors import FarmFault, InputError
+from farm.storage import parse_versioned
 
 JOURNAL = f"{FARM_DIR}/undo"
-FORMAT = 1
 
 Command = Sequence[str]
+
+
+class _WayBack(BaseModel):
+    format: Literal[1] = 1
+    commands: Sequence[Command]
+    may_lapse: bool
 
 
 def get(phone: Phone, namespace: str, key: str) -> str | None:
@@ -46,8 +54,8 @@ def change(
     path = f"{JOURNAL}/{name}.json"
     first = files.presence(phone, path) == "absent"
     if first:
-        entry = {"format": FORMAT, "commands": back, "may_lapse": may_lapse}
-        phone.push(json.dumps(entry).encode(), f"{JOURNAL}/{name}.tmp")
+        entry = _WayBack(commands=back, may_lapse=may_lapse)
+        phone.push(entry.model_dump_json().encode(), f"{JOURNAL}/{name}.tmp")
         files.rename(phone, f"{JOURNAL}/{name}.tmp", path)
     output = phone.run(command, check=False)
     if output.code and first:
@@ -63,17 +71,16 @@ def forget(phone: Phone, name: str) -> None:
 def undo(phone: Phone, name: str) -> None:
     path = f"{JOURNAL}/{name}.json"
     try:
-        commands, may_lapse = _parse_entry(phone.read(path))
+        fix = "Check that setting by hand, and remove the file."
+        entry = parse_versioned(phone.read(path), _WayBack, path, what="an undo record", fix=fix)
     except MissingFile:
         return
-    except ValueError as error:
-        raise FarmFault(
-            f"{phone.serial}: cannot undo a change: {path} {error}",
-            "Upgrade dimensity-farm, or check that setting by hand and remove the file.",
-        ) from None
-    for command in commands:
+    except InputError as error:
+        message = f"{phone.serial}: cannot undo a change: {error.message}"
+        raise FarmFault(message, error.fix) from None
+    for command in filter(None, entry.commands):
         output = phone.run(command, check=False)
-        if output.code and not may_lapse:
+        if output.code and not entry.may_lapse:
             raise FarmFault(f"{phone.serial}: cannot restore {name}: {output.brief}", ALLOW_SHELL)
     forget(phone, name)
 
@@ -107,14 +114,3 @@ def _undo_all(phone: Phone, names: Sequence[str]) -> None:
             errors.append(error)
     if errors:
         raise errors[0]
-
-
-def _parse_entry(data: bytes) -> tuple[list[list[str]], bool]:
-    try:
-        entry = json.loads(data)
-        if entry["format"] == FORMAT:
-            commands = [[str(word) for word in command] for command in entry["commands"]]
-            return [command for command in commands if command], bool(entry["may_lapse"])
-    except (ValueError, TypeError, KeyError):
-        raise ValueError("is damaged") from None
-    raise ValueError(f"has format {entry['format']}, and this version reads {FORMAT}")
