@@ -43,6 +43,8 @@ class _Pauses:
 _pauses = _Pauses()
 watch_for_pauses = _pauses.start
 sleep = time.sleep
+wall_time = time.time
+"""For times that are stored, and compared by a later run."""
 
 
 def now() -> float:

@@ -12,11 +12,16 @@ from typing import Literal
 from filelock import FileLock
 from pydantic import AwareDatetime, BaseModel
 
+from farm import clock
 from farm.errors import FarmFault, InputError
 from farm.matrix.schema import Health
 from farm.storage import read_versioned, write_atomic
 
 LOCK_SECONDS = 10
+
+
+def _now() -> datetime:
+    return datetime.fromtimestamp(clock.wall_time(), UTC)
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ class _Record(BaseModel):
 
     @property
     def entry(self) -> QuarantineRecord | None:
-        if self.until and self.until > datetime.now(UTC):
+        if self.until and self.until > _now():
             return QuarantineRecord(self.reason, self.until)
         return None
 
@@ -61,7 +66,7 @@ class Quarantine:
                 return False
             phones[unit_id] = _Record(
                 reason=f"{record.faults} faults in a row, the last: {reason}",
-                until=datetime.now(UTC) + timedelta(seconds=self._health.quarantine),
+                until=_now() + timedelta(seconds=self._health.quarantine),
             )
             return True
 

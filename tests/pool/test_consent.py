@@ -1,4 +1,3 @@
-import time
 from dataclasses import replace
 
 import pytest
@@ -7,6 +6,7 @@ from support.pool_matrix import DEMO, PACKAGE, matrix_for
 from farm.android import packages
 from farm.android.phone import FARM_DIR
 from farm.android.server import AdbServer
+from farm.clock import Deadline
 from farm.demo.phones.launch import VirtualFarm
 from farm.pool import consent
 from farm.pool.discovery import discover
@@ -31,6 +31,12 @@ def install(phone, replace=False):
     packages.install(phone, [DEMO / "app-104.apk"], timeout=30, replace=replace)
 
 
+def await_the_next_second(phone):
+    """Android records install times to the second, on the phone's own clock."""
+    before = phone.run(["date", "+%S"]).stdout
+    assert any(phone.run(["date", "+%S"]).stdout != before for _ in Deadline(30).polls(0.05))
+
+
 def test_a_persons_copy_is_wiped_only_on_a_listed_or_enrolled_phone(phone, unit):
     assert consent.may_wipe(phone, unit, PACKAGE)
     install(phone)
@@ -50,7 +56,7 @@ def test_the_mark_covers_our_install_and_not_a_persons_later_one(phone, unit, in
     install(phone)
     consent.mark_installed(phone, PACKAGE)
     assert consent.may_wipe(phone, unit, PACKAGE)
-    time.sleep(1.05)  # Android records install times to the second.
+    await_the_next_second(phone)
     if not in_place:
         packages.uninstall(phone, PACKAGE)
     install(phone, in_place)
@@ -65,9 +71,9 @@ def test_a_run_killed_before_its_mark_still_owns_its_install(phone, unit):
 
 def test_an_announced_install_that_never_came_covers_no_other(phone, unit):
     consent.mark_installing(phone, PACKAGE, seconds=0)
-    time.sleep(1.05)
+    await_the_next_second(phone)
     install(phone)
-    time.sleep(1.05)
+    await_the_next_second(phone)
     consent.mark_installing(phone, PACKAGE)
     assert not consent.may_wipe(phone, unit, PACKAGE)
 

@@ -1,6 +1,5 @@
 import signal
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -37,6 +36,12 @@ def take(phone, holder="me", priority="build", seconds=15, **more):
 
 def until(condition):
     assert any(condition() for _ in Deadline(10).polls(0.02))
+
+
+def await_renewals(phone, count):
+    """A lease ages by the phone's clock, which a test cannot replace."""
+    entries = set()
+    until(lambda: entries.add(Board(phone).entry()) or len(entries) > count)
 
 
 def queued(phone):
@@ -146,7 +151,7 @@ def test_a_lease_outlives_its_phones_absence_while_another_run_waits(farm, phone
             farm.inject(phone.serial, fault, **args)
             until(lambda: not phone.alive())
             phone.wait_until_booted(Deadline(20))
-            time.sleep(leases.GRACE * 1.5)
+            await_renewals(phone, round(leases.GRACE * 1.5 / leases.RENEW))
             leases.check(phone, lease.token)
             assert not rival.done()
         rival.result().release()
@@ -155,7 +160,7 @@ def test_a_lease_outlives_its_phones_absence_while_another_run_waits(farm, phone
 def test_a_renewal_whose_answer_is_lost_keeps_the_lease(farm, phone):
     with take(phone) as lease:
         until(lambda: Board(phone).swap(entry := Board(phone).entry(), entry + "AAAA"))
-        time.sleep(leases.RENEW * 3)
+        await_renewals(phone, 2)
         assert leases.holder(phone) == "me"
         leases.check(phone, lease.token)
     assert leases.holder(phone) is None

@@ -2,7 +2,6 @@ import contextlib
 import random
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -22,14 +21,15 @@ def test_only_faults_in_a_row_count(tmp_path):
     assert ward.status("b") is None
 
 
-def test_a_quarantine_ends_by_release_or_by_time(tmp_path):
+def test_a_quarantine_ends_by_release_or_by_time(tmp_path, fake_clock):
     ward = Quarantine(tmp_path, Health(quarantine_after=1))
     ward.record_fault("a", "cable")
     assert [ward.release("a"), ward.release("a"), ward.status("a")] == [True, False, None]
-    brief = Quarantine(tmp_path, Health(quarantine_after=1, quarantine=0.01))
-    assert brief.record_fault("a", "cable")
-    time.sleep(0.02)
-    assert brief.status("a") is None
+    assert ward.record_fault("a", "cable")
+    fake_clock.sleep(Health().quarantine - 60)
+    assert ward.status("a")
+    fake_clock.sleep(60)
+    assert ward.status("a") is None
 
 
 def test_no_fault_is_lost_between_processes(tmp_path):

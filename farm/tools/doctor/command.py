@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import signal
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +11,7 @@ import typer
 
 from farm.cli.options import MatrixOption, matrix_if_any
 from farm.errors import EXIT_NOT_TESTED, InputError
+from farm.signals import stop_like_ctrl_c
 
 if TYPE_CHECKING:
     from farm.matrix.schema import Matrix
@@ -68,10 +68,8 @@ def _rehearse(matrix: Matrix | None, only: str | None, save: Path | None, as_jso
 
     if save:
         saved.check_target(save)
-    for number in (signal.SIGTERM, signal.SIGHUP):  # so that the phones are put back and released
-        signal.signal(number, signal.default_int_handler)
     typer.echo("Rehearsing. This takes up to three minutes; watch the phone's screen.", err=True)
-    with Lab(matrix) as lab:
+    with stop_like_ctrl_c(), Lab(matrix) as lab:
         phones = rehearse_all(matrix, lab, only)
     ready = all(phone.ready for phone in phones)
     if as_json:
