@@ -14,6 +14,7 @@ from farm.errors import InputError
 from farm.images.decode import BadImage, Pixels, decode
 from farm.matrix.cells import ImageRequest
 from farm.results.summary import ImageRecord, TraceRecord
+from farm.storage import is_lfs_pointer
 
 RESTORE = "Restore it from version control, or delete it and approve the image again."
 
@@ -125,7 +126,7 @@ def read_file(path: Path) -> bytes:
         data = path.read_bytes()
     except OSError as error:
         raise BadGolden(f"the golden {path}: {error.strerror}", RESTORE) from error
-    if data.startswith(b"version https://git-lfs"):
+    if is_lfs_pointer(data):
         raise BadGolden(f"the golden {path} is a Git LFS pointer", "Run `git lfs pull`.")
     return data
 

@@ -17,12 +17,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from farm.errors import InputError
 from farm.goldens.golden import RESTORE, BadGolden, Golden, Key, Provenance, read_file
 from farm.images.decode import suffix_of
-from farm.storage import write_atomic
+from farm.storage import parse_versioned, write_atomic
 
 JOURNAL = "unfinished-approval.json"
 
@@ -234,11 +234,6 @@ def slug(text: str) -> str:
 
 def read_json(path: Path, kind: type[_Stored]) -> _Stored:
     try:
-        return kind.model_validate_json(read_file(path).removeprefix(b"\xef\xbb\xbf"))
-    except ValidationError as error:
-        problem = error.errors()[0]
-        if problem["loc"] == ("format",):
-            message = f"{path} has format {problem['input']!r}, and this version reads format 1"
-            raise BadGolden(message, "Upgrade dimensity-farm.") from error
-        where = "".join(f"{part}: " for part in problem["loc"])
-        raise BadGolden(f"{path} is damaged: {where}{problem['msg']}", RESTORE) from error
+        return parse_versioned(read_file(path), kind, path, what="a golden's record", fix=RESTORE)
+    except InputError as error:
+        raise BadGolden(error.message, error.fix) from error

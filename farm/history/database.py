@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from farm.errors import FarmFault, InputError
+from farm.errors import FarmFault
 from farm.history.rows import Row, basic_rows, detail_rows
 from farm.results.summary import Summary
+from farm.storage import refuse_newer
 
 FORMAT = 1
 KEPT_RUNS = 2000
@@ -58,11 +59,7 @@ def transaction(path: Path) -> Iterator[sqlite3.Connection]:
             db.execute("PRAGMA foreign_keys = ON")
             db.execute("BEGIN IMMEDIATE")
             version = db.execute("PRAGMA user_version").fetchone()[0]
-            if version > FORMAT:
-                raise InputError(
-                    f"the history {path} has format {version}, not {FORMAT}",
-                    "Upgrade dimensity-farm.",
-                )
+            refuse_newer(f"the history {path}", version, FORMAT)
             for statement in _SCHEMA:
                 db.execute(statement)
             if version == 0:

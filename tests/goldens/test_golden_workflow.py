@@ -235,7 +235,7 @@ def test_damaged_provenance_gives_our_error(approved):
     text, rng = path.read_bytes(), np.random.default_rng(0)
     for cut in rng.integers(len(text) - 2, size=50):
         path.write_bytes(text[:cut] + rng.bytes(3))
-        with pytest.raises(BadGolden, match="is damaged"):
+        with pytest.raises(BadGolden, match=r"is not (JSON|a golden's record)"):
             approved.goldens()
 
 

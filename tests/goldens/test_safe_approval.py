@@ -69,7 +69,7 @@ def test_a_kill_at_any_write_or_removal_leaves_all_of_an_approval_or_none(projec
 
 def test_a_journal_can_name_only_goldens(approved):
     Path("golden", JOURNAL).write_text(json.dumps({"format": 1, "remove": ["../app.apk"]}))
-    assert "is damaged" in approved.golden("approve", code=4)
+    assert "is not a golden's record" in approved.golden("approve", code=4)
     assert Path("app.apk").exists()
 
 

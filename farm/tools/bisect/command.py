@@ -13,8 +13,6 @@ if TYPE_CHECKING:
     from farm.android.apk import Build
     from farm.results.summary import CellRecord
 
-SETTINGS = {"allow_extra_args": True, "ignore_unknown_options": True}
-
 
 def bisect(
     context: typer.Context,

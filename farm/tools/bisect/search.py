@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import signal
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
@@ -14,6 +13,7 @@ from farm.android.apk import Build, read_build
 from farm.errors import EXIT_USAGE, FarmError, FarmFault, InputError
 from farm.results import store
 from farm.results.summary import CellRecord
+from farm.signals import stop_like_ctrl_c
 from farm.words import some
 
 
@@ -133,22 +133,22 @@ class CellRunner:
     def _pytest(self, build: Build, *more: str) -> tuple[int, str]:
         ours = [f"--apk={build.paths[0]}", f"--results={self.folder(build)}", *more]
         # The run has its own deadlines. If we are stopped, it is given time to free its phone.
-        with subprocess.Popen(
-            [sys.executable, "-m", "pytest", *self._selection, *ours],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-            process_group=0,  # Or Ctrl-C would reach it twice: from the terminal, and from us.
-        ) as process:
-            before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with (
+            subprocess.Popen(
+                [sys.executable, "-m", "pytest", *self._selection, *ours],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+                errors="replace",
+                process_group=0,  # Or Ctrl-C would reach it twice: from the terminal, and from us.
+            ) as process,
+            stop_like_ctrl_c(),
+        ):
             try:
                 output, _ = process.communicate()
             except KeyboardInterrupt:
                 process.terminate()
                 process.communicate()
                 raise
-            finally:
-                signal.signal(signal.SIGTERM, before)
         return process.returncode, output
