@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 from farm.android.exits import Exit, parse_exits
 from farm.android.phone import Phone
@@ -16,6 +17,12 @@ AS_LAUNCHER = ["-a", "android.intent.action.MAIN", "-c", "android.intent.categor
 RECORD = r" ?ActivityRecord\{\S+ u[0-9]+ ([\w.]+/[\w.$]*)"
 # The first names the one focused activity. The others appear once for each task or display.
 RESUMED = (r"^ *ResumedActivity:", r"\btopResumedActivity=", r"\bmResumedActivity:")
+
+
+class Front(NamedTuple):
+    package: str
+    opened_by_app: bool
+    """It is the app, or something that the app opened, such as a picker."""
 
 
 def start(phone: Phone, package: str, activity: str) -> None:
@@ -51,6 +58,22 @@ def foreground(phone: Phone) -> str | None:
 def front_activity(phone: Phone) -> str | None:
     """The activity in front, as `package/class`."""
     return _parse_front(_activities(phone))
+
+
+def front_of(phone: Phone, package: str) -> Front | None:
+    """What is in front, as the app with this package sees it."""
+    return parse_front_of(_activities(phone), package)
+
+
+def parse_front_of(text: str, package: str) -> Front | None:
+    if not (front := _parse_front(text)):
+        return None
+    name, end = re.escape(package), r"\}? t([0-9]+)"
+    task = re.search(f"ResumedActivity.*{re.escape(front)}{end}", text)
+    in_its_task = task and task[1] in re.findall(rf" u[0-9]+ {name}/[\w.$]*{end}", text)
+    record = rf"\* Hist.* {re.escape(front)}\b.*\n(?:.*\n){{0,2}}?.*launchedFromPackage={name} "
+    owner = front.partition("/")[0]
+    return Front(owner, bool(owner == package or in_its_task or re.search(record, text)))
 
 
 def parse_foreground(text: str) -> str | None:

@@ -1,22 +1,40 @@
-"""Whether a phone has a network, and cutting one app off from it while adb stays."""
+"""A phone's network: its traffic, an app's servers, and cutting one app off while adb stays."""
 
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Iterator
 
-from farm.android import settings
+from farm.android import packages, settings
 from farm.android.phone import Output, Phone
 from farm.errors import Unsupported
 
 CONNECTIVITY = ["cmd", "connectivity"]
 CHAIN = "network-chain"
+_INTERFACE = re.compile(r"^ *([\w.-]+): *([0-9]{1,20}) ", re.MULTILINE)
+# A row of /proc/net/tcp in the state LISTEN: its port in hex, and its uid.
+_LISTENER = re.compile(r"^ *\d+: \w+:([0-9A-F]{4}) \S+ 0A \S+ \S+ \S+ +(\d+) ", re.MULTILINE)
 
 
 def is_down(phone: Phone) -> bool:
     """True only if Android itself says that it has neither Wi-Fi nor mobile data."""
     dump = phone.run(["dumpsys", "connectivity"], check=False).stdout
     return "Active default network: none" in dump
+
+
+def received_bytes(phone: Phone) -> int | None:
+    """Since the phone started, or None if it does not say. Loopback carries our own traffic."""
+    rows = _INTERFACE.findall(phone.run(["cat", "/proc/net/dev"], check=False).stdout)
+    return sum(int(count) for name, count in rows if name != "lo") if rows else None
+
+
+def own_ports(phone: Phone, package: str) -> list[int]:
+    """The TCP ports on which the app or its child processes listen. `cut_off` would block them."""
+    app = packages.info(phone, package)
+    tables = phone.run(["cat", "/proc/net/tcp", "/proc/net/tcp6"], check=False).stdout
+    rows = _LISTENER.findall(tables)
+    return sorted({int(port, 16) for port, uid in rows if app and int(uid) == app.uid})
 
 
 @contextlib.contextmanager

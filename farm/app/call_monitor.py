@@ -21,6 +21,8 @@ E = TypeVar("E")
 
 _QUICKEST_TICK, _SLOWEST_TICK = 0.05, 1.0
 _SLOW_CHECK_SECONDS = 10
+# A driver that uses the screen must see another app first, to know that a tap may be lost.
+_DRIVERS_TURN_SECONDS = 2
 
 Observer = Callable[[Event | None], None]
 """Called with each event, and with None on each tick before the call's end. It may raise."""
@@ -74,6 +76,7 @@ class CallMonitor:
         self._read_log = read_log
         self._queue: queue.SimpleQueue[Event | _Finished] = queue.SimpleQueue()
         self._next_slow_check = time.monotonic() + _SLOW_CHECK_SECONDS
+        self._covered = False
         self.in_background = threading.Event()
         """Set while a test keeps the app off the screen on purpose."""
 
@@ -148,7 +151,15 @@ class CallMonitor:
             recorder.note("the screen went off or locked, and the farm woke it")
         if not self._launcher or self.in_background.is_set():
             return
-        front = activity.foreground(self._phone)
-        if front and front != self._package and activity.pids(self._phone, self._package):
-            recorder.note(f"{front} came to the front, and the farm brought the app back")
+        front = activity.front_of(self._phone, self._package)
+        seen_before, self._covered = self._covered, False
+        if not front or front.opened_by_app or not activity.pids(self._phone, self._package):
+            return
+        if seen_before:
+            recorder.note(f"{front.package} came to the front, and the farm brought the app back")
             activity.start(self._phone, self._package, self._launcher)
+        else:
+            self._covered = True
+            self._next_slow_check = time.monotonic() + min(
+                _DRIVERS_TURN_SECONDS, _SLOW_CHECK_SECONDS
+            )

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from farm import clock
-from farm.android import health
+from farm.android import files, health, network
 from farm.android.phone import Phone
+from farm.android.sync import DeniedFile
 from farm.app.config import WorkerConfig
 from farm.app.recorder import Recorder
 from farm.errors import AppFailure
@@ -19,7 +22,11 @@ _ARRIVED = 0.98
 
 
 class Meter:
-    """Follows a download by the app's progress events and by the phone's free storage."""
+    """Follows a download by the app's progress events and by the phone's free storage.
+
+    DownloadManager reserves a whole file before its first byte, so storage falls once and then
+    rests. The bytes that the phone receives, and the file's time, still show that it moves.
+    """
 
     def __init__(self, phone: Phone, config: WorkerConfig, recorder: Recorder) -> None:
         self._phone, self._recorder = phone, recorder
@@ -30,6 +37,11 @@ class Meter:
         self._reported = False
         self._expected = expected_bytes(config)
         self.done, self.total = 0, self._expected
+        self._received_at_start = self._received = network.received_bytes(phone)
+        self._reserved, self._by_cable = False, bool(config.mirror_port)
+        package = config.subject.build.package
+        self._folders = ["/sdcard/Download", f"/sdcard/Android/data/{package}"] if package else []
+        self._written = self._last_write()
 
     def __call__(self, event: Event | None) -> None:
         if isinstance(event, Progress) and event.done != self.done:
@@ -38,7 +50,9 @@ class Meter:
         elif clock.now() - self._polled >= min(_STORAGE_POLL_SECONDS, self._patience / 4):
             self._poll_storage()
         quiet = clock.now() - self._moved
-        if not self._arrived and quiet > self._patience:
+        if not (self._reported or self._received is not None or self._written):
+            return  # Nothing here can tell a stall from a reserved file, so the deadline decides.
+        if not self.arrived and quiet > self._patience:
             raise AppFailure(
                 f"the download stalled at {self}: nothing arrived for {self._patience:g} s",
                 "check the source and the phone's Wi-Fi, or raise deadlines.stall",
@@ -57,13 +71,14 @@ class Meter:
         return self.done > _STORAGE_JITTER
 
     @property
-    def _arrived(self) -> bool:
+    def arrived(self) -> bool:
         """From here on the app may hash or compile for minutes, with nothing to show for it."""
         if 0 < self.total * _ARRIVED <= self.done:
             return True
         # By then its progress may count other work. Only a lock says how many bytes are due.
         stored = self._free_at_start - self.least_free
-        return bool(self._expected) and stored >= max(self._expected, self.total) * _ARRIVED
+        due = max(self._expected, self.total) * _ARRIVED
+        return bool(self._expected) and not self._reserved and stored >= due
 
     def __str__(self) -> str:
         rate = self.done / max(self._moved - self._start, 1e-3) / _MB
@@ -77,6 +92,28 @@ class Meter:
         if abs(free - self._free) >= jitter:
             self._free = free
             self._advance(self.done if self._reported else max(0, self._free_at_start - free))
+        elif not self._reported and clock.now() - self._moved > self._patience / 4:
+            self._poll_reserved_file(jitter)
+
+    def _poll_reserved_file(self, jitter: float) -> None:
+        before = self._received
+        received = None if self._by_cable else network.received_bytes(self._phone)
+        if received and before is not None and received - before >= jitter:
+            self._received, self._reserved = received, True
+            stored = max(0, self._free_at_start - self._free)
+            self._advance(min(stored, received - (self._received_at_start or 0)))
+        elif (written := self._last_write()) > self._written:
+            self._written = written
+            self._advance(self.done)
+
+    def _last_write(self) -> float:
+        """The newest time of a large file where DownloadManager may write. A log is not large."""
+        times = [0.0]
+        for folder in self._folders:
+            with suppress(DeniedFile):
+                found = files.list_files(self._phone, folder)
+                times += [file.mtime for file in found if file.bytes > _STORAGE_JITTER]
+        return max(times)
 
     def _advance(self, done: int) -> None:
         self.done, self._moved = done, clock.now()

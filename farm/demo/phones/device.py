@@ -185,6 +185,9 @@ class Device:
         self.root.write("/system/etc/public.libraries-mtk.txt", listing.encode())
         self.volume.generated = {
             "/proc/meminfo": self._meminfo,
+            "/proc/net/dev": lambda: f"    lo: 0 0 0 0\n wlan0: {self.received} 0 0 0\n",
+            "/proc/net/tcp": self._listening,
+            "/proc/net/tcp6": str,
             "/proc/uptime": lambda: f"{self.uptime:.2f} {self.uptime * 6:.2f}\n",
             "/proc/sys/kernel/random/boot_id": lambda: f"{self.boot_id}\n",
         }
@@ -200,7 +203,7 @@ class Device:
         self.props["persist.sys.boot.reason.history"] = "\n".join(history)
         self.front, self.awake, self.keyguard = HOME, True, True
         self.error_dialog = ""  # the title of its window
-        self.wifi = True
+        self.wifi, self.received = True, 0
         self.firewall = False
         self.denied_uids: set[int] = set()
         self.sessions.clear()
@@ -225,6 +228,14 @@ class Device:
         sizes = {"MemTotal": self.total_memory, "MemFree": available // 8}
         sizes |= {"MemAvailable": available, "Cached": available // 2, "SwapTotal": 0}
         return "".join(f"{key + ':':16}{size // 1024:8} kB\n" for key, size in sizes.items())
+
+    def _listening(self) -> str:
+        idle = "00000000:0000 0A 00000000:00000000 00:00000000 00000000"
+        return "".join(
+            f"   0: 0100007F:{int(address[4:]):04X} {idle} {port.process.uid:5}        0 1 1\n"
+            for address, port in list(self.listeners.items())
+            if address.startswith("tcp:") and port.process
+        )
 
     def note(self, event: str) -> None:
         """Journal what the phone was asked to do, and fire the faults that wait for it."""
