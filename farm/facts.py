@@ -50,7 +50,21 @@ class Phase:
     seconds: float
 
 
-Event = Progress | Library | Graph | Phase
+@dataclass(frozen=True)
+class Waited:
+    """How long a driver waited for an image, without its own taps. This is the image's time."""
+
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Remark:
+    """Something that a driver put right on its way. It becomes a note of the cell."""
+
+    text: str
+
+
+Event = Progress | Library | Graph | Phase | Waited | Remark
 
 
 @dataclass(frozen=True)

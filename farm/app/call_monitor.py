@@ -15,7 +15,7 @@ from farm.android.phone import Phone
 from farm.app.memory_meter import MemoryMeter
 from farm.app.recorder import Recorder
 from farm.errors import AppFailure
-from farm.facts import Event
+from farm.facts import Event, Remark, Waited
 
 E = TypeVar("E")
 
@@ -89,7 +89,9 @@ class CallMonitor:
         began = time.monotonic()
         next_tick, observe = began + _QUICKEST_TICK, call.observer or (lambda _: None)
         while not isinstance(item := self._next(next_tick), _Finished):
-            if item is not None:
+            if isinstance(item, Remark):
+                recorder.note(item.text)
+            elif item is not None:
                 call.reported.append(item)
                 observe(item)
             if time.monotonic() >= next_tick:
@@ -110,6 +112,8 @@ class CallMonitor:
                     f"see the screenshot and the logcat, or raise deadlines.{call.limit_key}",
                     cause="download-timeout" if call.limit_key == "download" else "timeout",
                 )
+        for waited in call.events(Waited):
+            call.seconds = waited.seconds
         call.paused = clock.paused() > paused
         self._meter.after_call(recorder, measure=call.limit_key == "generate" and not item.error)
         if item.error:

@@ -23,6 +23,8 @@ from farm.matrix.values import BadValue, Keyword, Regex, Section, Text
 _LOCAL_DREAM_BODY = {
     **{name: f"{{{name}}}" for name in ("prompt", "seed", "steps", "width", "height")},
     **{name: f"{{options.{name}}}" for name in ("negative_prompt", "cfg", "denoise_strength")},
+    # The server takes the CPU without this. True is the GPU.
+    "use_opencl": "{options.use_opencl}",
     **{name: f"{{inputs.{name}}}" for name in ("image", "mask")},
 }
 _PRESETS: dict[str, dict[str, Any]] = {

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import os
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import get_args
 
@@ -31,6 +28,7 @@ from farm.run import blame
 from farm.run.build_under_test import read_subject
 from farm.run.run import Run
 from farm.run.selection import Cell
+from farm.signals import stop_like_ctrl_c
 
 
 class Controller:
@@ -57,7 +55,7 @@ class Controller:
             refusals.check_paths(self._config)
             subject = read_subject(selection.matrix, selection.apk, cells)
             self._results = stack.enter_context(claim_results(chosen, default))
-            stack.enter_context(_sigterm_interrupts())
+            stack.enter_context(stop_like_ctrl_c())
             # A test with no farm fixture is a cell too, or the reports would miss its failure.
             for item in (item for item in session.items if CELL not in item.stash):
                 item.stash[CELL] = Cell(item.nodeid, None, item.name)
@@ -157,16 +155,3 @@ class Controller:
         given += [("steps", steps) for steps in option.steps or ()]
         options = [f"--{name}={value}" for name, value in given if value]
         return options + ["--fresh"] * option.fresh
-
-
-@contextmanager
-def _sigterm_interrupts() -> Iterator[None]:
-    """CI cancels a job with SIGTERM."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from farm.errors import FarmError, FarmFault, InputError
 from farm.results.summary import Summary
-from farm.storage import write_atomic
+from farm.storage import refuse_newer, write_atomic
 
 SUMMARY = "summary.json"
 ALLURE = "allure-results"
@@ -35,9 +35,7 @@ def read_summary(folder_or_file: Path) -> Summary:
         raise InputError(f"{path}: {error.strerror}", again) from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not JSON: {error}", again) from None
-    version = data.get("format") if isinstance(data, dict) else None
-    if isinstance(version, int) and version > 1:
-        raise InputError(f"{path} has format {version}, not 1", "Upgrade dimensity-farm.")
+    refuse_newer(path, data.get("format") if isinstance(data, dict) else None, 1)
     try:
         summary = Summary.model_validate(_plain(data))
     except ValidationError as error:
