@@ -8,15 +8,14 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from contextlib import ExitStack, suppress
-from http.server import BaseHTTPRequestHandler
+from contextlib import ExitStack
 from pathlib import Path
 from socketserver import ThreadingTCPServer
 from typing import Self
 from urllib.parse import unquote, urlsplit
 
 from farm.demo import published, require_runtime
-from farm.model.ranges import asked_range
+from farm.model.ranges import RangedHandler
 
 # A whole model takes about 1.5 s, which leaves a test the time to interrupt it.
 _BYTES_PER_SECOND = 1_400_000
@@ -78,50 +77,24 @@ class _Server(ThreadingTCPServer):
             return None
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-    timeout = 60
+class _Handler(RangedHandler):
     server: _Server
-
-    def handle(self) -> None:
-        with suppress(OSError):  # Phones are killed in the middle of a download.
-            super().handle()
-
-    def log_message(self, format: str, *args: object) -> None:
-        pass
 
     def do_GET(self) -> None:
         path = unquote(urlsplit(self.path).path)
         data = self.server.content(path)
         if data is None:
-            return self._reply(404, b"", {})
-        tag = f'"{hashlib.sha256(data).hexdigest()}"'
-        headers = {"ETag": tag, "Accept-Ranges": "bytes"}
-        if self.headers.get("If-None-Match") == tag:
-            return self._reply(304, b"", headers)
-        span = asked_range(self.headers["Range"], len(data))
-        if span is None:
-            if self.command == "GET":
-                self.server.count(path)
-            return self._reply(200, data, headers)
-        if not span:
-            return self._reply(416, b"", {"Content-Range": f"bytes */{len(data)}"})
-        headers["Content-Range"] = f"bytes {span.start}-{span.stop - 1}/{len(data)}"
-        return self._reply(206, data[span.start : span.stop], headers)
+            self.answer(404)
+            return
+        span = self.answer_for_file(len(data), hashlib.sha256(data).hexdigest())
+        whole = bool(span) and not self.headers["Range"]
+        if whole:
+            self.server.count(path)
+        began = time.monotonic()
+        for start in span[::_CHUNK]:
+            stop = min(start + _CHUNK, span.stop)
+            if whole:
+                time.sleep(max(0, began + stop / _BYTES_PER_SECOND - time.monotonic()))
+            self.wfile.write(data[start:stop])
 
     do_HEAD = do_GET
-
-    def _reply(self, status: int, body: bytes, headers: dict[str, str]) -> None:
-        self.send_response(status)
-        for name, value in {**headers, "Content-Length": str(len(body))}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        if self.command == "HEAD":
-            return
-        began = time.monotonic()
-        for start in range(0, len(body), _CHUNK):
-            if status == 200:
-                due = began + min(start + _CHUNK, len(body)) / _BYTES_PER_SECOND
-                time.sleep(max(0, due - time.monotonic()))
-            self.wfile.write(body[start : start + _CHUNK])

@@ -65,6 +65,9 @@ class Unpacked(Source):
             if rule := next((r for r in rules if fnmatchcase(asset.path, r.path)), None):
                 self._add(_Zip(source, asset), rule)
 
+    def listed(self) -> list[Asset]:
+        return list(self._files.values())
+
     def files(self) -> list[Asset]:
         return [self._files[path] for path in sorted(self._files)]
 

@@ -23,8 +23,8 @@ from farm.model.sources.source import (
     Version,
     in_parallel,
     look_up,
-    model_files,
     take,
+    within_limit,
 )
 from farm.model.sources.web import SourceError
 
@@ -50,7 +50,7 @@ class WebSource(Source):
         self._hub_paths: set[str] = set()
         self.label = web.redact(url)
 
-    def files(self) -> list[Asset]:
+    def listed(self) -> list[Asset]:
         if self._listing:
             found = self._list(self._listing, pages=True)
         else:
@@ -61,7 +61,7 @@ class WebSource(Source):
             )
         if not found:
             raise NoListing(self._listing or self.label)
-        return model_files(found, self.label)
+        return within_limit(found, self.label)
 
     def revision(self) -> str:
         hub = self._hub
@@ -218,7 +218,8 @@ class WebSource(Source):
             found = listings.parse_index(data, reply.url)
             if folder and not _INDEX_TITLE.search(data) and self._is_own_page(reply.url, data):
                 raise ValueError(f"{folder} has an index.html, which hides its files")
-            return [folder + name for name in found if not listings.is_litter(name)]
+            hidden = {name for name in found if name.endswith("/") and listings.is_litter(name)}
+            return [folder + name for name in found if name not in hidden]
 
         paths: list[str] = []
         folders, visited = [""], 0

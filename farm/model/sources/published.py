@@ -13,15 +13,15 @@ from farm.errors import InputError
 from farm.facts import Asset
 from farm.model.sources import hubs, listings, web
 from farm.model.sources.host import WebSource
-from farm.model.sources.source import Source, Transfer, Version, look_up, model_files
+from farm.model.sources.source import Source, Transfer, Version, look_up, within_limit
 from farm.model.sources.web import SourceError
 
 
 def open_sources(
-    locations: Sequence[str], listing: str | None = None, *, retry: bool = True
+    locations: Sequence[str], listing: str | None = None, *, name: str = "", retry: bool = True
 ) -> list[Source]:
-    """`listing` is the first source's. Zip files all go by the first one's name."""
-    name = zip_name(locations[0]) if locations else ""
+    """`listing` is the first source's. Zip files all go by `name`, or by the first one's."""
+    name = name or zip_name(locations[0])
     return [
         open_source(location, None if index else listing, name=name, retry=retry)
         for index, location in enumerate(locations)
@@ -39,7 +39,7 @@ def open_source(
                 f"{web.redact(location)} cannot be read.", "Give a folder, or an http or https URL."
             )
         folder = _Folder(Path(location).parent if own else Path(location))
-        return _OneFile(folder, location, own, name or own, listed=False) if own else folder
+        return _OneFile(folder, location, own, name or own, has_list=False) if own else folder
     try:
         hub, parts = hubs.find_hub(location), urlsplit(location)
     except ValueError:
@@ -48,7 +48,9 @@ def open_source(
         return WebSource(location, hub, listing, retry)
     parent = urlunsplit(parts._replace(path=parts.path.rpartition("/")[0]))
     host = WebSource(parent, hub and hub.parent(), listing, retry)
-    return _OneFile(host, location, own, name or own, listed=bool(listing or (hub and hub.certain)))
+    return _OneFile(
+        host, location, own, name or own, has_list=bool(listing or (hub and hub.certain))
+    )
 
 
 def zip_name(location: str) -> str:
@@ -67,12 +69,12 @@ def zip_name(location: str) -> str:
 class _OneFile(Source):
     """The file `own` of a folder, under the name `name`."""
 
-    def __init__(self, folder: Source, location: str, own: str, name: str, listed: bool) -> None:
-        self._folder, self._own, self._name, self._listed = folder, own, name, listed
+    def __init__(self, folder: Source, location: str, own: str, name: str, has_list: bool) -> None:
+        self._folder, self._own, self._name, self._has_list = folder, own, name, has_list
         self.label = web.redact(location)
 
-    def files(self) -> list[Asset]:
-        listed = self._folder.files() if self._listed else [look_up(self._folder, self._own)]
+    def listed(self) -> list[Asset]:
+        listed = self._folder.files() if self._has_list else [look_up(self._folder, self._own)]
         found = [replace(a, path=self._name) for a in listed if a and a.path == self._own]
         if not found:
             raise SourceError(self.label, "is not there", 404)
@@ -98,9 +100,9 @@ class _Folder(Source):
         self._root = root
         self.label = str(root)
 
-    def files(self) -> list[Asset]:
+    def listed(self) -> list[Asset]:
         with self._errors(""):
-            return model_files(self._walk(self._root, ()), self.label)
+            return within_limit(self._walk(self._root, ()), self.label)
 
     def version(self, path: str) -> Version:
         with self._errors(path), (self._root / path).open("rb") as file:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from itertools import islice
 from typing import Protocol, TypeVar
 
 from farm.errors import InputError
@@ -54,8 +55,17 @@ class Source(Protocol):
     label: str
     """The location, safe to print."""
 
+    def listed(self) -> list[Asset]:
+        """Every file that the source lists. A hash that it does not publish is empty."""
+
     def files(self) -> list[Asset]:
-        """Every file but litter. A hash that the host does not publish is empty."""
+        """The model's files, sorted: all that are listed but litter, lists and manifests."""
+        kept = {
+            asset.path: asset
+            for asset in self.listed()
+            if not (listings.is_about_the_model(asset.path) or listings.is_litter(asset.path))
+        }
+        return [kept[path] for path in sorted(kept)]
 
     def version(self, path: str) -> Version: ...
 
@@ -113,14 +123,9 @@ def hash_file(source: Source, path: str, progress: Callable[[int], None] | None 
     return Asset(path, size, digest.hexdigest())
 
 
-def model_files(assets: Iterable[Asset], label: str) -> list[Asset]:
-    """Sorted, and without litter."""
-    kept: dict[str, Asset] = {}
-    for asset in assets:
-        if not listings.is_about_the_model(asset.path) and not listings.is_litter(asset.path):
-            kept[asset.path] = asset
-        if len(kept) > MOST_FILES:
-            raise InputError(
-                f"{label} holds more than {MOST_FILES:,} files.", "Name the model's own folder."
-            )
-    return [kept[path] for path in sorted(kept)]
+def within_limit(assets: Iterable[Asset], label: str) -> list[Asset]:
+    found = list(islice(assets, MOST_FILES + 1))
+    if len(found) > MOST_FILES:
+        message = f"{label} holds more than {MOST_FILES:,} files."
+        raise InputError(message, "Name the model's own folder.")
+    return found
