@@ -145,10 +145,9 @@ def step_count(matrix: Matrix, path: str) -> int | None:
     return None
 
 
-def is_optional(matrix: Matrix, path: str, archive: str = "") -> bool:
-    """The files of an optional archive are optional too."""
-    names = filter(None, (path, archive))
-    return any(fnmatchcase(name, glob) for name in names for glob in matrix.model.optional)
+def is_optional(matrix: Matrix, path: str) -> bool:
+    """By the file's own path. A phone keeps no archive, so `*.zip` says nothing of its files."""
+    return any(fnmatchcase(path, glob) for glob in matrix.model.optional)
 
 
 @cache

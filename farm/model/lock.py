@@ -113,8 +113,7 @@ def sort_files(matrix: Matrix, contents: Contents) -> Lock:
     required = tuple(
         asset
         for asset in files
-        if asset not in compiled
-        and not layout.is_optional(matrix, asset.path, details.get(asset.path, Details()).archive)
+        if asset not in compiled and not layout.is_optional(matrix, asset.path)
     )
     platforms = {asset: found.platform for asset, found in compiled.items()}
     variants = {asset: found.variant for asset, found in compiled.items()}

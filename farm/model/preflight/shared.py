@@ -13,7 +13,7 @@ from farm.errors import FarmFault, InputError, Unsupported
 from farm.facts import Asset
 from farm.matrix.schema import Matrix
 from farm.model import layout
-from farm.model.dtype import TableSample
+from farm.model.dtype import Census, TableSample
 from farm.model.lock import Details, Lock, read_lock
 from farm.model.sources.archives import Unpacked, archives_of
 from farm.model.sources.published import open_sources
@@ -34,6 +34,8 @@ class Preflight:
         self.matrix = matrix
         self.build = build
         self.notes: dict[str, list[str]] = defaultdict(list)
+        self.censuses: dict[tuple[str, str | None], Census] = {}
+        """Of each table that was read whole, by its path and the dtype that it was read as."""
         self._sampled: dict[str, TableSample] = {}
         self._opened: dict[Source, Unpacked | SourceError] = {}
 
@@ -112,9 +114,7 @@ class Preflight:
         """Optional files and other chips' graphs do not."""
         platforms = {None, *(chip.platform for chip in self.matrix.chips.values())}
         own = layout.compiled_platform(self.matrix, path) in platforms
-        member = self.source.members.get(path)
-        archive = member.archive if member else self.details(path).archive
-        return own and not layout.is_optional(self.matrix, path, archive)
+        return own and not layout.is_optional(self.matrix, path)
 
     @cached_property
     def samples(self) -> dict[str, TableSample]:

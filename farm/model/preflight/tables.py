@@ -10,18 +10,19 @@ from farm.errors import Unsupported
 from farm.facts import Finding
 from farm.matrix.schema import Matrix
 from farm.model import layout
-from farm.model.dtype import DECLARABLE, FLOATS, UNDECIDED, Census, census
+from farm.model.dtype import DECLARABLE, FLOATS, UNDECIDED, Census, TableSample, census
 from farm.model.layout import TableUse
 from farm.model.preflight.shared import Preflight, reading
 from farm.model.sources.hubs import is_zip
 from farm.model.sources.source import in_parallel
 from farm.sizes import size_text
+from farm.storage import is_lfs_pointer
 from farm.words import some
 
-_NOT_A_TABLE = {
-    b"version https://git-lfs": "a Git LFS pointer",
-    b"<!doctype html": "a web page",
-    b"<html": "a web page",
+_VALUES = {
+    "nan": "NaN, read as {dtype}",
+    "infinity": "infinity, read as {dtype}",
+    "zeros": "only zeros",
 }
 _MOST_SCANNED = 512 * 1024**2
 _SMALL_TABLE = 4096
@@ -69,11 +70,17 @@ def check_table_dtype(preflight: Preflight) -> list[Finding]:
             "table-dtype",
             f"{tier} needs {expected} tables, but the values are {kind} in {some(paths)}. "
             + _read_from(preflight, paths),
-            f"Export them as {expected}."
-            + f" If {kind} is meant, write {{path: ..., dtype: {kind}}}." * (kind in DECLARABLE),
+            _dtype_fix(expected, kind),
         )
         for (tier, expected, kind), paths in wrong.items()
     ]
+
+
+def _dtype_fix(expected: str | None, found: str) -> str:
+    fix = f"Export them as {expected}."
+    if found in DECLARABLE:
+        fix += f" If {found} is meant, write {{path: ..., dtype: {found}}}."
+    return fix
 
 
 def check_table_values(preflight: Preflight) -> list[Finding]:
@@ -86,25 +93,15 @@ def check_table_values(preflight: Preflight) -> list[Finding]:
     if hidden := [use.path for use in uses if not samples[use.path].span]:
         preflight.note("table-values", f"The values cannot be read in {some(hidden)}.")
     # Another dtype's bytes look like NaN. The `table-dtype` check names that fault.
-    uses = [
-        use
-        for use in uses
-        if samples[use.path].span
-        and (not use.dtype or samples[use.path].judged_as(use.dtype) in (use.dtype, UNDECIDED))
-    ]
+    uses = [use for use in uses if _may_be_read_as(samples[use.path], use.dtype)]
     if not uses:
         raise Unsupported("No table has values that can be read as its dtype.")
-    counts = _count(preflight, {(use.path, use.dtype) for use in uses})
+    counts = count_values(preflight, {(use.path, use.dtype) for use in uses})
     faults: dict[tuple[str, str], list[TableUse]] = defaultdict(list)
     for use in uses:
-        found, large = counts[use.path, use.dtype], samples[use.path].size > _SMALL_TABLE
-        for word, present, text in (
-            ("nan", found.nan, f"NaN, read as {use.dtype}"),
-            ("infinity", found.infinity, f"infinity, read as {use.dtype}"),
-            ("zeros", found.zeros and large, "only zeros"),
-        ):
-            if present and word not in use.allow:
-                faults[word, text].append(use)
+        for word in unmeant_values(use, counts[use.path, use.dtype]):
+            if word != "zeros" or samples[use.path].size > _SMALL_TABLE:
+                faults[word, _VALUES[word].format(dtype=use.dtype)].append(use)
     return [
         Finding(
             "table-values",
@@ -117,6 +114,15 @@ def check_table_values(preflight: Preflight) -> list[Finding]:
     ]
 
 
+def _may_be_read_as(sample: TableSample, dtype: str | None) -> bool:
+    return bool(sample.span) and (not dtype or sample.judged_as(dtype) in (dtype, UNDECIDED))
+
+
+def unmeant_values(use: TableUse, found: Census) -> list[str]:
+    """Which of `nan`, `infinity` and `zeros` the table holds, and its `allow` does not list."""
+    return [word for word in _VALUES if getattr(found, word) and word not in use.allow]
+
+
 def _damaged(preflight: Preflight, uses: Iterable[TableUse]) -> Iterator[Finding]:
     """What a failed download, copy or checkout leaves in a table's place."""
     problems = defaultdict(list)
@@ -127,15 +133,16 @@ def _damaged(preflight: Preflight, uses: Iterable[TableUse]) -> Iterator[Finding
         elif size and not sample.span:
             with reading():
                 head = preflight.source.read(use.path, 0, min(size, 64)).lstrip().lower()
-            for start, what in _NOT_A_TABLE.items():
-                if head.startswith(start):
-                    problems[what].append(use.path)
+            if is_lfs_pointer(head):
+                problems["a Git LFS pointer"].append(use.path)
+            elif head.startswith((b"<!doctype html", b"<html")):
+                problems["a web page"].append(use.path)
     for what, paths in problems.items():
         message = f"{some(paths)} is {what}. {_read_from(preflight, paths)}"
         yield Finding("corrupt-asset", message, "Get the real file, and publish it again.")
 
 
-def _count(
+def count_values(
     preflight: Preflight, tables: Iterable[tuple[str, str | None]]
 ) -> dict[tuple[str, str | None], Census]:
     """One NaN spoils a picture, so tables of floats are read whole, up to a limit."""
@@ -143,9 +150,9 @@ def _count(
     for path, dtype in sorted(tables, key=lambda table: (samples[table[0]].size, table[0])):
         sample = samples[path]
         counts[path, dtype] = census([sample.data], dtype)
-        if len(sample.data) == sample.size or not (dtype in FLOATS or not any(sample.data)):
-            continue
-        if (spent := spent + sample.size) <= _MOST_SCANNED:
+        if len(sample.data) == sample.size or (dtype not in FLOATS and any(sample.data)):
+            preflight.censuses[path, dtype] = counts[path, dtype]
+        elif (spent := spent + sample.size) <= _MOST_SCANNED:
             whole.append((path, dtype))
         else:
             counts[path, dtype] = replace(counts[path, dtype], zeros=False)
@@ -156,8 +163,10 @@ def _count(
         with preflight.source.fetch(table[0]) as transfer:
             return census(_within(transfer.chunks, samples[table[0]].spans), table[1])
 
+    unread = [table for table in whole if table not in preflight.censuses]
     with reading():
-        return counts | dict(zip(whole, in_parallel(scan, whole), strict=True))
+        preflight.censuses.update(zip(unread, in_parallel(scan, unread), strict=True))
+    return counts | preflight.censuses
 
 
 def _within(chunks: Iterable[bytes], spans: Sequence[range]) -> Iterator[bytes]:
