@@ -115,6 +115,12 @@ def expand(value: Any) -> Any:
     return Scalar(_VARIABLE.sub(fill, value), value.line, value.plain)
 
 
+def variables(text: str) -> dict[str, str]:
+    """The environment's variables that a matrix's text names, with their values."""
+    names = (found[1] for found in _VARIABLE.finditer(text))
+    return {name: os.environ[name] for name in names if name and os.environ.get(name)}
+
+
 def _tidy_lines(lines: list[str], keys: Container[str]) -> Iterator[str]:
     """Fix what editors and Chinese keyboards do to indents and colons, but not in block text."""
     spaced = any(line.startswith(" ") and line.strip()[:1] not in "#" for line in lines)
