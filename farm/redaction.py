@@ -51,7 +51,7 @@ class Secret:
         pattern = "".join(map(_any_spelling, self.value))
         if len(self.value) < _DISTINCT:
             word = "[0-9]" if self.value.isdecimal() else "[0-9A-Za-z]"
-            pattern = rf"(?:(?<!{word})|(?<=%..)|(?<=\\[nrt])){pattern}(?!{word})"
+            pattern = rf"(?:(?<!{word})|(?<=%..)|(?<=%25..)|(?<=\\[nrt])){pattern}(?!{word})"
         return re.compile(pattern)
 
     @cached_property
