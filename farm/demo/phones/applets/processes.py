@@ -26,7 +26,7 @@ def pgrep(call: ShellCall, args: list[str]) -> None:
     call.code = 0 if pids else 1
 
 
-@applet("kill -INT")
+@applet("kill -INT", "kill -KILL")
 def interrupt(call: ShellCall, args: list[str]) -> None:
     for pid in args:
         call.device.programs[pid][1].set()
