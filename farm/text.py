@@ -1,7 +1,8 @@
-"""Users' text files, in whatever encoding their editor or shell saved them."""
+"""Users' text files, in the encodings that YAML and JSON define."""
 
 from __future__ import annotations
 
+import json
 import re
 from pathlib import Path
 
@@ -33,22 +34,25 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 def read_text(path: Path, limit: int) -> str:
     """A file that a person wrote. No byte of it is dropped or replaced."""
+    return as_text(read_bytes(path, limit), path)
+
+
+def as_text(data: bytes, where: object) -> str:
+    """UTF-8, UTF-16 or UTF-32, with `\\n` line ends. A guess at any other could change a prompt."""
     try:
-        return decode(read_bytes(path, limit))
+        return unix_lines(data.decode(json.detect_encoding(data)))
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{path}:{line}: this is not text in a known encoding", "Save the file as UTF-8."
-        ) from None
+        raise InputError(f"{where}:{line}: this is not UTF-8", "Save the file as UTF-8.") from None
+
+
+def unix_lines(text: str) -> str:
+    return _LINE_END.sub("\n", text) if "\r" in text else text
 
 
 def decode(data: bytes, errors: str = "strict") -> str:
     """The text with `\\n` line ends. Logs hold stray bytes, so they take `errors="replace"`."""
     return unix_lines(data.decode(encoding_of(data), errors))
-
-
-def unix_lines(text: str) -> str:
-    return _LINE_END.sub("\n", text) if "\r" in text else text
 
 
 def encoding_of(data: bytes) -> str:

@@ -133,7 +133,7 @@ def _check(location: str, listed: SupportList, render: Render | None) -> None:
 def _fetch(location: str) -> str:
     from farm.clock import Deadline
     from farm.model.sources import web
-    from farm.text import decode, read_text
+    from farm.text import as_text, read_text
 
     if not web.is_url(location):
         return read_text(Path(location), _LARGEST_LIST)
@@ -147,7 +147,7 @@ def _fetch(location: str) -> str:
                     raise InputError(message, "Give the address of the support list itself.")
     except web.SourceError as error:
         raise FarmFault(error.message, "Check the address and this computer's network.") from None
-    return decode(data, "replace")
+    return as_text(data, web.redact(location))
 
 
 def _table(listed: SupportList) -> Iterator[str]:
