@@ -1,4 +1,8 @@
-"""The JSON Schema for editors: the settings' own, widened to the forms that the loader takes."""
+"""The JSON Schema for editors: the keys, their descriptions, and the words that they take.
+
+It names no types, since the loader takes most values in several forms. Each keyword that is left
+applies to one form only: `properties` to a mapping, `items` to a list, and `pattern` to text.
+"""
 
 from __future__ import annotations
 
@@ -7,17 +11,17 @@ import inspect
 import itertools
 import json
 import re
-from typing import Any
+from typing import Any, get_args
 
 from pydantic.json_schema import GenerateJsonSchema
 
-from farm.matrix.schema import Matrix
+from farm.matrix.schema import Check, Matrix
 
 Schema = dict[str, Any]
 
-_SCALAR = {"type": ["string", "number", "boolean", "null"]}
-_VARIABLE = {"type": "string", "pattern": r"\$\{"}
 _FILLED = {"Matrix": "path", "Chip": "id", "Profile": "name"}
+_VARIABLE = r"\$\{"
+_NUMBER = "^-?[0-9０-９.]+ *(%|°C|℃)?$"
 
 
 class _Documented(GenerateJsonSchema):
@@ -31,57 +35,62 @@ class _Documented(GenerateJsonSchema):
                 name = ast.unparse(field.target)
                 text = inspect.cleandoc(ast.literal_eval(after.value))
                 result["properties"].get(name, {})["description"] = text
-        result.pop("description", None)
         return result
-
-    def field_title_should_be_set(self, schema: Any) -> bool:
-        return False
 
 
 def schema_text() -> str:
-    strict = Matrix.model_json_schema(schema_generator=_Documented)
+    """One key a line."""
+    strict = Matrix.model_json_schema(
+        ref_template="#/definitions/{model}", schema_generator=_Documented
+    )
     sections = {"Matrix": strict, **strict.pop("$defs")}
     for name, key in _FILLED.items():
         del sections[name]["properties"][key]
-    for section in sections.values():
-        for key, field in section.get("properties", {}).items():
-            section["properties"][key] = _widen_field(field, key in section.get("required", ()))
-    _add_shorthands(sections)
-    top = sections.pop("Matrix") | {"title": "dimensity-farm matrix"}
-    top["patternProperties"] = {"^x-": {"description": "Ignored: a place for anchors."}}
-    document = {"$schema": "http://json-schema.org/draft-07/schema#", **top, "$defs": sections}
-    text = json.dumps(document, indent=1, ensure_ascii=False)
-    return text.replace('"$defs"', '"definitions"').replace("#/$defs/", "#/definitions/") + "\n"
+    del sections["Tier"]["required"]  # A tier's name may give its size.
+    checks = {"type": "array", "items": {"enum": [*get_args(Check), "all"]}}
+    sections["Profile"]["properties"]["checks"]["anyOf"] = [checks]
+    loose = {name: _section(section) for name, section in sections.items()}
+    document = {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "dimensity-farm matrix",
+        **loose.pop("Matrix"),
+        "patternProperties": {"^x-": {"description": "Ignored: a place for anchors."}},
+        "definitions": loose,
+    }
+    return _lines(document) + "\n"
 
 
-def _widen_field(field: Schema, required: bool) -> Schema:
-    notes = {key: field.pop(key) for key in ("description", "default") if key in field}
-    if notes.get("default") in (None, [], {}, "") or "$ref" in field:
+def _section(strict: Schema) -> Schema:
+    section = {key: strict[key] for key in ("required", "additionalProperties") if key in strict}
+    fields = strict.get("properties", {})
+    return section | {"properties": {key: _field(field) for key, field in fields.items()}}
+
+
+def _field(strict: Schema) -> Schema:
+    notes = {key: strict[key] for key in ("description", "default", "examples") if key in strict}
+    if notes.get("default") in (None, [], {}, "") or "$ref" in strict:
         notes.pop("default", None)
-    forms = _forms(field)
-    if not required and {"type": "null"} not in forms:
-        forms.append({"type": "null"})
-    return notes | {"anyOf": forms}
+    return notes | _value(strict)
 
 
-def _forms(schema: Schema) -> list[Schema]:
-    """Each way to write a value of this schema."""
-    kind = schema.get("type")
-    if "anyOf" in schema:
-        return [form for choice in schema["anyOf"] for form in _forms(choice)]
-    if kind == "array" and schema.get("items"):
-        items = _forms(schema["items"])
-        return [schema | {"items": {"anyOf": items}}, *items]
-    if "enum" in schema or ("const" in schema and kind == "string"):
-        words = "|".join(map(_any_case, schema.get("enum") or [schema["const"]]))
-        typed = {"type": "string", "pattern": rf"^(({words})([,，、] *|$))+$|\$\{{"}
-        return [schema, typed]
+def _value(strict: Schema) -> Schema:
+    kind = strict.get("type")
+    if "anyOf" in strict:
+        choices = [choice for choice in strict["anyOf"] if choice.get("type") != "null"]
+        forms = [_value(each) for each in [c for c in choices if "$ref" in c] or choices]
+        return forms[0] if len(forms) == 1 else {"anyOf": forms}
+    if "$ref" in strict:
+        return {"allOf": [{"$ref": strict["$ref"]}]}
+    if kind == "array" and (item := _value(strict.get("items", {}))):
+        return item | {"items": item}  # One item stands for a list of one.
+    if isinstance(entry := strict.get("additionalProperties"), dict):
+        return {"additionalProperties": _value(entry)}
+    if "enum" in strict:
+        words = "|".join(map(_any_case, strict["enum"]))
+        return {"examples": strict["enum"], "pattern": f"^(({words})([,，、] *|$))+$|{_VARIABLE}"}
     if kind in ("integer", "number"):
-        return [schema, {"type": "string", "pattern": r"^-?[0-9０-９.]+ *(%|°C|℃)?$|\$\{"}]
-    if kind == "boolean":
-        words = "|".join(map(_any_case, ("true", "false", "yes", "no", "on", "off", "是", "否")))
-        return [schema, {"type": "string", "pattern": f"^({words})$"}, _VARIABLE]
-    return [schema]
+        return {"pattern": f"{_NUMBER}|{_VARIABLE}"}
+    return {"examples": [True, False]} if kind == "boolean" else {}
 
 
 def _any_case(word: object) -> str:
@@ -89,25 +98,13 @@ def _any_case(word: object) -> str:
     return re.sub("[-_]", "[-_ ]", either)
 
 
-def _add_shorthands(sections: dict[str, Schema]) -> None:
-    def allow(section: str, key: str, *forms: Schema) -> None:
-        sections[section]["properties"][key]["anyOf"] += forms
-
-    def named(section: str) -> list[Schema]:
-        entry = {"anyOf": [{"$ref": f"#/$defs/{section}"}, _SCALAR]}
-        mapping = {"type": "object", "additionalProperties": entry}
-        single = mapping | {"maxProperties": 1}
-        with_id = {"type": "object", "required": ["id"]}
-        items = {"anyOf": [entry, single, with_id]}
-        return [mapping, {"type": "array", "items": items}, {"type": ["string", "number"]}]
-
-    sections["Matrix"]["properties"]["chips"]["anyOf"] = named("Chip")
-    sections["ModelSettings"]["properties"]["tiers"]["anyOf"] = named("Tier")
-    sections["Tier"].pop("required")
-    sections["Profile"]["type"] = ["object", "null"]
-    sections["Selector"]["type"] = ["object", "string", "number", "boolean"]
-    sections["Step"]["type"] = ["object", "string"]
-    prompt = {"anyOf": [{"$ref": "#/$defs/Prompt"}, _SCALAR]}
-    allow("ModelSettings", "prompts", {"type": "array", "items": prompt}, _SCALAR)
-    allow("Matrix", "virtual", *_forms({"type": "boolean"}), {"type": "array"})
-    allow("Profile", "checks", {"const": "all"})
+def _lines(value: Any, indent: str = "", *, expand: bool = False) -> str:
+    """JSON that breaks its lines only down to the keys of the matrix."""
+    if not (expand or (isinstance(value, dict) and "properties" in value)):
+        return json.dumps(value, ensure_ascii=False)
+    inner = indent + " "
+    entries = (
+        f'{inner}"{key}": {_lines(each, inner, expand=key in ("properties", "definitions"))}'
+        for key, each in value.items()
+    )
+    return "{\n" + ",\n".join(entries) + f"\n{indent}}}"

@@ -15,10 +15,10 @@ import farm
 from farm import errors
 from farm.causes import CAUSES
 from farm.cli.commands import app
+from farm.matrix.editors import schema_text
 from farm.plugin import cells, fixtures, options
 
 LIST = Path(__file__).with_name("public-names.txt")
-SCHEMA = Path(__file__).parents[2] / "docs/matrix.schema.json"
 # The manual names these alone. The rest of a phone is the harness's.
 PHONE = ("run", "read", "push", "pull")
 INTERNAL = ("_", "model_", "default_cause", "exit_code", "fill", "key")
@@ -82,7 +82,7 @@ def matrix_keys(node, unseen, path=""):
 
 
 def current():
-    schema = json.loads(SCHEMA.read_text())
+    schema = json.loads(schema_text())
     return {
         *(f"api {name}" for name in api()),
         *commands(typer.main.get_command(app), "farm"),

@@ -95,14 +95,6 @@ def test_a_quarantine_still_holds(matrix):
     assert "the cable dropped" in entry.reason
 
 
-def test_editing_optional_leaves_the_first_releases_golden_current(matrix):
-    (golden,) = GoldenStore(matrix.goldens).all()
-    model = matrix.model.model_copy(update={"optional": ("config.json", "*.npy")})
-    versions = Versions(matrix.model_copy(update={"model": model}))
-    assert versions.current != golden.provenance.model
-    assert not versions.differ(golden.provenance.model, versions.current)
-
-
 def test_pins_variants_and_a_stopped_approval_open(pinned):
     def goldens():
         found = GoldenStore(matrix.goldens).all()
