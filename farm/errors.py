@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from farm.redaction import hide
+
 if TYPE_CHECKING:
     from farm.causes import Outcome
 
@@ -29,7 +31,8 @@ class FarmError(Exception):
         self.cause = cause or self.default_cause
 
     def __str__(self) -> str:
-        return f"{self.message}\n  Fix: {self.fix}" if self.fix else self.message
+        """As a command prints it."""
+        return hide(f"{self.message}\n  Fix: {self.fix}" if self.fix else self.message)
 
 
 class InputError(FarmError):

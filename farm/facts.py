@@ -64,7 +64,17 @@ class Remark:
     text: str
 
 
-Event = Progress | Library | Graph | Phase | Waited | Remark
+@dataclass(frozen=True)
+class Ran:
+    """The request that the app's model really got. None for a part that the app does not say."""
+
+    prompt: str | None = None
+    seed: int | None = None
+    steps: int | None = None
+    precision: str | None = None
+
+
+Event = Progress | Library | Graph | Phase | Ran | Waited | Remark
 
 
 @dataclass(frozen=True)
@@ -85,6 +95,10 @@ class Finding:
     fix: str = ""
     lines: tuple[str, ...] = field(default=(), compare=False)
     """The log lines that decided it, whole, so that a report can mark them."""
+    tiers: tuple[str, ...] = field(default=(), compare=False)
+    steps: tuple[int, ...] = field(default=(), compare=False)
+    files: tuple[str, ...] = field(default=(), compare=False)
+    """The tiers, step counts and files of the model that it is about, where that is known."""
 
 
 def finding(cause: str, message: str, lines: Iterable[str] = ()) -> Finding:

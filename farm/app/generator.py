@@ -19,6 +19,7 @@ from farm.errors import Unsupported
 from farm.facts import Asset, Event, Graph, Phase, Progress
 from farm.matrix.cells import ImageRequest
 from farm.matrix.model import Tier
+from farm.redaction import hide
 from farm.results.journal import File
 
 LOG = "logcat.txt"
@@ -97,7 +98,7 @@ class Generator:
             phases[phase.name] = phases.get(phase.name, 0) + phase.seconds
         graphs, lowest = tuple(call.events(Graph)), call.lowest_available
         picture = Picture(
-            request, call.value, call.seconds, warm, graphs, phases, lowest, call.paused
+            request, hide(call.value), call.seconds, warm, graphs, phases, lowest, call.paused
         )
         self._seen.add_picture(Made(picture, self._recorder.path_of(LOG)))
         return picture

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
+from farm.redaction import hide
 from farm.results.journal import Entry, Fact, File, Note, StepBegan, StepEnded
 from farm.results.store import EVIDENCE
 from farm.results.summary import PlannedCell, Sample
@@ -28,7 +29,7 @@ class Recorder:
         status: Callable[[str], None],
         send: Callable[[Entry], None] = lambda _: None,
     ) -> None:
-        self.cell, self.results, self.status, self._send = cell, results, status, send
+        self.cell, self.results, self._status, self._send = cell, results, status, send
         self._entries: list[Entry] = []
         self._step_starts: list[float] = []
         self._samples, self._sampled = 0, 0.0
@@ -53,8 +54,12 @@ class Recorder:
         return [entry for entry in self._entries if isinstance(entry, kind)]
 
     def add(self, entry: Entry) -> None:
+        entry = hide(entry)
         self._entries.append(entry)
         self._send(entry)
+
+    def status(self, text: str) -> None:
+        self._status(hide(text))
 
     def note(self, text: str) -> None:
         self.add(Note(text))
@@ -69,7 +74,7 @@ class Recorder:
     def attach(self, name: str, filename: str, data: bytes | str) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         content = data.encode(errors="replace") if isinstance(data, str) else data
-        (self.folder / filename).write_bytes(content)
+        (self.folder / filename).write_bytes(hide(content))
         self.add(File(name, self.path_of(filename)))
 
     @contextmanager

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from farm import language, redaction
 from farm.errors import InputError
-from farm.matrix import checks, document, shorthand
+from farm.matrix import checks, document, secrets, shorthand
 from farm.matrix.defaults import fill_defaults
 from farm.matrix.document import Mistake
 from farm.matrix.schema import Matrix
@@ -42,13 +43,15 @@ def load_matrix(path: Path) -> Matrix:
         tree = shorthand.spell_out(tree)
         _refuse_filled_keys(tree)
         matrix = fill_defaults(Matrix.model_validate(tree, context=file.parent), file)
+        redaction.register(secrets.secrets_of(matrix, document.variables(text)))
         found = checks.mistakes(matrix)
     except Mistake as mistake:
         found = [mistake]
     except ValidationError as error:
         found = map(_mistake, error.errors(include_url=False))
     if shown := list(itertools.islice(found, _SHOWN)):
-        raise _error(path, tree, shown)
+        raise _error(path, tree, shown, secrets.possible_secrets(tree, document.variables(text)))
+    language.use(matrix.language)
     return matrix
 
 
@@ -136,12 +139,15 @@ def _follow(tree: Any, at: Iterable[str | int]) -> int:
     return line
 
 
-def _error(path: Path, tree: Any, mistakes: list[Mistake]) -> InputError:
+def _error(
+    path: Path, tree: Any, mistakes: list[Mistake], hidden: Sequence[redaction.Secret]
+) -> InputError:
     def lines() -> Iterator[str]:
         for mistake in mistakes:
             key = "".join(f"[{s}]" if isinstance(s, int) else f".{s[:80]}" for s in mistake.at)
             place = f"{path}:{mistake.line or _follow(tree, mistake.at)}"
-            yield ": ".join(filter(None, [place, key[1:], mistake.message[:400]]))
+            message = redaction.hide_in_text(mistake.message, hidden)[:400]
+            yield ": ".join(filter(None, [place, key[1:], message]))
 
     *earlier, last = lines()
     before = [f"{text}\n  Fix: {m.fix}\n" for text, m in zip(earlier, mistakes, strict=False)]

@@ -7,6 +7,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from farm.causes import Claim
+from farm.language import Language
 from farm.matrix.app import AppSettings
 from farm.matrix.model import ModelSettings
 from farm.matrix.phones import Installs, PhoneAddress, StfSettings
@@ -25,8 +27,9 @@ from farm.matrix.values import (
 )
 
 Check = Literal[
-    "preflight", "fresh", "assets", "steps", "images", "npu", "variation", "notice", "self-check",
-    "cache", "cold", "upgrade", "interruption", "fallback", "offline", "timing", "cancel", "trace",
+    "preflight", "fresh", "assets", "steps", "request", "images", "npu", "variation", "notice",
+    "self-check", "cache", "cold", "upgrade", "interruption", "fallback", "offline", "timing",
+    "cancel", "trace",
 ]  # fmt: skip
 Capability = Literal[
     "list_assets",
@@ -38,6 +41,9 @@ Capability = Literal[
     "cancel",
     "trace",
 ]
+_EVERY_BUILD: tuple[Check, ...] = (
+    "preflight", "fresh", "assets", "steps", "request", "images", "npu",
+)  # fmt: skip
 Count = Annotated[int, Field(ge=1, le=10_000)]
 Celsius = Annotated[float, Field(gt=0, le=150)]
 
@@ -60,6 +66,17 @@ class Budgets(Section):
     """The most memory that the app may use in any test: its PSS."""
     noise: Seconds = 0.5
     """Two times that differ by less are the same."""
+
+
+class Times(Section):
+    """How long things usually take, for `farm plan` and the scheduler. They fail no test."""
+
+    install: Seconds | None = None
+    download: Seconds | None = None
+    image: Seconds | None = None
+    """A warm image at the default step count."""
+    cold_compile: Seconds | None = None
+    """Compiling one tier's graphs on the phone."""
 
 
 class Deadlines(Section):
@@ -131,13 +148,15 @@ class Chip(Section):
     """Whether compiled graphs are published for this chip, given `model.compiled`."""
     budgets: Budgets = Budgets()
     known_failures: tuple[KnownFailure, ...] = ()
+    waive: dict[Claim, Text] = Field(default_factory=dict)
+    """As the matrix's `waive`, for this chip alone."""
 
 
 class Profile(Section):
     """The loader fills `name`; `build` and `nightly` always exist, with the design's defaults."""
 
     name: Text = ""
-    checks: tuple[Check, ...] = ("preflight", "fresh", "assets", "steps", "images", "npu")
+    checks: tuple[Check, ...] = _EVERY_BUILD
     steps: Literal["ends", "all"] = "ends"
     """`ends`: each tier at its default step count, and the first tier at its lowest too."""
     prompts: Literal["first", "all"] = "first"
@@ -152,6 +171,8 @@ class Profile(Section):
     timed_runs: Count = 10
     priority: Literal["build", "nightly"] = "build"
     """The place in a phone's queue when run by CI. A person's run goes first."""
+    waive: dict[Claim, Text] = Field(default_factory=dict)
+    """As the matrix's `waive`, for runs of this profile alone."""
 
 
 class Virtual(Section):
@@ -191,6 +212,11 @@ class Matrix(Section):
     """Approving also pins each chip's own image, and only a pinned chip can be `verified`."""
     state: HostPath = Path(".farm")
     """The folder for history, quarantine and the mirror's cache."""
+    waive: dict[Claim, Text] = Field(default_factory=dict)
+    """Claims that may go unproved, each with its reason. The chips are then not `verified`."""
+    language: Language | None = None
+    """The language of messages and reports. By default, the locale's."""
+    times: Times = Times()
     budgets: Budgets = Budgets()
     deadlines: Deadlines = Deadlines()
     health: Health = Health()

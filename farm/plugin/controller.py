@@ -23,6 +23,7 @@ from farm.project import RESULTS
 from farm.report import terminal
 from farm.report.write import write_reports
 from farm.results.folder import claim_results, reserve_room
+from farm.results.migrate import with_ledger
 from farm.results.summary import Summary
 from farm.run import blame
 from farm.run.build_under_test import read_subject
@@ -128,6 +129,7 @@ class Controller:
         summary.root = "" if root == "." else f"{root}/"
         summary.other_shards = [cell.planned() for cell in self._config.stash[OTHER_SHARDS]]
         summary.unselected = self._left_out.cells(run.records)
+        summary = with_ledger(summary)
         self._summary, self._exit_code = run.history.annotate(summary), summary.exit_code
         try:
             write_reports(self._summary, self._results)

@@ -14,7 +14,7 @@ from farm.run.selection import Cell
 # These choose tests during collection, so nobody sees what they drop.
 _NARROWING = ("lf", "ignore", "ignore_glob")
 # Projects that an older `farm init` wrote have no test for these checks.
-_NOT_IN_EVERY_PROJECT = {"cancel", "trace"}
+_NOT_IN_EVERY_PROJECT = {"request", "cancel", "trace"}
 
 
 class LeftOut:

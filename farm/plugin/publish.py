@@ -7,6 +7,7 @@ from typing import Literal, cast
 
 import pytest
 
+from farm.redaction import hide, holds_secret
 from farm.results.summary import CellRecord
 from farm.run.dispatch import Result
 
@@ -26,8 +27,18 @@ def publish(item: pytest.Item, result: Result, results: Path) -> None:
     hook = item.ihook
     hook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     for report in reports:
+        _hide_secrets(report)
         hook.pytest_runtest_logreport(report=report)
     hook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+
+
+def _hide_secrets(report: pytest.TestReport) -> None:
+    """A traceback and captured output reach the terminal without passing the journal."""
+    if isinstance(report.longrepr, tuple):
+        report.longrepr = hide(report.longrepr)
+    elif report.longrepr and holds_secret(report.longreprtext):
+        report.longrepr = hide(report.longreprtext)
+    report.sections, report.user_properties = hide(report.sections), hide(report.user_properties)
 
 
 def _empty_reports(item: pytest.Item) -> list[pytest.TestReport]:

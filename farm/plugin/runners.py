@@ -19,6 +19,7 @@ import execnet
 import pytest
 from xdist.workermanage import NodeManager
 
+from farm import redaction
 from farm.app.config import WorkerConfig
 from farm.clock import Deadline
 from farm.errors import FarmFault
@@ -57,6 +58,7 @@ class Workers:
         mine = (i for i in self._items.values() if i.stash[CELL].chip == settings.unit.chip.id)
         orders: dict[str, object] = {
             "farm": pickle.dumps((self._config.stash[SELECTION], settings)),
+            "farm_secrets": pickle.dumps(redaction.registered()),
             "farm_files": list(dict.fromkeys(str(item.path) for item in mine)),
             "farm_parent": os.getpid(),
         }
@@ -97,6 +99,9 @@ class WorkerRunner:
         name, details = event
         hook = self._config.hook
         if name == "warning_recorded" and details["when"] == "runtest":
+            warning = details["warning_message"]
+            if redaction.holds_secret(str(warning.message)):
+                warning.message = redaction.hide(str(warning.message))
             self._links.post(lambda: hook.pytest_warning_recorded.call_historic(kwargs=details))
         elif name == "internal_error":
             self._trouble = details["formatted_error"]

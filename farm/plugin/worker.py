@@ -13,7 +13,7 @@ from typing import Any
 
 import pytest
 
-from farm import clock
+from farm import clock, redaction
 from farm.app.config import WorkerConfig
 from farm.app.recorder import Recorder
 from farm.plugin.cells import CELL, ONLY_CHIP
@@ -29,6 +29,7 @@ class Worker:
         orders = config.workerinput  # type: ignore[attr-defined]
         self._config, self._settings, self._channel = config, settings, orders["farm_channel"]
         self._last_status = ("", 0.0)
+        redaction.register(pickle.loads(orders["farm_secrets"]))
         # The controller has done the selecting, and decides when to stop.
         config.stash[ONLY_CHIP] = settings.unit.chip.id
         config.args = orders["farm_files"]

@@ -6,10 +6,12 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 
-from farm.results.summary import Attempt, CellRecord, FindingRecord, PlannedCell, Summary, Trend
+from farm.results.claims import ClaimRecord, Waivers
+from farm.results.ledger import MISSING_SHARD
+from farm.results.settle import settle
+from farm.results.summary import CellRecord, EarlierAttempt, PlannedCell, Summary, Trend
 from farm.words import some
 
-MISSING = "missing-shard"
 _FIX = "Read the log of that shard's job, run it again, and merge again."
 # A second try never removes a failure, and a skip does not replace a test that should have run.
 _STRONGEST_LAST = ("skipped", "not-tested", "passed", "failed")
@@ -26,12 +28,7 @@ def combine(runs: Sequence[Summary], empty: Sequence[str] = ()) -> Summary:
     chips = _chips(runs)
     lacking, left_out = _not_run(runs, cells, chips)
     missing = [_missing(cell, chips, empty) for cell in lacking]
-    # A folder with no summary is harmless only if it can have held nothing but excused chips.
-    absent = {cell.chip for cell in missing}
-    explained = any(not cell.excused for cell in missing) or (
-        len(absent) >= len(set(empty)) and all(cell.chip in absent for cell in left_out)
-    )
-    missing += [] if explained else [_missing_folder(folder) for folder in dict.fromkeys(empty)]
+    missing += _missing_folders(empty, missing, left_out)
     parts = sorted({part for run in runs for part in run.shards or [run.run_id]})
     identity = "\n".join([*parts, *(cell.test for cell in missing)])
     started = min(run.started for run in runs)
@@ -51,13 +48,42 @@ def combine(runs: Sequence[Summary], empty: Sequence[str] = ()) -> Summary:
         "unselected": left_out,
         "other_shards": [],
         "trend": _joined([run.trend for run in runs if run.trend]),
+        "waivers": _waivers(runs),
+        "ledger": _claims(runs),
+        "request_shown": list(dict.fromkeys(tier for run in runs for tier in run.request_shown)),
     }
-    return runs[0].model_copy(update=merged)
+    return settle(runs[0].model_copy(update=merged))
+
+
+def _claims(runs: Sequence[Summary]) -> list[ClaimRecord]:
+    """Each shard lists every claim of the matrix, and together they must prove them all."""
+    rows: dict[object, ClaimRecord] = {}
+    for run in runs:
+        for row in run.ledger:
+            # Under `fresh: rotate`, no shard installs fresh on some chips.
+            rotated = row.left_out == "reuse" and not run.reused
+            foreseen = row.foreseen or rows.get(row.key, row).foreseen
+            left_out = "reuse" if rotated else ""
+            rows[row.key] = row.model_copy(update={"left_out": left_out, "foreseen": foreseen})
+    return list(rows.values())
+
+
+def _waivers(runs: Sequence[Summary]) -> Waivers:
+    """Only those that every shard has."""
+    return {
+        chip: {
+            claim: reason
+            for claim, reason in waived.items()
+            if all(claim in run.waivers.get(chip, ()) for run in runs if chip in run.chips)
+        }
+        for each in runs
+        for chip, waived in each.waivers.items()
+    }
 
 
 def _is_gap(cell: CellRecord) -> bool:
     """An earlier merge lacked this chip's cell, and a later shard may bring it."""
-    return cell.outcome == "not-tested" and cell.cause == MISSING and cell.chip is not None
+    return cell.outcome == "not-tested" and cell.cause == MISSING_SHARD and cell.chip is not None
 
 
 def _chips(runs: Sequence[Summary]) -> dict[str, str]:
@@ -80,20 +106,20 @@ def _one_cell(versions: Sequence[CellRecord]) -> CellRecord:
     cell = best.model_copy(deep=True) if others else best
     for number, other in enumerate(others, 2):
         cell.attempts += other.attempts
+        cell.proofs += [proof for proof in other.proofs if proof.state == "doubted"]
         if other.outcome == "failed":
             _add_failure(cell, other, number)
-        elif other.outcome == "not-tested" and other.cause != MISSING:
+        elif other.outcome == "not-tested" and other.cause != MISSING_SHARD:
             fields = other.model_dump(include={"phone", "message", "start", "seconds"})
-            cell.attempts.append(Attempt(**fields, cause=other.cause))
+            cell.attempts.append(EarlierAttempt(**fields, cause=other.cause))
     if outcomes := {other.outcome for other in others} - {cell.outcome}:
         cell.notes.append(f"In another shard, this cell ended {', '.join(sorted(outcomes))}.")
     return cell
 
 
 def _add_failure(cell: CellRecord, other: CellRecord, number: int) -> None:
-    findings = _findings(cell)
-    new = [finding for finding in _findings(other) if finding not in findings]
-    cell.findings = [*findings, *new]
+    cell.findings += [finding for finding in other.findings if finding not in cell.findings]
+    cell.during_load |= other.during_load
     if not set(other.causes) <= set(cell.causes):
         cell.message = f"{cell.message}; in another shard: {other.message}"
     cell.causes = list(dict.fromkeys([*cell.causes, *other.causes]))
@@ -104,60 +130,35 @@ def _add_failure(cell: CellRecord, other: CellRecord, number: int) -> None:
     cell.files |= {f"{name} (shard {number})": path for name, path in other.files.items()}
 
 
-def _findings(cell: CellRecord) -> list[FindingRecord]:
-    return cell.findings or [
-        FindingRecord(cause=cause, message=cell.message, fix=cell.fix) for cause in cell.causes
-    ]
-
-
 def _not_run(
     runs: Sequence[Summary], cells: Sequence[CellRecord], chips: dict[str, str]
 ) -> tuple[list[PlannedCell], list[PlannedCell]]:
-    """The cells that a shard should have brought, and those that every shard left out.
+    """The cells that a shard should have brought, and those that may be left out.
 
-    Shards may be chosen with --chip, -k or node ids. So a cell is expected if its test ran on
-    any other chip, and every chip is expected to have some result.
+    However the shards were cut, each cell on a phone is expected. `-k chip_9500` drops preflight.
     """
     have = {cell.test for cell in cells}
-    present = {cell.chip for cell in cells}
-    rows = {_row(cell) for cell in cells if cell.chip}
     fields = set(PlannedCell.model_fields)
-    expected = [cell for run in runs for cell in run.other_shards]
-    expected += [
+    planned = [cell for run in runs for cell in (*run.other_shards, *run.unselected)]
+    planned += [
         PlannedCell(**cell.model_dump(include=fields))
         for run in runs
         for cell in filter(_is_gap, run.cells)
         if cell.row != _WHOLE_CHIP
     ]
-    unselected = [cell for run in runs for cell in run.unselected if not _is_stand_in(cell)]
-    expected += [cell for cell in unselected if cell.chip and _row(cell) in rows]
-    lacking = {cell.test: cell for cell in expected if cell.test not in have}
-    for chip in chips.keys() - present - {cell.chip for cell in lacking.values()}:
-        lacking[f"chip::{chip}"] = PlannedCell(test=f"chip::{chip}", chip=chip, row=_WHOLE_CHIP)
-    left_out = {cell.test: cell for cell in unselected if cell.test not in have | lacking.keys()}
+    absent = {cell.test: cell for cell in planned if cell.test not in have and not cell.stand_in}
+    lacking = [cell for cell in absent.values() if cell.chip]
+    for chip in chips.keys() - {cell.chip for cell in cells} - {cell.chip for cell in lacking}:
+        lacking.append(PlannedCell(test=f"chip::{chip}", chip=chip, row=_WHOLE_CHIP))
     order = {chip: place for place, chip in enumerate(chips)}
-    in_order = sorted(lacking.values(), key=lambda cell: order.get(cell.chip or "", -1))
-    return in_order, [*left_out.values(), *_never_collected(runs)]
-
-
-def _row(cell: CellRecord | PlannedCell) -> tuple[str, str]:
-    return cell.test.partition("::")[0], cell.row
-
-
-def _is_stand_in(cell: PlannedCell) -> bool:
-    """It stands for tests that the run did not collect, such as `(images)`."""
-    return cell.test.startswith("(")
+    lacking.sort(key=lambda cell: order.get(cell.chip or "", -1))
+    return lacking, [*(cell for cell in absent.values() if not cell.chip), *_never_collected(runs)]
 
 
 def _never_collected(runs: Sequence[Summary]) -> list[PlannedCell]:
     """A shard that collected everything has named every cell, so no stand-in is needed."""
-    each = [{(c.test, c.chip): c for c in run.unselected if _is_stand_in(c)} for run in runs]
-    if not all(each):
-        return []
-    common = [cell for key, cell in each[0].items() if all(key in other for other in each)]
-    chips = dict.fromkeys(chip for other in each for _, chip in other)
-    name = "(other tests)"
-    return common or [PlannedCell(test=name, chip=chip, row=name) for chip in chips]
+    each = [[cell for cell in run.unselected if cell.stand_in] for run in runs]
+    return each[0] if all(each) else []
 
 
 def _missing(cell: PlannedCell, chips: dict[str, str], empty: Sequence[str]) -> CellRecord:
@@ -166,21 +167,32 @@ def _missing(cell: PlannedCell, chips: dict[str, str], empty: Sequence[str]) -> 
     return CellRecord(
         **cell.model_dump(),
         outcome="not-tested",
-        causes=[MISSING],
+        causes=[MISSING_SHARD],
         message=f"no shard has this cell's result{absent}",
         fix=_FIX,
         excused=None if status == "required" else f"the chip is {status}",
     )
 
 
-def _missing_folder(folder: str) -> CellRecord:
-    return CellRecord(
-        test=f"shard::{folder}",
-        outcome="not-tested",
-        causes=[MISSING],
-        message=f"{folder} has no summary",
-        fix=_FIX,
-    )
+def _missing_folders(
+    empty: Sequence[str], missing: Sequence[CellRecord], left_out: Sequence[PlannedCell]
+) -> list[CellRecord]:
+    """A folder with no summary is harmless only if it can have held nothing but excused chips."""
+    absent = {cell.chip for cell in missing}
+    if any(not cell.excused for cell in missing):
+        return []
+    if len(absent) >= len(set(empty)) and all(cell.chip in absent for cell in left_out):
+        return []
+    return [
+        CellRecord(
+            test=f"shard::{folder}",
+            outcome="not-tested",
+            causes=[MISSING_SHARD],
+            message=f"{folder} has no summary",
+            fix=_FIX,
+        )
+        for folder in dict.fromkeys(empty)
+    ]
 
 
 def _joined(trends: list[Trend]) -> Trend | None:

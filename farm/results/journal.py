@@ -22,6 +22,7 @@ from farm.results.summary import (
     PlannedCell,
     RuntimeRecord,
     Sample,
+    StepKind,
     StepRecord,
     TimingRecord,
     TraceRecord,
@@ -47,6 +48,7 @@ class Took:
 class StepBegan:
     name: str
     time: float
+    kind: StepKind = ""
 
 
 @dataclass(frozen=True)
@@ -118,8 +120,8 @@ def _add_facts(record: CellRecord, entries: Iterable[Entry]) -> None:
                 record.install_seconds = round(seconds, 3)
             case Took(seconds):
                 record.seconds = round(seconds, 3)
-            case StepBegan(name, time):
-                step = StepRecord(name=name, start=time, ok=False)
+            case StepBegan(name, time, kind):
+                step = StepRecord(name=name, start=time, ok=False, kind=kind)
                 (open_steps[-1].steps if open_steps else record.steps).append(step)
                 open_steps.append(step)
             case StepEnded(seconds, ok):

@@ -9,7 +9,8 @@ from pathlib import Path, PurePosixPath
 
 from farm.errors import FarmFault, InputError
 from farm.results import store
-from farm.results.combine import MISSING, combine
+from farm.results.combine import combine
+from farm.results.ledger import MISSING_SHARD
 from farm.results.summary import CellRecord, Summary
 
 _MUST_AGREE: dict[str, Callable[[Summary], str]] = {
@@ -39,7 +40,7 @@ def merge(folders: Sequence[Path], output: Path) -> Summary:
         raise FarmFault(
             f"no {store.SUMMARY} in {', '.join(map(str, empty))}",
             "Name the results folder of at least one finished run.",
-            cause=MISSING,
+            cause=MISSING_SHARD,
         )
     _check_agreement(shards)
     _check_output(folders, output)

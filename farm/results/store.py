@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from farm.errors import FarmError, FarmFault, InputError
+from farm.results.migrate import with_ledger
 from farm.results.summary import Summary
 from farm.storage import refuse_newer, write_atomic
 
@@ -46,7 +47,7 @@ def read_summary(folder_or_file: Path) -> Summary:
         for name in cell.paths:
             if _is_outside(path.parent, name):
                 raise InputError(f"{path}: the evidence {name!r} is outside its folder", again)
-    return summary
+    return summary if "ledger" in data else with_ledger(summary)
 
 
 def write_summary(summary: Summary, folder: Path) -> None:

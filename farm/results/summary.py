@@ -8,6 +8,10 @@ from pydantic import BaseModel
 
 from farm.causes import Outcome
 from farm.errors import EXIT_FAILED, EXIT_NOT_TESTED
+from farm.language import Language
+from farm.results.claims import ClaimRecord, ProofRecord, Waivers
+
+StepKind = Literal["install", "download", "launch", "generate", "check", "wait", "evidence", ""]
 
 
 class BuildRecord(BaseModel):
@@ -48,6 +52,7 @@ class StepRecord(BaseModel):
     """Unix time."""
     seconds: float = 0
     ok: bool = True
+    kind: StepKind = ""
     steps: list[StepRecord] = []
 
 
@@ -75,6 +80,8 @@ class ImageRecord(BaseModel):
     verdict: str
     """`match`, `drift`, `different`, `broken` or `no-golden`."""
     cause: str | None = None
+    suspicion: bool = False
+    """Only a network calls it damaged, so a person may accept it."""
     metrics: dict[str, float] = {}
     limits: dict[str, float] = {}
     """The limit that each of `metrics` had, where it had one."""
@@ -151,7 +158,7 @@ class TimingRecord(BaseModel):
     skin_c: list[float | None] = []
 
 
-class Attempt(BaseModel):
+class EarlierAttempt(BaseModel):
     """An earlier try that the farm's own fault cut short."""
 
     phone: str | None
@@ -168,8 +175,9 @@ class FindingRecord(BaseModel):
     lines: list[str] = []
     """The log lines that decided it."""
     tiers: list[str] = []
+    steps: list[int] = []
     files: list[str] = []
-    """The tiers and the model's files that a preflight finding is about."""
+    """The tiers, step counts and files of the model that it is about, where that is known."""
 
 
 class CellRecord(BaseModel):
@@ -183,7 +191,10 @@ class CellRecord(BaseModel):
     seconds: float = 0
     fix: str = ""
     findings: list[FindingRecord] = []
-    """`causes` and `message` one by one. Empty in older results."""
+    """`causes` and `message` one by one."""
+    during_load: bool = False
+    """It failed while the app was loading or running the model."""
+    proofs: list[ProofRecord] = []
     row: str = ""
     """The test's name and parameters without the chip: the same for each chip."""
     check: str | None = None
@@ -197,7 +208,7 @@ class CellRecord(BaseModel):
     excused: str | None = None
     """Why the matrix lets this failed or not-tested cell not gate the run."""
     notes: list[str] = []
-    attempts: list[Attempt] = []
+    attempts: list[EarlierAttempt] = []
     runtime: RuntimeRecord | None = None
     steps: list[StepRecord] = []
     samples: list[Sample] = []
@@ -240,6 +251,8 @@ class PlannedCell(BaseModel):
     row: str
     check: str | None = None
     tier: str | None = None
+    stand_in: bool = False
+    """It stands for tests that the run never collected."""
 
 
 class Since(BaseModel):
@@ -343,18 +356,36 @@ class Summary(BaseModel):
     shards: list[str] = []
     """The ids of the runs that were merged into this one."""
     trend: Trend | None = None
+    language: Language | None = None
+    """The matrix's. None leaves it to the reader's locale."""
+    waivers: Waivers = {}
+    ledger: list[ClaimRecord] = []
+    """Every claim of the matrix, and how it ended."""
+    request_shown: list[str] = []
+    """The tiers for which an earlier run showed that the driver's settings send each part."""
 
     @property
     def exit_code(self) -> int:
-        gating = {cell.outcome for cell in self.cells if not cell.excused}
-        if "failed" in gating:
+        states = {cell.state for cell in self.cells}
+        states |= {row.state for row in self.ledger if row.gates}
+        if "failed" in states:
             return EXIT_FAILED
-        on_phones = [cell for cell in self.cells if cell.chip] or self.cells
-        judged = any(cell.outcome in ("passed", "failed") for cell in on_phones)
-        whole = judged and "not-tested" not in gating and not self.skipped_every_image
-        return 0 if whole else EXIT_NOT_TESTED
+        if states & {"not-tested", "unproved"}:
+            return EXIT_NOT_TESTED
+        # A known failure was expected, so a run of that alone does not stop a pipeline.
+        expected = any(c.outcome == "failed" and self._can_gate(c) for c in self.cells)
+        return 0 if self.something_passed or expected else EXIT_NOT_TESTED
 
     @property
-    def skipped_every_image(self) -> bool:
-        """As after a mistyped option in the matrix's prompt, which no driver can pass."""
-        return {cell.outcome for cell in self.cells if cell.check == "images"} == {"skipped"}
+    def something_passed(self) -> bool:
+        """Beside a failure, what passed on a chip in bring-up does not count."""
+        cells = [cell for cell in self.cells if cell.chip] or self.cells
+        if any(cell.state == "excused" for cell in cells):
+            cells = list(filter(self._can_gate, cells))
+        return any(cell.outcome == "passed" for cell in cells)
+
+    def _can_gate(self, cell: CellRecord) -> bool:
+        return self.chips.get(cell.chip or "") != "bring-up"
+
+
+Attempt = EarlierAttempt

@@ -12,7 +12,7 @@ from farm.causes import cause_of
 from farm.errors import FarmFault
 from farm.pool.discovery import Unit
 from farm.pool.scheduler import Scheduler
-from farm.results.summary import Attempt, CellRecord
+from farm.results.summary import CellRecord, EarlierAttempt
 from farm.run.selection import Cell
 
 _RECONSIDER_SECONDS = 1.0
@@ -38,7 +38,7 @@ class Dispatch:
     ) -> None:
         self._scheduler, self._retries, self._deliver = scheduler, retries, deliver
         self._cells = {cell.test: cell for cell in cells}
-        self._attempts: defaultdict[str, list[Attempt]] = defaultdict(list)
+        self._attempts: defaultdict[str, list[EarlierAttempt]] = defaultdict(list)
         self._files: dict[str, dict[str, str]] = {}
         """The evidence of each cell's last attempt, in case there is no other."""
         self._phones: defaultdict[str, set[str]] = defaultdict(set)
@@ -61,7 +61,7 @@ class Dispatch:
         """A cell that nobody selected: something went wrong between tests, or after the last."""
         self._deliver(Result(record))
 
-    def attempts(self, test: str) -> list[Attempt]:
+    def attempts(self, test: str) -> list[EarlierAttempt]:
         with self._lock:
             return list(self._attempts.get(test, ()))
 
@@ -116,7 +116,7 @@ class Dispatch:
             retry = record.outcome == "not-tested" and cause_of(record.cause, record.outcome).retry
             if retry and (unfit or len(attempts) < self._retries):
                 kept = record.model_dump(include={"phone", "message", "start", "seconds"})
-                attempts.append(Attempt(cause=record.cause, **kept))
+                attempts.append(EarlierAttempt(cause=record.cause, **kept))
                 self._files[record.test] = record.files
                 self._scheduler.requeue(unit.id, result.state)
             else:

@@ -183,6 +183,7 @@ class Run:
             tiers=list(matrix.model.tiers),
             reference_chip=matrix.reference_chip,
             pin_goldens=matrix.pin_goldens,
+            language=matrix.language,
             lock=lock.files_hash if lock else "",
             expected={
                 id: [key for key in ("adapter", "notice") if getattr(chip, key)]

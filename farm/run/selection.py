@@ -15,6 +15,7 @@ from farm.matrix.chips import chip_id
 from farm.matrix.model import Tier
 from farm.matrix.schema import Matrix, Profile
 from farm.matrix.values import Steps
+from farm.redaction import hide
 from farm.results.summary import CellRecord, PlannedCell
 
 TEARDOWN = "(session teardown)"
@@ -65,7 +66,9 @@ class Cell:
     ) -> CellRecord:
         causes = [cause] if cause else []
         fields = self.planned().model_dump()
-        return CellRecord(**fields, outcome=outcome, causes=causes, message=message, fix=fix)
+        return CellRecord(
+            **fields, outcome=outcome, causes=causes, message=hide(message), fix=hide(fix)
+        )
 
 
 def teardown_cell(chip: str | None) -> Cell:

@@ -70,7 +70,7 @@ def test_a_later_run_restores_the_owners_settings(phone):
     assert files.listdir(phone, settings.JOURNAL) == []
 
 
-@pytest.mark.parametrize(("entry", "word"), [(b'{"format": 2}', "format 2"), (b"{", "damaged")])
+@pytest.mark.parametrize(("entry", "word"), [(b'{"format": 2}', "format 2"), (b"{", "not JSON")])
 def test_an_unreadable_journal_entry_stays_and_the_rest_are_undone(phone, entry, word):
     before = settings.get(phone, *TIMEOUT)
     settings.put(phone, *TIMEOUT, "1")

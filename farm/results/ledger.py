@@ -1,0 +1,160 @@
+"""What a run's ledger allows: approving an image, and calling a chip verified or failing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from farm.causes import cause_of
+from farm.language import Phrase, phrase
+from farm.results.claims import ClaimRecord
+from farm.results.summary import CellRecord, ImageRecord, PhoneRecord, Summary
+from farm.words import some
+
+MISSING_SHARD = "missing-shard"
+ONLY_LOOSE = "no image was compared with a pin of this chip"
+_NOT_THE_PIXELS = ("size", "unreadable", "too-large", "truncated")
+"""Damage that a mistake in the matrix or the driver can explain."""
+
+
+def why_not_approved(
+    summary: Summary, chip: str, image: ImageRecord, *, meant: bool = False, force: bool = False
+) -> Phrase | None:
+    """Why the image may not become a golden, a pin or a reference trace. None if it may.
+
+    `meant`: a person accepts that its tensors changed. `force`: a person overrules the damage
+    check. Damage in the image itself is judged from its bytes, by whoever approves it.
+    """
+    cells = [cell for cell in summary.cells if cell.chip == chip]
+    on_tier = [each for cell in cells for each in cell.images if each.tier == image.tier]
+    damaged = [each for each in on_tier if _is_damaged(each)]
+    for row in summary.ledger:
+        # Damage keeps these two from being proved, so whoever overrules it overrules that too.
+        overruled = force and damaged and row.claim in ("steps", "request")
+        if row.covers(chip, image.tier) and row.claim != "images":
+            if row.state == "failed":
+                return phrase("`{claim}` failed: {why}", claim=row.claim, why=row.examined)
+            if _is_owed(summary, row, image) and not overruled:
+                return _unproved(row)
+    if reason := next(_wrong_tensors(cells, image.tier, meant), None):
+        return reason
+    if not force and damaged and not _is_damaged(image):
+        return phrase("another image of {tier} on {chip} is damaged", tier=image.tier, chip=chip)
+    return None
+
+
+def _is_damaged(image: ImageRecord) -> bool:
+    sure = not image.suspicion and image.cause not in _NOT_THE_PIXELS
+    return image.verdict == "broken" and not image.passed and sure
+
+
+def _is_owed(summary: Summary, row: ClaimRecord, image: ImageRecord) -> bool:
+    """A narrowed run need not prove everything, but a golden must be what it says it is."""
+    if row.state != "unproved":
+        return False
+    if not row.left_out or row.claim == "npu":
+        return True
+    if row.claim == "request":
+        unsent = row.foreseen is not None and row.foreseen.state == "doubted"
+        known = image.verdict in ("match", "drift") or image.tier in summary.request_shown
+        return unsent or not known
+    return row.claim == "fresh" and row.left_out == "selection" and row.chip is not None
+
+
+def _unproved(row: ClaimRecord) -> Phrase:
+    fix = row.fix or phrase("Run the tests again without narrowing them.")
+    fields = {"claim": row.claim, "why": row.examined.shown(), "fix": fix.shown()}
+    return phrase("`{claim}` is not proved: {why}. {fix}", **fields)
+
+
+def _wrong_tensors(cells: Sequence[CellRecord], tier: str, meant: bool) -> Iterator[Phrase]:
+    """A new sampler or model changes values. It does not make NaN, or another dtype."""
+    for cell in cells:
+        diverged = "tensor-diverged" in cell.causes
+        for trace in cell.traces:
+            if not trace.first or trace.tier != tier:
+                continue
+            if trace.first.kind != "error" or not trace.sound:
+                yield phrase("a tensor is wrong: {why}", why=trace.first.message)
+            elif diverged and not meant:
+                yield phrase(
+                    "a tensor diverged: {why}. If that is meant, add --new-look.",
+                    why=trace.first.message,
+                )
+
+
+def why_not_verified(summary: Summary, chip: str, tier: str) -> str:
+    """Empty if the run proved every claim of the tier, on a real phone of the chip."""
+    own = [cell for cell in summary.cells if cell.chip == chip]
+    cells = [cell for cell in own if cell.tier in (None, tier)]
+    phones = [phone for phone in summary.phones if phone.id in {cell.phone for cell in own}]
+    rows = [row for row in summary.ledger if row.covers(chip, tier)]
+    waived = summary.waivers.get(chip, {})
+    reasons = (
+        _not_the_chip(summary, phones),
+        some(cell.cause for cell in cells if cell.outcome in ("failed", "not-tested")),
+        _obstacle(summary, chip, tier, own),
+        some(f"{claim} is waived" for claim in waived),
+        some(f"{row.claim} is {row.state}" for row in rows if row.state != "proved"),
+        "" if rows else "the run has no claims",
+        ONLY_LOOSE if summary.pin_goldens and not is_exact(summary, chip, tier) else "",
+    )
+    return next(filter(None, reasons), "")
+
+
+def is_exact(summary: Summary, chip: str, tier: str) -> bool:
+    """Whether an image agreed with a golden of the chip's own."""
+    return any(
+        image.tier == tier and image.passed and image.strength == "exact"
+        for cell in summary.cells
+        if cell.chip == chip and cell.outcome == "passed"
+        for image in cell.images
+    )
+
+
+def _obstacle(summary: Summary, chip: str, tier: str, cells: Sequence[CellRecord]) -> str:
+    known = {phone.id for phone in summary.phones}
+    preflight = [cell for cell in summary.cells if cell.chip is None]
+    left_out = {(cell.chip, cell.tier) for cell in (*summary.unselected, *summary.other_shards)}
+    obstacles = {
+        "the chip was not in this run": not cells,
+        "the chip is in bring-up": summary.chips[chip] == "bring-up",
+        "the download was reused": summary.reused or any(cell.reused for cell in cells),
+        "a preflight check failed": any(cell.outcome == "failed" for cell in preflight),
+        "a shard is missing": any(cell.cause == MISSING_SHARD for cell in preflight),
+        "the run was interrupted": summary.interrupted,
+        "the phone is not on record": any(c.images and c.phone not in known for c in cells),
+        "cells were left out": bool(left_out & {(chip, tier), (chip, None), (None, None)}),
+    }
+    return next((reason for reason, holds in obstacles.items() if holds), "")
+
+
+def runtime_causes(cell: CellRecord) -> list[str]:
+    """The cell's failures that come from the app's runtime, and not from a step or a setting."""
+    doubtful = cell.images and not any(map(_is_damaged, cell.images))
+    found = []
+    for name in cell.causes if cell.outcome == "failed" else ():
+        cause = cause_of(name, "failed")
+        counts = cause.against_chip or (cause.against_chip_in_load and cell.during_load)
+        if counts and not (cause.damage and doubtful):
+            found.append(name)
+    return found
+
+
+def failing_tiers(summary: Summary, cell: CellRecord) -> list[str]:
+    """The tiers that this cell marks `failing` on its chip."""
+    phones = [phone for phone in summary.phones if phone.id == cell.phone]
+    causes = runtime_causes(cell)
+    if not (cell.chip and causes) or _not_the_chip(summary, phones):
+        return []
+    if cell.tier:
+        return [cell.tier]
+    named = [finding.tiers for finding in cell.findings if finding.cause in causes]
+    if named and all(named):
+        return list(dict.fromkeys(tier for tiers in named for tier in tiers))
+    return summary.tiers
+
+
+def _not_the_chip(summary: Summary, phones: Sequence[PhoneRecord]) -> str:
+    if summary.virtual or any(phone.virtual for phone in phones):
+        return "the phones were virtual"
+    return "the phone has another chip" if any(phone.other_chip for phone in phones) else ""
