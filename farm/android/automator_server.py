@@ -1,17 +1,22 @@
-"""Starts uiautomator2's server on a phone, and sends it calls."""
+"""Starts the server that reads and touches the screen, and sends it calls.
+
+The calls are uiautomator2's. The listener is ours (screen_server/): it is on the phone's loopback
+only, and refuses a caller without the secret that it printed when it started.
+"""
 
 from __future__ import annotations
 
 import hashlib
 import json
 import re
+import socket
 import threading
 from contextlib import closing, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field
 from http.client import HTTPConnection, HTTPException
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from farm.android import files
 from farm.android.phone import FARM_DIR, Phone, Stream
@@ -19,10 +24,12 @@ from farm.android.replies import ALLOW_SHELL
 from farm.clock import Deadline
 from farm.errors import FarmFault, PhoneLost
 
-JAR = f"{FARM_DIR}/u2.jar"
-PORT = 9018  # Not uiautomator2's own 9008: a server there is someone else's.
+MAIN_CLASS = "dimensityfarm.ScreenServer"
+OWN_DEX = Path(__file__).parent / "screen_server" / "screen_server.dex"
+DEX, JAR = f"{FARM_DIR}/{OWN_DEX.name}", f"{FARM_DIR}/u2.jar"
 START_SECONDS = 30
-CLOSE_SECONDS = 2
+FORGET_SECONDS = 3
+"""How long Android may take to forget the last server."""
 _DISCONNECTED = re.compile(
     r"UiAutomation not connected|DeadObjectException|DeadSystem|AccessibilityServiceInfo\.flags"
 )
@@ -34,12 +41,37 @@ class ServerBroken(FarmFault):
     """The server has stopped working, but the phone still answers."""
 
 
+@dataclass(frozen=True)
+class Listener:
+    """Where a running server listens, and what it asks of a caller."""
+
+    port: int
+    secret: str = field(repr=False)
+
+    @classmethod
+    def announced_in(cls, line: str) -> Self | None:
+        found = re.fullmatch(r"listening ([0-9]{1,5}) ([0-9a-f-]{36})", line.strip())
+        return cls(int(found[1]), found[2]) if found else None
+
+    def post(self, link: socket.socket, method: str, *params: object) -> Any:
+        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+        headers = {"Content-Type": "application/json", "Authorization": f"Bearer {self.secret}"}
+        with closing(HTTPConnection("127.0.0.1", self.port)) as connection:
+            connection.sock = link
+            connection.request("POST", "/jsonrpc/0", body, headers)
+            reply = connection.getresponse()
+            if reply.status != 200:
+                raise HTTPException(f"it answered {reply.status}")
+            return json.loads(reply.read())
+
+
 class AutomatorServer:
     """Starts the server when first used. The caller holds the phone's lease."""
 
     def __init__(self, phone: Phone) -> None:
         self._phone = phone
         self._stream: Stream | None = None
+        self._listener: Listener | None = None
         self._closed = threading.Event()
 
     def close(self) -> None:
@@ -49,14 +81,11 @@ class AutomatorServer:
 
     def call(self, method: str, *params: object) -> Any:
         """LookupError if the call's selector finds nothing."""
-        # ASCII JSON, since the server's HTTP library does not assume UTF-8.
-        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
         try:
             try:
-                reply = json.loads(self._request("/jsonrpc/0", body))
+                reply = self._post(self._listener or self._start(), method, params)
             except ConnectionRefusedError:
-                self._start()
-                reply = json.loads(self._request("/jsonrpc/0", body))
+                reply = self._post(self._start(), method, params)
         except (OSError, HTTPException, ValueError) as error:
             if not self._phone.alive():
                 raise PhoneLost(f"{self._phone.serial}: lost while using its screen") from error
@@ -79,66 +108,69 @@ class AutomatorServer:
             ServerBroken(message, _OTHER_TOOL) if _DISCONNECTED.search(said) else FarmFault(message)
         )
 
-    def _request(self, path: str, body: str | None = None, phone: Phone | None = None) -> bytes:
-        with closing(HTTPConnection("127.0.0.1", PORT)) as connection:
-            connection.sock = (phone or self._phone).connect(f"tcp:{PORT}")
-            headers = {"Content-Type": "application/json"}
-            connection.request("POST" if body else "GET", path, body, headers)
-            return connection.getresponse().read()
+    def _post(self, listener: Listener, method: str, params: tuple[object, ...]) -> Any:
+        return listener.post(self._phone.connect(f"tcp:{listener.port}"), method, *params)
 
-    def _start(self) -> None:
+    def _start(self) -> Listener:
         self._refuse_if_closed()
         self._push()
-        argv = ["env", f"CLASSPATH={JAR}", "app_process", "/", "com.wetest.uia2.Main"]
-        # Android takes a moment to forget the last server.
-        for _ in Deadline(CLOSE_SECONDS).polls(0.5):
-            self._hang_up()
-            self._stream = stream = self._phone.stream([*argv, "-p", str(PORT)])
-            said = self._await(stream)
+        argv = ["env", f"CLASSPATH={DEX}:{JAR}", "app_process", "/", MAIN_CLASS]
+        said, fix = "", _REINSTALL
+        for _ in Deadline(FORGET_SECONDS).polls(0.5):
+            self.stop()
+            self._end_leftovers()
+            self._stream = stream = self._phone.stream(argv)
+            listener, said = _await_listener(stream)
             self._refuse_if_closed()
-            if said is None:
-                return
+            if listener:
+                self._listener = listener
+                return listener
             if "already registered" not in said:
                 break
-        self._hang_up()
-        raise FarmFault(f"{self._phone.serial}: UI Automator did not start: {said}", _OTHER_TOOL)
+            fix = _OTHER_TOOL
+        self.stop()
+        raise FarmFault(f"{self._phone.serial}: UI Automator did not start: {said}", fix)
 
-    def _await(self, stream: Stream) -> str | None:
-        """None once the server answers; otherwise what it printed."""
-        lines = []
-        with suppress(EOFError):
-            for _ in Deadline(START_SECONDS).polls(0):
-                if (line := stream.readline(0.05)) is not None:
-                    lines += [] if line.lstrip().startswith("at ") else [line]
-                    continue
-                with suppress(OSError, HTTPException):
-                    if self._request("/ping") == b"pong":
-                        return None
-        return " ".join(lines)[-600:] or "it printed nothing"
+    def _end_leftovers(self) -> None:
+        """A server of ours that outlived its run holds the screen, and its secret is lost."""
+        found = self._phone.run(["pgrep", "-f", MAIN_CLASS], check=False).stdout.split()
+        if pids := [pid for pid in found if pid.isdecimal()]:
+            self._phone.run(["kill", "-KILL", *pids], check=False)
 
     def _push(self) -> None:
-        data = _jar().read_bytes()
-        held = files.presence(self._phone, JAR) == "present"
-        if not held or files.sha256(self._phone, [JAR])[JAR] != hashlib.sha256(data).hexdigest():
-            self._phone.push(data, JAR)
+        for path, source in ((DEX, OWN_DEX), (JAR, library_jar())):
+            data = source.read_bytes()
+            digest = hashlib.sha256(data).hexdigest()
+            held = files.presence(self._phone, path) == "present"
+            if not held or files.sha256(self._phone, [path])[path] != digest:
+                self._phone.push(data, path)
 
     def _refuse_if_closed(self) -> None:
         if self._closed.is_set():
-            self._hang_up()
+            self.stop()
             raise FarmFault(f"{self._phone.serial}: the screen's session is over")
 
     def stop(self) -> None:
-        """The next call starts a new server. This also ends one that a killed run left behind."""
-        with suppress(FarmFault, OSError, HTTPException):
-            self._request("/stop", phone=replace(self._phone, timeout=CLOSE_SECONDS))
-        self._hang_up()
-
-    def _hang_up(self) -> None:
+        """Hanging up ends the server. The next call starts a new one, with a new secret."""
+        self._listener = None
         if stream := self._stream:
             stream.close()
 
 
-def _jar() -> Path:
+def _await_listener(stream: Stream) -> tuple[Listener | None, str]:
+    """The server's listener, or else what it printed."""
+    lines = []
+    with suppress(EOFError):
+        for _ in Deadline(START_SECONDS).polls(0):
+            line = stream.readline(0.2) or ""
+            if listener := Listener.announced_in(line):
+                return listener, ""
+            if line and not line.lstrip().startswith("at "):
+                lines.append(line)
+    return None, " ".join(lines)[-600:] or "it printed nothing"
+
+
+def library_jar() -> Path:
     """The package has no public name for its server. Importing it is slow, and not needed."""
     spec = find_spec("uiautomator2")
     jar = Path(spec.origin).parent / "assets" / "u2.jar" if spec and spec.origin else None

@@ -76,5 +76,5 @@ def _stay_on(phone: Phone) -> None:
         raise FarmFault(
             f"{phone.serial}: the phone does not let adb keep its screen on",
             "Turn on 'Stay awake' in Developer options.",
-            cause="screen-locked",
+            cause="screen-not-kept-on",
         )

@@ -13,7 +13,8 @@ from support.screens_app import FOLDER, PACKAGE, png
 
 from farm.android import activity, files, packages
 from farm.android.apk import read_build
-from farm.android.automator_server import JAR, PORT
+from farm.android.automator_server import JAR, MAIN_CLASS, Listener
+from farm.clock import Deadline
 from farm.demo.phones.launch import VirtualFarm
 from farm.drivers.base import DriverContext
 from farm.drivers.ui import UiDriver
@@ -162,8 +163,10 @@ def test_cancelling_ends_a_wait_and_closing_stops_the_server(drive, farm):
     with pytest.raises(FarmFault, match="stopped waiting"):
         driver.download()
     driver.close()
-    with pytest.raises(ConnectionRefusedError):
-        phone_of(farm).connect(f"tcp:{PORT}")
+    running = (
+        phone_of(farm).run(["pgrep", "-f", MAIN_CLASS], check=False) for _ in Deadline(9).polls(0.1)
+    )
+    assert any(found.code for found in running)
 
 
 def test_another_tools_server_is_the_farms_fault_and_is_left_alone(drive, farm):
@@ -171,10 +174,10 @@ def test_another_tools_server_is_the_farms_fault_and_is_left_alone(drive, farm):
     first.download()
     first.close()
     with phone.stream(["env", f"CLASSPATH={JAR}", "app_process", "/", "com.wetest.uia2.Main"]) as s:
-        s.readline(20)
+        theirs = Listener.announced_in(s.readline(20))
         with pytest.raises(FarmFault, match="already registered"):
             drive().download()
-        phone.connect("tcp:9008").close()
+        phone.connect(f"tcp:{theirs.port}").close()
 
 
 def test_what_the_matrix_lacks_is_unsupported(drive):

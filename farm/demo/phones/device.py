@@ -105,14 +105,17 @@ class Log:
         self.written = 0
         self.changed = threading.Condition()
 
-    def write(self, level: str, tag: str, message: str, pid: int = SYSTEM_PID) -> None:
+    def write(
+        self, level: str, tag: str, message: str, pid: int = SYSTEM_PID, uid: int | str = 1000
+    ) -> None:
         lowest = self._props.get(f"log.tag.{tag}") or self._props.get("log.tag") or "V"
         if LEVELS.find(level.upper()) < LEVELS.find(lowest[0]):
             return
         with self.changed:
             stamp = datetime.now().strftime("%m-%d %H:%M:%S.%f")[:-3]
+            head = f"{stamp} {uid:>5} {pid:5} {pid:5} {level.upper()} {tag:8}"
             for line in message.rstrip("\n").split("\n"):
-                self.lines.append(f"{stamp} {pid:5} {pid:5} {level.upper()} {tag:8}: {line}\n")
+                self.lines.append(f"{head}: {line}\n")
                 self.written += 1
             self.changed.notify_all()
 

@@ -6,6 +6,7 @@ import json
 import re
 import socket
 import threading
+import uuid
 from contextlib import suppress
 from http.client import parse_headers
 from typing import Any
@@ -15,31 +16,45 @@ from farm.demo.phones.device import Device
 from farm.demo.phones.shell import Refusal, ShellCall, applet
 from farm.demo.phones.views import HEIGHT, MARGIN, ROW, WIDTH, Row, Views
 
+_OURS, _THEIRS = "app_process / dimensityfarm.ScreenServer", "app_process / com.wetest.uia2.Main"
 _REGISTERED = "java.lang.IllegalStateException: UiAutomationService already registered!"
 
 
-@applet("app_process / com.wetest.uia2.Main")
+@applet(_OURS)
 def serve(call: ShellCall, args: list[str]) -> None:
-    device, server = call.device, _Server(call.device, f"tcp:{args[1] if args else 9008}")
-    if not call.disk.exists(call.env.get("CLASSPATH", "/absent")):
+    _serve(call, _OURS)
+
+
+@applet(_THEIRS)
+def serve_another_tool(call: ShellCall, args: list[str]) -> None:
+    _serve(call, _THEIRS)
+
+
+def _serve(call: ShellCall, program: str) -> None:
+    """Android lets only one server have the screen."""
+    device, pid = call.device, next(call.device.ids)
+    server, killed = _Server(device, f"tcp:{30_000 + pid % 30_000}"), threading.Event()
+    if not all(map(call.disk.exists, call.env.get("CLASSPATH", "/absent").split(":"))):
         raise Refusal("Aborted", 134)
-    call.say("[server] INFO: [UiAutomator2Server] Starting Server")
     with device.lock:
         if any(isinstance(other, _Server) for other in device.listeners.values()):
             raise Refusal(_REGISTERED)
         device.listeners[server.address] = server
+    device.programs[str(pid)] = (program, killed)
     try:
-        while device.listeners.get(server.address) is server:
-            call.sleep(0.5)
+        call.say(f"listening {server.address.removeprefix('tcp:')} {server.secret}")
+        while device.listeners.get(server.address) is server and not killed.is_set():
+            call.sleep(0.2)
     finally:
         server.close()
+        device.programs.pop(str(pid), None)
 
 
 class _Server:
     process = None
 
     def __init__(self, device: Device, address: str) -> None:
-        self._device, self.address = device, address
+        self._device, self.address, self.secret = device, address, str(uuid.uuid4())
 
     def dial(self) -> socket.socket:
         ours, theirs = socket.socketpair()
@@ -53,14 +68,14 @@ class _Server:
 
     def _answer(self, connection: socket.socket) -> None:
         with suppress(OSError, IndexError), connection, connection.makefile("rb") as stream:
-            path = stream.readline().split()[1]
-            body = stream.read(int(parse_headers(stream).get("Content-Length", 0)))
-            if path == b"/stop":
-                self.close()
-            reply = self._rpc(json.loads(body.decode("ascii", "replace"))) if body else b"pong"
-            connection.sendall(
-                b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % len(reply) + reply
-            )
+            stream.readline()
+            headers = parse_headers(stream)
+            body = stream.read(int(headers.get("Content-Length", 0)))
+            status, reply = b"403 Forbidden", b""
+            if headers.get("Authorization") == f"Bearer {self.secret}":
+                status, reply = b"200 OK", self._rpc(json.loads(body))
+            head = b"HTTP/1.1 %b\r\nContent-Length: %d\r\n\r\n" % (status, len(reply))
+            connection.sendall(head + reply)
 
     def _rpc(self, request: dict[str, Any]) -> bytes:
         reply: dict[str, object] = {"jsonrpc": "2.0", "id": request["id"]}

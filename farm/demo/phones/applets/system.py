@@ -38,15 +38,20 @@ def reboot(call: ShellCall, args: list[str]) -> None:
 @applet("log")
 def log(call: ShellCall, args: list[str]) -> None:
     flags, words = options(args, "+p:t:")
-    pid = next(call.device.ids)
-    call.device.log.write(flags.get("-p", "i"), flags.get("-t", "log"), " ".join(words), pid)
+    level, tag = flags.get("-p", "i"), flags.get("-t", "log")
+    call.device.log.write(level, tag, " ".join(words), next(call.device.ids), "shell")
 
 
 @applet("logcat")
 def logcat(call: ShellCall, args: list[str]) -> None:
     flags, filters = options(args, "b:v:dct:T:")
-    if filters or flags.get("-v", "threadtime") != "threadtime":
+    form = flags.get("-v", "threadtime")
+    if filters or form not in ("threadtime", "threadtime,uid"):
         raise ValueError("only threadtime, with no filters")
+
+    def show(lines: list[str]) -> str:
+        return "".join(lines if "uid" in form else (line[:18] + line[24:] for line in lines))
+
     buffer = call.device.log
     if "-c" in flags:
         with buffer.changed:
@@ -54,14 +59,14 @@ def logcat(call: ShellCall, args: list[str]) -> None:
     lines, seen = buffer.since(0)
     start = flags.get("-t") or flags.get("-T") or ""
     lines = lines[-int(start) :] if start.isdigit() else [line for line in lines if line >= start]
-    call.write("".join(["--------- beginning of main\n", *lines] if lines else []))
+    call.write(f"--------- beginning of main\n{show(lines)}" if lines else "")
     while not flags.keys() & {"-d", "-t"}:
         with buffer.changed:
             if buffer.written == seen:
                 buffer.changed.wait(1)
         call.sleep(0)
         lines, seen = buffer.since(seen)
-        call.write("".join(lines))
+        call.write(show(lines))
     return None
 
 
@@ -77,6 +82,11 @@ def settings(call: ShellCall, args: list[str]) -> None:
         call.say(f"Deleted {int(stored.pop(key, None) is not None)} rows")
     else:
         raise Refusal(f"Invalid command: {verb}", 255)
+
+
+@applet("cmd statusbar send-disable-flag")
+def disable_in_status_bar(call: ShellCall, args: list[str]) -> None:
+    call.device.settings["statusbar/disabled"] = " ".join(args)
 
 
 @applet("svc power stayon")
