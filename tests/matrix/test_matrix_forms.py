@@ -10,6 +10,7 @@ import pytest
 import yaml
 from support.matrices import CHIPS, CLEAN, PROMPTS, TIERS, edited, load
 
+from farm.errors import InputError
 from farm.matrix.editors import schema_text
 from farm.matrix.load import find_matrix, load_matrix, locate
 from farm.matrix.schema import Check
@@ -114,17 +115,19 @@ def test_the_shipped_matrix_and_the_manuals_examples_load(tmp_path, schema):
         assert load(tmp_path, first[: first.index("chips:")] + part).chips
 
 
-@pytest.mark.parametrize(
-    "encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gbk", "gb18030"]
-)
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_encodings_and_line_ends(tmp_path, encoding, newline):
     assert load(tmp_path, CLEAN.replace("\n", newline).encode(encoding)) == load(tmp_path)
 
 
-def test_a_western_file_is_not_taken_for_a_chinese_one(tmp_path):
-    text = edited(PROMPTS, "  prompts: un éléphant près du Fußgänger\n")
-    assert load(tmp_path, text.encode("cp1252")) == load(tmp_path, text)
+@pytest.mark.parametrize(
+    ("prompt", "encoding"), [("貓", "big5"), ("红色的房子", "gb18030"), ("un éléphant", "cp1252")]
+)
+def test_no_other_encoding_is_guessed(tmp_path, prompt, encoding):
+    text = edited(PROMPTS, f"  prompts: {prompt}\n")
+    with pytest.raises(InputError, match=r"yaml:\d+: this is not UTF-8\n.*Save the file as UTF-8"):
+        load(tmp_path, text.encode(encoding))
 
 
 def test_tabs(tmp_path):

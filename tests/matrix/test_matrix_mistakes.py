@@ -14,7 +14,6 @@ from farm.errors import InputError
 from farm.matrix import values
 from farm.matrix.cells import image_requests
 from farm.matrix.load import load_matrix
-from farm.text import decode
 
 STATUS, STEPS, DRIVER = "status: required", "steps: [6, 7, 8]", "driver: instrument"
 PRECISION = "precision: w8a16"
@@ -179,9 +178,3 @@ def test_any_text_gives_a_value_or_a_reason(text):
             adapter.validate_python(text)
         except ValidationError as error:
             assert isinstance(error.errors()[0]["ctx"]["error"], values.BadValue)
-
-
-@settings(derandomize=True, database=None, deadline=None)
-@given(st.binary())
-def test_any_bytes_decode_for_a_log(data):
-    assert "\r" not in decode(data, errors="replace")
