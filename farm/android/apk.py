@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import logging
+import re
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from farm.android import resources
 from farm.errors import InputError
 from farm.facts import DECLARATIONS_SDK
 from farm.storage import refuse_lfs_pointer, sha256_of
@@ -63,7 +65,9 @@ def read_build(paths: Sequence[Path]) -> Build:
     """One APK, or a base and its splits in any order."""
     if not paths:
         raise InputError("No APK was given.", "Set `app.apk` in the matrix, or pass --apk.")
-    parts = sorted((_read_apk(Path(path)) for path in paths), key=lambda part: part[0])
+    # A split holds the values of its language for references that are in the base.
+    tables = {Path(path): _resource_table(Path(path)) for path in paths}
+    parts = sorted((_read_apk(Path(path), tables) for path in paths), key=lambda part: part[0])
     _check_set(parts)
     builds = [build for _, build in parts]
     if len(builds) == 1:
@@ -145,13 +149,27 @@ def _head(path: Path) -> bytes:
     return head
 
 
-def _read_apk(path: Path) -> tuple[str, Build]:
+def _resource_table(path: Path) -> bytes:
+    """Empty if there is none. `_read_apk` reports a damaged file."""
+    with suppress(Exception), zipfile.ZipFile(path) as archive:
+        return _entry(archive, "resources.arsc")
+    return b""
+
+
+def _entry(archive: zipfile.ZipFile, name: str) -> bytes:
+    if archive.getinfo(name).file_size > _LARGEST_ENTRY:
+        raise ValueError(f"{name} is over 256 MiB")
+    return archive.read(name)
+
+
+def _read_apk(path: Path, tables: Mapping[Path, bytes]) -> tuple[str, Build]:
     """The split's name (empty for a base), and its facts."""
     head = _head(path)
     try:
         with zipfile.ZipFile(path) as archive:
             _refuse_other_archives(path, archive.namelist())
-            return _Manifest(archive).describe(path)
+            own_first = [tables[path], *(tables[other] for other in tables if other != path)]
+            return _Manifest(archive, own_first).describe(path)
     except InputError:
         raise
     # zipfile and pyaxmlparser raise errors of many types on damaged bytes.
@@ -182,14 +200,14 @@ def _refuse_other_archives(path: Path, names: Sequence[str]) -> None:
 
 
 class _Manifest:
-    def __init__(self, archive: zipfile.ZipFile) -> None:
+    def __init__(self, archive: zipfile.ZipFile, tables: Sequence[bytes]) -> None:
         log = logging.getLogger("pyaxmlparser")
         log.propagate = False
         log.handlers = [logging.NullHandler()]
         from pyaxmlparser.axmlprinter import AXMLPrinter
 
-        self._archive = archive
-        self._root = AXMLPrinter(self._entry(_MANIFEST)).get_xml_obj()
+        self._archive, self._tables = archive, tables
+        self._root = AXMLPrinter(_entry(archive, _MANIFEST)).get_xml_obj()
         if self._root is None or not self._root.get("package"):
             raise ValueError("it is not compiled XML that names a package")
         self._package: str = self._root.get("package")
@@ -253,28 +271,13 @@ class _Manifest:
         return next(iter(self._values(element, name)), default)
 
     def _values(self, element: Any, name: str) -> list[str]:
-        """One value, or those behind `@string/name` in each language that this APK holds."""
+        """One value, or those behind `@string/name` in each language of the build."""
         # Resource shrinkers strip the namespace.
         value = "" if element is None else element.get(_ANDROID + name) or element.get(name) or ""
         if not value.startswith("@"):
             return [value] if value else []
-        try:
-            found = self._resources.get_resolved_res_configs(int(value[1:], 16))
-        # The table may be in another split, or in a form that is newer than the parser.
-        except Exception:
-            return []
-        return [str(text) for _, text in found if text]
-
-    @cached_property
-    def _resources(self) -> Any:
-        from pyaxmlparser.arscparser import ARSCParser
-
-        return ARSCParser(self._entry("resources.arsc"))
-
-    def _entry(self, name: str) -> bytes:
-        if self._archive.getinfo(name).file_size > _LARGEST_ENTRY:
-            raise ValueError(f"{name} is over 256 MiB")
-        return self._archive.read(name)
+        reference = re.fullmatch("@([0-9A-Fa-f]{8})", value)
+        return resources.values(self._tables, int(reference[1], 16)) if reference else []
 
 
 def _sdk(text: str) -> int:

@@ -1,12 +1,14 @@
 import pickle
 import random
 import shutil
+import struct
 import subprocess
 import zipfile
 from pathlib import Path
 
 import pytest
 
+from farm.android import resources
 from farm.android.apk import program_build, read_build
 from farm.errors import InputError
 from farm.storage import sha256_of
@@ -71,6 +73,65 @@ def test_splits_come_in_any_order(make):
     assert build == read_build([dense, native, base])
     assert (build.paths[0], build.abis) == (base, ("arm64-v8a",))
     assert build.sha256 != read_build([base, native]).sha256
+
+
+LABELS = {"values": "Paint", "values-zh-rCN": "玑绘 🎨", "values-de": "Mal" + "e" * 200}
+
+
+@pytest.mark.parametrize(
+    ("sdk", "options"),
+    [
+        (26, []),
+        (1, []),  # UTF-16
+        (26, ["--enable-sparse-encoding"]),
+        (26, ["--split", "zh.apk:zh-rCN", "--split", "de.apk:de"]),
+        (26, ["--enable-sparse-encoding", "--split", "zh.apk:zh-rCN"]),
+    ],
+)
+def test_labels_are_found_in_every_language_wherever_aapt2_put_them(tmp_path, sdk, options):
+    if not (shutil.which("aapt2") and FRAMEWORK.exists()):
+        pytest.skip("needs aapt and android-framework-res")
+    # A table is sparse only where a language lacks most of the strings.
+    others = "".join(f'<string name="a{n}">x</string>' for n in range(50))
+    for folder, label in LABELS.items():
+        more = f'{others}<string name="label">@string/name</string>' if folder == "values" else ""
+        (tmp_path / "res" / folder).mkdir(parents=True)
+        text = f'<resources>{more}<string name="name">{label}</string></resources>'
+        (tmp_path / "res" / folder / "strings.xml").write_text(text, "utf-8")
+    (tmp_path / "AndroidManifest.xml").write_text(
+        '<manifest xmlns:a="http://schemas.android.com/apk/res/android" package="org.example.app" '
+        f'a:versionCode="7"><uses-sdk a:minSdkVersion="{sdk}"/>'
+        '<application a:label="@string/label"/></manifest>'
+    )
+    link = ["link", "-o", "base.apk", "-I", FRAMEWORK, "--manifest", "AndroidManifest.xml"]
+    for command in (["compile", "--dir", "res", "-o", "res.zip"], [*link, *options, "res.zip"]):
+        subprocess.run(["aapt2", *command], cwd=tmp_path, check=True)
+    labels = read_build(sorted(tmp_path.glob("*.apk"), reverse=True)).labels
+    assert (labels[0], set(labels)) == ("Paint", set(LABELS.values()))
+
+
+def chunk(kind, header, body):
+    size = 8 + len(header)
+    return struct.pack("<HHI", kind, size, size + len(body)) + header + body
+
+
+def compact_table(entry=(0x0308, 0)):
+    """As aapt2 writes it for Android 14, which Debian's is too old to do."""
+    strings = chunk(1, struct.pack("<5I", 1, 0, 0x100, 32, 0), bytes(4) + b"\2\6" + "玑绘".encode())
+    offsets, entry = struct.pack("<HH", 0xFFFF, 0), struct.pack("<HHI", 0, *entry)
+    kind = chunk(0x201, struct.pack("<BBHII", 2, 2, 0, 2, 24), offsets + entry)
+    return chunk(2, struct.pack("<I", 1), strings + chunk(0x200, struct.pack("<I", 0x7F), kind))
+
+
+def test_a_compact_table_is_read_and_a_damaged_one_never_raises():
+    found = [resources.values([compact_table()], 0x7F020000 + n) for n in range(3)]
+    assert found == [[], ["玑绘"], []]
+    assert resources.values([compact_table((0x0108, 0x7F020001))], 0x7F020001) == []  # a circle
+    rng = random.Random(0)
+    for _ in range(2000):
+        data = bytearray(compact_table())
+        data[rng.randrange(len(data))] = rng.choice([0, 255, rng.randrange(256)])
+        assert len(resources.values([bytes(data)], 0x7F020001)) <= 1
 
 
 def test_a_set_that_is_not_one_build_is_refused(make):
