@@ -9,6 +9,7 @@ from urllib.parse import unquote, unquote_plus
 
 from pydantic import BaseModel
 
+from farm.matrix.app import AppSettings
 from farm.matrix.document import Mistake
 from farm.matrix.schema import Matrix
 from farm.redaction import SHORTEST, Secret
@@ -27,24 +28,13 @@ _PHONE_PATH = re.compile(r"/(?:data|sdcard|storage|system|vendor)/")
 
 def secrets_of(matrix: Matrix, variables: Mapping[str, str]) -> tuple[Secret, ...]:
     """`variables` are those that the matrix used, with their values."""
-    app, model = matrix.app, matrix.model
-    command = app.command and (app.command.args, app.command.env, app.command.download)
-    steps = [app.ui, app.http and app.http.start]
-    routes = app.http and [value for key, value in app.http if key not in ("start", "port")]
-    sent = [*_values([routes, command, app.settings, app.option_defaults])]
-    sent += [("type", text) for key, text in _values(steps) if key == "type"]
+    model, sent = matrix.model, _sent(matrix.app)
     urls = [text for _, text in _values([model.sources, model.listing]) if _URL.match(text)]
     texts = [text for _, text in sent] + [_URL.sub(r"\g<user>\g<rest>", url) for url in urls]
     # These name the cells and the goldens, so they are in every report by design.
     public = " ".join(text for _, text in _values([list(model.tiers), model.tiers, model.prompts]))
 
-    found: list[Secret] = []
-    for name, value in variables.items():
-        if _SECRET_NAME.search(name):
-            _refuse_if_public(name, value, public)
-        elif value in public or _PHONE_PATH.match(value) or not any(value in t for t in texts):
-            continue
-        found += _of_variable(name, value)
+    found = list(_of_variables(variables, texts, public))
     for key, text in sent:
         if _SECRET_NAME.search(key) and not any(each.value in text for each in found):
             found.append(Secret(text.removeprefix("Bearer ")))
@@ -57,6 +47,24 @@ def possible_secrets(tree: object, variables: Mapping[str, str]) -> tuple[Secret
     """For a matrix with a mistake, where it is not known which value goes where."""
     found = [each for name, value in variables.items() for each in _of_variable(name, value)]
     return _usable(found + [each for _, text in _values(tree) for each in _in_url(text)])
+
+
+def _sent(app: AppSettings) -> list[tuple[str, str]]:
+    """What a step types, a route sends, or a program or a user's own driver is given."""
+    command = app.command and (app.command.args, app.command.env, app.command.download)
+    routes = app.http and [value for key, value in app.http if key not in ("start", "port")]
+    steps = _values([app.ui, app.http and app.http.start])
+    typed = [(key, text) for key, text in steps if key == "type"]
+    return [*typed, *_values([routes, command, app.settings, app.option_defaults])]
+
+
+def _of_variables(variables: Mapping[str, str], sent: list[str], public: str) -> Iterator[Secret]:
+    for name, value in variables.items():
+        if _SECRET_NAME.search(name):
+            _refuse_if_public(name, value, public)
+        elif _PHONE_PATH.match(value) or not any(value in text for text in sent):
+            continue
+        yield from _of_variable(name, value)
 
 
 def _usable(found: list[Secret]) -> tuple[Secret, ...]:
