@@ -1,12 +1,9 @@
-"""What Android checks in an APK besides its manifest: its signer, and its libraries' alignment."""
+"""Whether a build's native code is aligned for a phone's memory pages."""
 
 from __future__ import annotations
 
-import hashlib
 import struct
 import zipfile
-from dataclasses import dataclass
-from pathlib import Path
 from typing import IO
 
 from farm.android.apk import Build
@@ -14,41 +11,9 @@ from farm.facts import Finding
 from farm.words import some
 
 LARGE_PAGE = 16 * 1024
+_COMPATIBLE_SDK = 36
 _PT_LOAD = 1
 _ELF_64 = b"\x7fELF\x02\x01"
-
-
-@dataclass(frozen=True)
-class Signer:
-    certificates: frozenset[bytes]
-    """Of every signature scheme. It is empty for an APK that is not signed."""
-    rotation: bytes
-    """The record of the keys that signed earlier releases. It holds their certificates."""
-
-    def __str__(self) -> str:
-        return "+".join(sorted(hashlib.sha256(c).hexdigest()[:12] for c in self.certificates))
-
-    def follows(self, other: Signer) -> bool:
-        """It has the other's key, or one that replaced it."""
-        return any(c in self.certificates or c in self.rotation for c in other.certificates)
-
-
-def read_signer(path: Path) -> Signer | None:
-    """None if the signature cannot be read. Whether it is valid is for Android to say."""
-    from pyaxmlparser.core import APK
-
-    try:
-        apk = APK(str(path), skip_analysis=True)
-        with apk.zip:
-            newer = [*apk.get_certificates_der_v2(), *apk.get_certificates_der_v3()]
-            found = newer or [apk.get_certificate_der(name) for name in apk.get_signature_names()]
-            whole = apk.get_raw()
-            end = whole.rfind(b"APK Sig Block 42")
-    # pyaxmlparser raises errors of many types on damaged bytes.
-    except Exception:
-        return None
-    size = int.from_bytes(whole[end - 8 : end], "little") if newer else 0
-    return Signer(frozenset(map(bytes, found)), bytes(whole[max(0, end - size) : max(0, end)]))
 
 
 def unaligned_libraries(build: Build, abi: str, page: int = LARGE_PAGE) -> list[str]:
@@ -57,7 +22,8 @@ def unaligned_libraries(build: Build, abi: str, page: int = LARGE_PAGE) -> list[
     for path in build.paths if abi in build.abis else ():
         if not zipfile.is_zipfile(path):
             with path.open("rb") as program:
-                found += [path.name] * _has_small_segments(program, page)
+                if _has_small_segments(program, page):
+                    found.append(path.name)
             continue
         with zipfile.ZipFile(path) as apk, path.open("rb") as raw:
             for info in apk.infolist():
@@ -83,6 +49,11 @@ def alignment_fault(build: Build, abi: str, page: int, phones: str) -> Finding |
         "Link with -Wl,-z,max-page-size=16384, which NDK r28 does by default, and pack with "
         "Android Gradle Plugin 8.5.1 or later, or with `zipalign -P 16`.",
     )
+
+
+def runs_unaligned(build: Build, sdk: int) -> bool:
+    """Android 16 starts such an app in a compatibility mode, behind a warning. Not a program."""
+    return bool(build.package) and sdk >= _COMPATIBLE_SDK
 
 
 def _has_small_segments(file: IO[bytes], page: int) -> bool:

@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from farm.android.apk import Build, read_build
+from farm.android.signing import Signer, read_signer
 from farm.errors import InputError, Unsupported
 from farm.facts import Finding
 from farm.matrix.schema import Matrix
-from farm.model.binaries import LARGE_PAGE, alignment_fault, read_signer
+from farm.model.binaries import LARGE_PAGE, alignment_fault
 from farm.model.preflight.shared import Preflight
 from farm.words import some
+
+_ONE_KEY = "Sign them all with one key. Debug keys differ between computers, so share a keystore."
+_NEWEST_KEY = (
+    "This build's key was retired by a rotation. Sign it with the new key and its lineage."
+)
 
 
 def check_apk(preflight: Preflight) -> list[Finding]:
@@ -31,30 +39,46 @@ def check_apk(preflight: Preflight) -> list[Finding]:
 
 def _wrong_signers(preflight: Preflight, build: Build) -> list[Finding]:
     """Android refuses a split, an update or an instrumentation that has another key."""
-    app, base = preflight.matrix.app, build.paths[0]
     if not build.package:
         return []
-    others = dict.fromkeys(build.paths[1:], "its split")
-    if app.driver == "instrument" and app.instrument:
-        others[app.instrument.test_apk] = "its test APK"
-    others |= {path: "the older build" for paths in app.upgrade_from for path in paths}
-    signers = {path: read_signer(path) for path in (base, *others)}
+    base, others = build.paths[0], list(_signed_with(preflight.matrix, build))
+    signers = {path: read_signer(path) for path in (base, *(path for path, _, _ in others))}
+    if unsigned := _unsigned(preflight, signers):
+        return unsigned
+    signed = {path: signer for path, signer in signers.items() if signer and signer.certificates}
+    mismatched = [
+        f"{role} {path.name} by {signed[path]}"
+        for path, role, fits in others
+        if {base, path} <= signed.keys() and not fits(signed[base], signed[path])
+    ]
+    if not mismatched:
+        return []
+    message = f"{base.name} is signed by {signed[base]}, but {some(mismatched)}."
+    retired = any(each.has_retired(signed[base]) for each in signed.values())
+    return [Finding("wrong-signer", message, _NEWEST_KEY if retired else _ONE_KEY)]
+
+
+def _signed_with(
+    matrix: Matrix, build: Build
+) -> Iterator[tuple[Path, str, Callable[[Signer, Signer], bool]]]:
+    """Each other APK, what it is, and Android's rule for the base's signer and its own."""
+    for path in build.paths[1:]:
+        yield path, "its split", Signer.is_same
+    if matrix.app.driver == "instrument" and matrix.app.instrument:
+        yield matrix.app.instrument.test_apk, "its test APK", Signer.may_instrument
+    for paths in matrix.app.upgrade_from:
+        for path in paths:
+            yield path, "the older build", Signer.may_update
+
+
+def _unsigned(preflight: Preflight, signers: dict[Path, Signer | None]) -> list[Finding]:
     if unread := [path.name for path, signer in signers.items() if signer is None]:
         preflight.note("apk", f"The signer was not checked for {some(unread)}.")
-    fix = "Sign them all with one key. Debug keys differ between computers, so share a keystore."
     if unsigned := [path.name for path, s in signers.items() if s and not s.certificates]:
         if not preflight.matrix.virtual:
-            return [Finding("wrong-signer", f"Not signed: {some(unsigned)}.", fix)]
+            return [Finding("wrong-signer", f"Not signed: {some(unsigned)}.", _ONE_KEY)]
         preflight.note("apk", f"Not signed, which only a virtual phone accepts: {some(unsigned)}.")
-    if (own := signers[base]) is None or not own.certificates:
-        return []
-    mismatched = [
-        f"{role} {path.name} by {signer}"
-        for path, role in others.items()
-        if (signer := signers[path]) and signer.certificates and not own.follows(signer)
-    ]
-    message = f"{base.name} is signed by {own}, but {some(mismatched)}."
-    return [Finding("wrong-signer", message, fix)] if mismatched else []
+    return []
 
 
 def _unaligned(preflight: Preflight, build: Build) -> list[Finding]:
