@@ -1,0 +1,5 @@
+package com.genymobile.scrcpy;
+
+public class Workarounds {
+    public static void apply(boolean audio, boolean camera) {}
+}
