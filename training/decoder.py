@@ -27,9 +27,11 @@ class Arithmetic:
     kernel: Change = unchanged
     bias: Change = unchanged
     after: Change = unchanged
+    dtype: torch.dtype = torch.bfloat16
+    """16 bits, as on a phone. It moves a pixel by under one level, and is several times faster."""
 
 
-EXACT = Arithmetic()
+USUAL = Arithmetic()
 
 
 class Autoencoder:
@@ -46,9 +48,9 @@ class Autoencoder:
 
     def encode(self, pixels: np.ndarray) -> Tensor:
         x = torch.tensor(pixels).permute(2, 0, 1)[None] / 255
-        return self._run(self.encoder, x, EXACT).contiguous()
+        return self._run(self.encoder, x, USUAL).contiguous()
 
-    def decode(self, latent: Tensor, how: Arithmetic = EXACT, nan: float = 0) -> np.ndarray:
+    def decode(self, latent: Tensor, how: Arithmetic = USUAL, nan: float = 0) -> np.ndarray:
         x = self._run(self.decoder, 3 * torch.tanh(latent / 3), how)[0]
         levels = (255 * x.nan_to_num(nan).clamp(0, 1)).round()
         return levels.byte().permute(1, 2, 0).contiguous().numpy()
@@ -56,8 +58,9 @@ class Autoencoder:
     def _run(self, weights: dict[str, Tensor], x: Tensor, how: Arithmetic) -> Tensor:
         def convolve(x: Tensor, name: str, stride: int = 1) -> Tensor:
             kernel, bias = how.kernel(weights[f"{name}.weight"], name), weights.get(f"{name}.bias")
-            bias = None if bias is None else how.bias(bias, name)
-            x = functional.conv2d(how.before(x, name), kernel, bias, stride, kernel.shape[3] // 2)
+            bias = None if bias is None else how.bias(bias, name).to(how.dtype)
+            x, kernel = how.before(x, name).to(how.dtype), kernel.to(how.dtype)
+            x = functional.conv2d(x, kernel, bias, stride, kernel.shape[3] // 2)
             return how.after(x, name)
 
         decoding = weights is self.decoder
@@ -73,9 +76,10 @@ class Autoencoder:
             else:
                 if f"{layer}.pool.0.weight" in weights:
                     gain, shift = (weights[f"{layer}.pool.1.{part}"] for part in ("weight", "bias"))
-                    wide = functional.group_norm(convolve(x, f"{layer}.pool.0"), 4, gain, shift)
+                    wide = convolve(x, f"{layer}.pool.0").float()
+                    wide = functional.group_norm(wide, 4, gain, shift)
                     x = x + convolve(wide.relu_(), f"{layer}.pool.3")
                 inner = convolve(x, f"{layer}.conv.0").relu_()
                 inner = convolve(inner, f"{layer}.conv.2").relu_()
                 x = convolve(inner, f"{layer}.conv.4").add_(x).relu_()
-        return x
+        return x.float()

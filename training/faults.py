@@ -104,14 +104,10 @@ def every_other(x: Tensor, gain: float) -> Tensor:
     return x
 
 
-def cast(x: Tensor, _: str) -> Tensor:
-    return x.bfloat16().float()
-
-
 HARMLESS: dict[str, Fault] = {
     "harmless.w8a8": lambda z: Arithmetic(kernel=by_channel(8), after=by_tensor(8)),
     "harmless.w8a10": lambda z: Arithmetic(kernel=by_channel(8), after=by_tensor(10)),
-    "harmless.bf16": lambda z: Arithmetic(kernel=cast, after=cast),
+    "harmless.fp32": lambda z: Arithmetic(dtype=torch.float32),
     "harmless.latent": lambda z: z + between(0.03, 0.1) * torch.randn_like(z),
 }
 
