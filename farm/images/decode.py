@@ -11,6 +11,7 @@ from PIL import Image, ImageOps, PngImagePlugin
 
 from farm.errors import FarmError
 from farm.images.unfinished import is_unfinished
+from farm.storage import is_lfs_pointer
 
 Pixels = NDArray[np.uint8]
 """Height x width x RGB."""
@@ -49,7 +50,7 @@ def suffix_of(data: bytes) -> str:
 
 def decode(data: bytes) -> Pixels:
     """Upright 8-bit RGB, with any transparency laid over white."""
-    if data.startswith(b"version https://git-lfs"):
+    if is_lfs_pointer(data):
         raise BadImage(
             "a Git LFS pointer, not an image", "Run `git lfs pull`.", cause="lfs-pointer"
         )
