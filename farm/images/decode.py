@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps, PngImagePlugin
 
 from farm.errors import FarmError
-from farm.images.unfinished import is_unfinished
 from farm.storage import is_lfs_pointer
 
 Pixels = NDArray[np.uint8]
@@ -23,6 +22,8 @@ SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".gif", ".tif", ".tiff", "
 # Apps embed whole workflows, and Pillow takes more than 1 MB of text for a broken file.
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
+_PADDING = 64
+"""Data that a phone appends to a JPEG seldom ends in this many zeros."""
 _FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM")
 _SIGNATURES = {
     b"\x89PNG": ".png",
@@ -76,12 +77,20 @@ def _load(data: bytes) -> Image.Image:
     if image.width * image.height > MAX_PIXELS:
         raise _too_large(f"{image.width}x{image.height}")
     image.load()
-    if is_unfinished(data, image):
+    if _lacks_its_end(data, image.format):
         raise _cut_short(data)
     try:
         return ImageOps.exif_transpose(image)
     except Exception:  # Viewers ignore metadata that they cannot read.
         return image
+
+
+def _lacks_its_end(data: bytes, kind: str | None) -> bool:
+    """A file handed over too early can have its full size, and zeros that decoders accept."""
+    if kind in ("JPEG", "MPO"):
+        last_end, last_scan = data.rfind(b"\xff\xd9"), data.rfind(b"\xff\xda")
+        return last_end < 0 or (data.endswith(bytes(_PADDING)) and last_end < last_scan)
+    return kind == "PNG" and b"IEND\xaeB`\x82" not in data
 
 
 def _to_rgb(image: Image.Image) -> Pixels:
