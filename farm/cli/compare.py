@@ -28,18 +28,21 @@ def compare(
 ) -> None:
     """Judge images against goldens: match, drift, different or broken."""
     from farm.goldens.files import judge_pair, pair_up, save_heatmap
+    from farm.images.scores import lacks_scores, standard_scores
 
     limits, rows = _thresholds(threshold or []), []
     for pair in pair_up(golden, actual):
         verdict = judge_pair(pair, limits)
-        passed = verdict.passes(strict)
+        passed, metrics = verdict.passes(strict), verdict.metrics
+        if as_json and pair.golden and pair.actual and lacks_scores(verdict.verdict, metrics):
+            metrics = standard_scores(pair.golden, pair.actual) | metrics
         rows.append(
             {
                 "name": pair.name,
                 "passed": passed,
                 "verdict": verdict.verdict,
                 "cause": verdict.cause,
-                "metrics": verdict.metrics,
+                "metrics": metrics,
                 "message": verdict.message,
             }
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from farm.images.compare import within_rounding
+from farm.images.compare import ImageVerdict, judge, within_rounding
 from farm.images.decode import decode
 from farm.matrix.thresholds import Thresholds
 
@@ -22,6 +22,17 @@ def unchanged(a: bytes, b: bytes, limits: Thresholds | None = None) -> bool:
     return within_rounding(decode(a), decode(b), limits or Thresholds())
 
 
-def repeats(a: bytes, b: bytes, limits: Thresholds | None = None) -> bool:
-    """Whether one request, made twice on one phone, gave one image up to rounding."""
-    return unchanged(a, b, limits)
+def unlike_neighbour(
+    image: bytes, neighbour: bytes, limits: Thresholds | None = None
+) -> ImageVerdict | None:
+    """What a wrong step table did to `image`, or None. `neighbour` differs only in its step count.
+
+    A healthy sampler may blur the picture or redraw all of it, so neither counts. What does is
+    no picture, or damage that the neighbour does not share.
+    """
+    alone = judge(None, decode(image), limits)
+    if alone.verdict == "broken" and (
+        alone.cause == "flat" or alone.cause != judge(None, decode(neighbour), limits).cause
+    ):
+        return alone
+    return None

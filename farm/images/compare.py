@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
 
 import numpy as np
 
@@ -15,7 +13,7 @@ from farm.images.damage.measures import measure
 from farm.images.damage.survey import Damage
 from farm.images.damage.texture import Texture
 from farm.images.decode import Pixels
-from farm.images.scores import standard_scores
+from farm.images.scores import ssim_for_a_limit
 from farm.matrix.thresholds import FIGURES, Thresholds
 
 _ROUNDING_PEAK = 16
@@ -24,6 +22,7 @@ _STRIP = 1 << 16
 """Bytes compared at a time, so that the work stays in the processor's cache."""
 _IDENTICAL_PSNR = 100.0
 """JSON has no infinity."""
+_SUSPECTED = "a suspicion, since only a network objects: "
 
 
 @dataclass(frozen=True)
@@ -34,13 +33,14 @@ class ImageVerdict:
     message: str
     measures: dict[str, float] = field(default_factory=dict)
     """The figures that led to the verdict."""
-    scores: Callable[[], dict[str, float]] = field(default=dict, repr=False, compare=False)
+    suspicion: bool = False
+    """`broken` on a network's word alone. It fails, but a person may accept the image."""
 
     @property
     def metrics(self) -> dict[str, float]:
-        """`measures` and scikit-image's scores, which are slow and wait for the first reader."""
-        figures = self.measures | self.scores()
-        return {name: round(figures[name], _digits(name)) for name in FIGURES if name in figures}
+        """`measures`, rounded and in the order in which reports show them."""
+        known = (name for name in FIGURES if name in self.measures)
+        return {name: round(self.measures[name], _digits(name)) for name in known}
 
     def passes(self, strict: bool = False) -> bool:
         return self.verdict == "match" or (self.verdict == "drift" and not strict)
@@ -58,18 +58,17 @@ def judge(
     error, peak = _difference(golden, actual)
     psnr = 20 * math.log10(255 / error) if error else _IDENTICAL_PSNR
     figures = {"psnr": psnr, "rounding": error}
-    scores = cache(partial(standard_scores, golden, actual)) if error else dict
     if not _is_rounding(error, peak, limits):
-        verdict = replace(
-            _compare(Texture(golden), Texture(actual), limits, figures), scores=scores
-        )
-    elif _is_one_colour(actual):
-        return _broken(flat.flat(Texture(actual)), figures)
+        verdict = _compare(Texture(golden), Texture(actual), limits, figures)
+    elif flat.may_be_flat(actual) and (blank := rules.no_picture(Texture(actual), limits, figures)):
+        return _broken(blank, figures)
     else:
         verdict = ImageVerdict("match", None, "the same as the golden, up to rounding", figures)
-    if error and verdict.passes() and (limits.ssim or limits.psnr):
-        return _under_a_score(replace(verdict, scores=scores), limits) or verdict
-    return verdict
+    if not error or not verdict.passes():
+        return verdict
+    if limits.ssim:
+        verdict = replace(verdict, measures=figures | ssim_for_a_limit(golden, actual))
+    return _under_a_score(verdict, limits) or verdict
 
 
 def within_rounding(a: Pixels, b: Pixels, limits: Thresholds) -> bool:
@@ -113,8 +112,8 @@ def _is_garbage(image: Texture, limits: Thresholds) -> bool:
 
 def _under_a_score(verdict: ImageVerdict, limits: Thresholds) -> ImageVerdict | None:
     """The failure, if a score is under the limit that the tier has set for it."""
-    for name, value in verdict.scores().items():
-        if not limits.allows(name, value):
+    for name, value in verdict.measures.items():
+        if name in ("ssim", "psnr") and not limits.allows(name, value):
             message = (
                 f"no known damage, but {FIGURES[name].label} is {value:.4g}, "
                 f"under the limit of {getattr(limits, name):g} in `thresholds.{name}`"
@@ -139,14 +138,9 @@ def _is_rounding(error: float, peak: int, limits: Thresholds) -> bool:
     return error <= limits.rounding and peak <= _ROUNDING_PEAK * limits.rounding
 
 
-def _is_one_colour(pixels: Pixels) -> bool:
-    """No suspicion but a fact: two blank images match, and neither is a picture."""
-    middle = pixels[len(pixels) // 2]
-    return bool((middle == middle[0]).all() and (pixels == middle).all())
-
-
 def _broken(damage: Damage, figures: dict[str, float]) -> ImageVerdict:
-    return ImageVerdict("broken", damage.cause, damage.message, figures)
+    message = f"{_SUSPECTED}{damage.message}" if damage.suspicion else damage.message
+    return ImageVerdict("broken", damage.cause, message, figures, suspicion=damage.suspicion)
 
 
 def _digits(name: str) -> int:

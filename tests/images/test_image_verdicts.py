@@ -157,7 +157,7 @@ def test_sparse_and_textured_subjects_are_sound():
     rng = np.random.default_rng(0)
     stars = to_bytes(np.repeat((rng.random((256, 256, 1)) < 0.01) * 255, 3, 2))
     moon = np.full((256, 256, 3), 10, np.uint8)
-    moon[6:26, 60:80] = 240
+    moon[50:70, 60:80] = 240
     sand = sum(field(rng, (256, 256), cell) for cell in (2, 4, 8))[..., None] * 15 + (190, 160, 110)
     gradient = np.broadcast_to(np.linspace(90, 140, 256)[:, None, None], (256, 256, 3))
     for image in (stars, moon, to_bytes(sand), to_bytes(gradient)):
@@ -202,7 +202,7 @@ OVERRIDES = {
     "rounding": (30, lambda a: a + 8.0),
     "damage": (1, lambda a: DAMAGE["swapped_tiles"][1](a, np.random.default_rng(0))),
     "likeness": (0.999, lambda a: drifted(a, np.random.default_rng(0))),
-    "flat": (100, lambda a: a * 0.1 + 100),
+    "flat": (1, lambda a: a * 0.1 + 100),
     "noise": (30, lambda a: a + np.random.default_rng(0).normal(0, 10, a.shape)),
     "grid": (30, lambda a: a + np.indices(a.shape[:2]).sum(0)[..., None] // 2 % 2 * 8.0),
     "region": (0.5, _hole),
@@ -243,3 +243,15 @@ def test_any_size_and_any_content_get_a_verdict():
             assert verdict.message
             assert (verdict.verdict == "broken") == bool(verdict.cause)
             json.dumps(verdict.metrics, allow_nan=False)
+
+
+def test_what_only_a_network_objects_to_is_a_suspicion():
+    golden, actual = pair("photo", 1)
+    noise = DAMAGE["pure_noise"][1](actual, np.random.default_rng(0))
+    patches = actual.reshape(16, 2, 8, 16, 2, 8, 3).swapaxes(1, 4).reshape(actual.shape)
+    for verdict in (judge(None, noise), judge(golden, patches)):
+        assert (verdict.verdict, verdict.suspicion) == ("broken", True)
+        assert "suspicion" in verdict.message
+    for image in (noise, 0 * actual, actual[::-1], _hole(actual), to_bytes(actual + 40.0)):
+        verdict = judge(golden, image)
+        assert (verdict.verdict, verdict.suspicion) == ("broken", False)

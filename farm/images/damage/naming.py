@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from farm.images.damage import flat, network
@@ -13,7 +15,9 @@ _NEARLY = 3
 """Damage within this many times the `flat` limit is flat. A grid this many times weaker than the
 noise is still the better name, since a grid is grain too."""
 _GARBAGE = Damage(
-    "noise", "noise and no picture: typical of latents never denoised, or read in the wrong order"
+    "noise",
+    "noise and no picture: typical of latents never denoised, or read in the wrong order",
+    suspicion=True,
 )
 _SAME_POWER = 0.7
 """A shorter period that keeps this share of a pattern's power is its real period."""
@@ -23,7 +27,7 @@ def name_alone(image: Texture, limits: Thresholds) -> Damage:
     if flat.variation(image) <= _NEARLY * limits.flat and flat.is_faint(image):
         return flat.flat(image)
     if image.pattern**0.5 > limits.grid:
-        return _grid(image, image.pattern**0.5)
+        return replace(_grid(image, image.pattern**0.5), suspicion=True)
     return _GARBAGE
 
 
@@ -34,12 +38,28 @@ def name_change(
     over = {name for name, value in figures.items() if not limits.allows(name, value)}
     if "likeness" in over:  # Tones and sharpness say nothing about another picture.
         over &= {"noise", "grid"}
-    if flat.variation(image) <= _NEARLY * limits.flat < flat.variation(
-        golden
-    ) / _NEARLY and flat.is_faint(image):
+    if blank := _lost_picture(golden, image, limits):
+        return blank
+    damage = _in_detail(image, figures, limits, over) or _in_tones(
+        golden, image, figures, limits, over
+    )
+    if damage:
+        return replace(damage, suspicion=over == {"damage"})
+    if figures["likeness"] < limits.likeness and network.garbage_score(image) > limits.damage:
+        return _GARBAGE
+    return _unexplained(golden, image)
+
+
+def _lost_picture(golden: Texture, image: Texture, limits: Thresholds) -> Damage | None:
+    nearly = _NEARLY * limits.flat
+    if flat.is_faint(image) and flat.variation(image) <= nearly < flat.variation(golden) / _NEARLY:
         return flat.flat(image)
-    if (stuck := flat.flat_channel(image)) and not flat.flat_channel(golden):
-        return stuck
+    return None if flat.flat_channel(golden) else flat.flat_channel(image)
+
+
+def _in_detail(
+    image: Texture, figures: dict[str, float], limits: Thresholds, over: set[str]
+) -> Damage | None:
     faint_grid = over == {"damage"} and figures["grid"] > limits.grid / 2
     if ("grid" in over or faint_grid) and figures["grid"] > figures["noise"] / _NEARLY:
         return _grid(image, figures["grid"])
@@ -55,6 +75,12 @@ def name_change(
             f"blurred, with {figures['sharpness']:.0%} of the golden's fine detail: "
             "typical of a smaller image enlarged, or of too few steps",
         )
+    return None
+
+
+def _in_tones(
+    golden: Texture, image: Texture, figures: dict[str, float], limits: Thresholds, over: set[str]
+) -> Damage | None:
     shifts = (image.thumb - golden.thumb).mean((1, 2))
     if "brightness" in over and 2 * rms(chroma(shifts)) > abs(shifts.mean()):
         cast = f"a colour cast of {figures['brightness']:.0f} levels"
@@ -72,8 +98,10 @@ def name_change(
         way = "weaker" if rms(chroma(image.thumb)) < rms(chroma(golden.thumb)) else "stronger"
         message = f"the colours are much {way} than the golden's"
         return Damage("colour", f"{message}: typical of a wrong colour conversion")
-    if figures["likeness"] < limits.likeness and network.garbage_score(image) > limits.damage:
-        return _GARBAGE
+    return None
+
+
+def _unexplained(golden: Texture, image: Texture) -> Damage:
     change = resample(np.square(image.thumb - golden.thumb).sum(0), BLOCKS, BLOCKS)
     down, across = divmod(int(change.argmax()), BLOCKS)
     place = (
@@ -84,6 +112,7 @@ def name_change(
         "detail",
         f"the picture is damaged, not redrawn as drift would do, and changed most near {place}: "
         "typical of wrong latents, a wrong tile or wrong arithmetic in the decoder",
+        suspicion=True,
     )
 
 

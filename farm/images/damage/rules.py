@@ -9,10 +9,18 @@ from farm.images.damage.texture import Texture
 from farm.matrix.thresholds import Thresholds
 
 
+def no_picture(image: Texture, limits: Thresholds, figures: dict[str, float]) -> Damage | None:
+    """No golden excuses this: two flat images agree, and neither is a picture."""
+    if flat.is_faint(image) and (variation := flat.variation(image)) <= limits.flat:
+        figures["flat"] = variation
+        return flat.flat(image)
+    return None
+
+
 def in_image(image: Texture, limits: Thresholds, figures: dict[str, float]) -> Damage | None:
     figures["flat"] = flat.variation(image)
-    if figures["flat"] <= limits.flat and flat.is_faint(image):
-        return flat.flat(image)
+    if damage := no_picture(image, limits, figures):
+        return damage
     stuck = None if image.paletted else flat.flat_channel(image)  # Pure inks can leave one unused.
     return (
         stuck
@@ -24,10 +32,8 @@ def in_image(image: Texture, limits: Thresholds, figures: dict[str, float]) -> D
 def in_pair(
     golden: Texture, image: Texture, limits: Thresholds, figures: dict[str, float]
 ) -> Damage | None:
-    variation = flat.variation(image)
-    if variation <= limits.flat < flat.variation(golden) and flat.is_faint(image):
-        figures["flat"] = variation
-        return flat.flat(image)
+    if damage := no_picture(image, limits, figures):
+        return damage
     likeness = figures["likeness"] = golden.sketch.likeness(image.sketch)
     return (
         arrangement.rearranged(golden, image, likeness)

@@ -31,6 +31,8 @@ _PALETTE = 256
 class Damage:
     cause: str
     message: str
+    suspicion: bool = False
+    """Only a network objects. No rule does, and no figure is over its limit."""
 
 
 class ImagePyramid:
