@@ -134,9 +134,11 @@ def default_server() -> AdbServer:
 
 def _start(server: AdbServer) -> None:
     command = [str(find_adb()), "-L", f"tcp:localhost:{server.port}", "start-server"]
+    # GitHub's runner ends every process with its job's mark, and other jobs may use this server.
+    env = {name: value for name, value in os.environ.items() if name != "RUNNER_TRACKING_ID"}
     try:
         subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, check=True
+            command, stdin=subprocess.DEVNULL, capture_output=True, env=env, timeout=30, check=True
         )
     except (OSError, subprocess.SubprocessError) as error:
         raise FarmFault(

@@ -3,6 +3,8 @@ import socket
 import subprocess
 import sys
 import threading
+from contextlib import suppress
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -63,17 +65,28 @@ def test_a_server_that_is_silent_cut_or_not_adb_is_lost(reply):
         assert not server.phone("A", timeout=0.3).alive()
 
 
+def environments_of_servers(port):
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if f":{port}\0fork-server".encode() in (process / "cmdline").read_bytes():
+                yield (process / "environ").read_bytes()
+
+
 @pytest.mark.parametrize("variable", ["ANDROID_ADB_SERVER_PORT", "ADB_SERVER_SOCKET"])
 def test_the_default_server_is_started_where_the_user_says(port, variable, tmp_path, monkeypatch):
     for name in ("ANDROID_ADB_SERVER_ADDRESS", "ADB_SERVER_SOCKET"):
         monkeypatch.delenv(name, raising=False)
     private = {"ADB_EMU": 0, "ADB_MDNS": 0, "ADB_USB": 0, "HOME": tmp_path, "TMPDIR": tmp_path}
     private[variable] = port if variable.endswith("PORT") else f"tcp:localhost:{port}"
+    private["RUNNER_TRACKING_ID"] = "github_job"
     for name, value in private.items():
         monkeypatch.setenv(name, str(value))
     try:
         server = default_server()
         assert (server.port, server.attached()) == (port, [])
+        if sys.platform == "linux":
+            (environment,) = environments_of_servers(port)
+            assert b"ADB_USB=0" in environment and b"RUNNER_TRACKING_ID" not in environment
         with socket.socket() as closed:
             closed.bind(("127.0.0.1", 0))
             with pytest.raises(PhoneLost, match="failed to connect"):

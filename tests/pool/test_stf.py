@@ -1,5 +1,4 @@
 import socket
-import time
 import traceback
 
 import pytest
@@ -11,7 +10,7 @@ from farm.demo.phones.launch import VirtualFarm
 from farm.errors import FarmFault, InputError
 from farm.lab import Lab
 from farm.tools.stf import source as bookings
-from farm.tools.stf.api import Stf
+from farm.tools.stf.api import GONE, TAKEN, Stf, StfError
 
 TABLET, PHONE = "VIRTUAL9400PLUSN01", "VIRTUAL9400N01"
 # STF lists neither phone's part number, so only connecting tells them apart.
@@ -36,6 +35,7 @@ def stf(shared_stf, monkeypatch):
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(bookings, "POLL", 0.1)
     shared_stf.events(clear=True)
+    shared_stf.control("set", serial=PHONE, owner=None)
     return shared_stf
 
 
@@ -70,19 +70,21 @@ def test_a_phone_is_booked_only_when_asked_for_and_a_sibling_chip_is_given_back(
     assert stf.events() == [f"book {PHONE}", f"release {PHONE}"]
 
 
-def test_a_booking_outlasts_stfs_idle_limit(stf, lab_for):
-    with lab_for({"9400": {"models": ["V2405A"]}}, idle="6s") as lab:
-        booking = book(lab)
-        time.sleep(7)
-        assert booking.unit.open().alive() and stf.events() == [f"book {PHONE}"]
+def test_an_unused_booking_is_renewed_within_stfs_idle_limit(stf, lab_for):
+    with lab_for({"9400": {"models": ["V2405A"]}}, idle="8s") as lab:
+        book(lab)
+        assert stf.control("get", serial=PHONE, name="timeout") == 8000
+        stf.control("set", serial=PHONE, activity=0)
+        polls = Deadline(8).polls(0.1)
+        assert any(stf.control("get", serial=PHONE, name="activity") for _ in polls)
 
 
 def test_a_phone_in_use_is_waited_for(stf, lab_for):
     def free_it(reason):
         assert "free phone of chip 9400" in reason
-        stf.control("owner", serial=PHONE, owner=None)
+        stf.control("set", serial=PHONE, owner=None)
 
-    stf.control("owner", serial=PHONE, owner="another person")
+    stf.control("set", serial=PHONE, owner={"email": "li@example.com", "name": "li"})
     with lab_for({"9400": {"serials": [PHONE]}}) as lab:
         with pytest.raises(FarmFault) as busy:
             book(lab, seconds=0.3)
@@ -91,11 +93,36 @@ def test_a_phone_in_use_is_waited_for(stf, lab_for):
         assert book(lab, on_wait=free_it).unit.identity.serialno == PHONE
 
 
-def test_a_booking_whose_reply_was_lost_is_released(stf, lab_for):
-    stf.control("fail", requests=["POST user/devices"])
+@pytest.mark.parametrize("doubt", ["a lost race", "a lost reply"])
+def test_a_booking_in_doubt_is_not_released(stf, lab_for, doubt):
+    """The phone may be another job's on the same account, which STF would let us release."""
+    if doubt == "a lost race":
+        stf.control("set", serial=PHONE, rival=True)
+    else:
+        stf.control("lose", requests=["POST /api/v1/user/devices"])
+    waits = []
     with lab_for({"9400": {"serials": [PHONE]}}) as lab:
-        book(lab)
-    assert stf.events() == [f"book {PHONE}", f"release {PHONE}"] * 2
+        assert book(lab, on_wait=waits.append, keep_waiting=lambda: not waits) is None
+    assert stf.control("get", serial=PHONE, name="owner") and f"release {PHONE}" not in stf.events()
+
+
+def test_a_lapsed_booking_is_not_released(stf, lab_for, fake_clock):
+    with lab_for({"9400": {"serials": [PHONE]}}) as lab:
+        booking = book(lab)
+        fake_clock.sleep(lab.matrix.stf.idle)  # The host slept, and another job may have it now.
+    stf.server.disconnect(booking.unit.serial)
+    assert stf.events() == [f"book {PHONE}"]
+
+
+def test_stf_knows_no_such_phone_and_will_not_lend_anothers(stf, lab_for):
+    stf.control("set", serial=PHONE, owner={"email": "li@example.com", "name": "li"})
+    with lab_for() as lab:
+        api = Stf(lab.matrix.stf)
+        for call in (api.book, api.address, api.close_bridge, api.release):
+            for serial, status in ((PHONE, TAKEN), ("phone.example:5555", GONE)):
+                with pytest.raises(StfError) as error:
+                    call(serial)
+                assert error.value.status == status
 
 
 @pytest.mark.parametrize(

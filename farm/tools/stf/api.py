@@ -14,7 +14,7 @@ from farm.matrix.phones import StfSettings
 
 SECONDS = 20
 FIELDS = "serial,present,ready,using,owner,model,cpuPlatform"
-TAKEN, GONE, SILENT = 403, 404, 504
+TAKEN, GONE = 403, 404
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ class Loan:
     def __init__(self, stf: Stf, server: AdbServer, serial: str) -> None:
         self._stf, self._server, self._serial = stf, server, serial
         self._address = ""
-        self._held = False
+        self._last_used: float | None = None
+        """When STF last saw us use the phone. None unless it has said that the phone is ours."""
         self._released = threading.Event()
         self._lock = threading.Lock()  # A release waits for a request that is under way.
 
@@ -28,14 +29,13 @@ class Loan:
         with self._lock:
             if self._released.is_set():
                 return False
-            self._held = True  # If the reply is lost, the phone may be ours all the same.
             try:
                 self._stf.book(self._serial)
             except StfError as error:
-                self._held = error.may_pass
                 if error.status in (TAKEN, GONE):
                     return False
                 raise
+            self._last_used = clock.wall_time()
         return True
 
     def connect(self) -> str:
@@ -58,24 +58,26 @@ class Loan:
         threading.Thread(target=self._keep, name="booking", daemon=True).start()
 
     def release(self) -> None:
+        """When in doubt, the phone is left to STF's idle limit.
+
+        Jobs often share an account, and STF would let us release the booking of another: it then
+        uninstalls their app. So a failed or lapsed booking is not released, and none twice.
+        """
         self._released.set()
         with self._lock:
-            if not self._held:
-                return
-            if self._address:
+            ours, self._last_used = self._is_ours(), None
+            if ours and self._address:
                 with suppress(FarmFault):
                     self._server.disconnect(self._address, 5)
                 with suppress(StfError):
                     self._stf.close_bridge(self._serial)
-            for _ in range(TRIES):
-                try:
+            if ours:
+                with suppress(StfError):
                     self._stf.release(self._serial)
-                    break
-                except StfError as error:
-                    if not error.may_pass:
-                        break
-                    clock.sleep(0.5)
-            self._held = False
+
+    def _is_ours(self) -> bool:
+        last = self._last_used
+        return last is not None and clock.wall_time() - last < self._stf.settings.idle
 
     def _attach(self) -> bool:
         with suppress(FarmFault):
@@ -85,5 +87,8 @@ class Loan:
 
     def _keep(self) -> None:
         """STF counts any adb command as use."""
-        while not self._released.wait(self._stf.settings.idle / 4):
-            self._server.phone(self._address).alive()
+        while not self._released.wait(self._stf.settings.idle / 4) and self._is_ours():
+            answered = self._server.phone(self._address).alive()
+            with self._lock:
+                if answered and self._is_ours():
+                    self._last_used = clock.wall_time()
