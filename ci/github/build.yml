@@ -16,6 +16,7 @@ concurrency:
   cancel-in-progress: true
 
 env:
+  PROJECT: my-farm  # The folder that `farm init` wrote. A dot is the repository's root.
   APK: app/build/outputs/apk/release/app-release.apk
 
 jobs:
@@ -28,14 +29,14 @@ jobs:
           lfs: true
 
       - name: Build the app
-        run: ./gradlew assembleRelease assembleAndroidTest
+        run: ./gradlew assembleRelease  # The instrument driver also needs assembleAndroidTest.
 
       # Checkout wipes the workspace, so history lives outside it. The matrix needs the line
-      # `state: ${FARM_STATE:-.farm}`, and requirements.txt pins dimensity-farm.
+      # `state: ${FARM_STATE:-.farm}`, and the project's requirements.txt pins dimensity-farm.
       - name: Set up the farm
         run: |
           python3 -m venv .venv
-          .venv/bin/pip install -r requirements.txt
+          .venv/bin/pip install -r "$PROJECT/requirements.txt"
           echo "$PWD/.venv/bin" >> "$GITHUB_PATH"
           echo "FARM_STATE=$HOME/.local/state/dimensity-farm/$GITHUB_REPOSITORY" >> "$GITHUB_ENV"
 
@@ -43,7 +44,9 @@ jobs:
       - name: Test on the phones
         id: test
         run: |
-          pytest --apk="$APK" --profile=build --results=farm-results &
+          cd "$PROJECT"
+          pytest --apk="$GITHUB_WORKSPACE/$APK" --profile=build \
+            --results="$GITHUB_WORKSPACE/farm-results" &
           pid=$!
           trap 'kill -TERM "$pid"; wait "$pid"' INT TERM
           code=0

@@ -14,6 +14,10 @@ permissions:
 concurrency:
   group: phones-nightly
 
+env:
+  PROJECT: my-farm  # The folder that `farm init` wrote. A dot is the repository's root.
+  APK: app/build/outputs/apk/release/app-release.apk
+
 jobs:
   # Built once: shards of different APKs cannot be merged.
   build:
@@ -23,7 +27,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           lfs: true
-      - run: ./gradlew assembleRelease assembleAndroidTest
+      - run: ./gradlew assembleRelease  # The instrument driver also needs assembleAndroidTest.
       - uses: actions/upload-artifact@v6
         with:
           name: apks
@@ -39,7 +43,6 @@ jobs:
     runs-on: [self-hosted, "chip-${{ matrix.chip }}"]
     timeout-minutes: 480
     env:
-      APK: app/build/outputs/apk/release/app-release.apk
       CHIP: ${{ matrix.chip }}
     steps:
       - uses: actions/checkout@v5
@@ -54,7 +57,7 @@ jobs:
       - name: Set up the farm
         run: |
           python3 -m venv .venv
-          .venv/bin/pip install -r requirements.txt
+          .venv/bin/pip install -r "$PROJECT/requirements.txt"
           echo "$PWD/.venv/bin" >> "$GITHUB_PATH"
           echo "FARM_STATE=$HOME/.local/state/dimensity-farm/$GITHUB_REPOSITORY" >> "$GITHUB_ENV"
 
@@ -62,12 +65,15 @@ jobs:
       - name: Test on the phones
         id: test
         run: |
-          pytest --apk="$APK" --profile=nightly --chip="$CHIP" --results="shards/$CHIP" &
+          results="$GITHUB_WORKSPACE/shards/$CHIP"
+          cd "$PROJECT"
+          pytest --apk="$GITHUB_WORKSPACE/$APK" --profile=nightly --chip="$CHIP" \
+            --results="$results" &
           pid=$!
           trap 'kill -TERM "$pid"; wait "$pid"' INT TERM
           code=0
           wait "$pid" || code=$?
-          case "$code" in 0 | 1 | 75) test -f "shards/$CHIP/summary.json" ;; *) exit "$code" ;; esac
+          case "$code" in 0 | 1 | 75) test -f "$results/summary.json" ;; *) exit "$code" ;; esac
 
       - uses: actions/upload-artifact@v6
         if: always()
@@ -98,7 +104,7 @@ jobs:
       - name: Set up the farm
         run: |
           python3 -m venv .venv
-          .venv/bin/pip install -r requirements.txt
+          .venv/bin/pip install -r "$PROJECT/requirements.txt"
           echo "$PWD/.venv/bin" >> "$GITHUB_PATH"
           echo "FARM_STATE=$HOME/.local/state/dimensity-farm/$GITHUB_REPOSITORY" >> "$GITHUB_ENV"
 
@@ -107,7 +113,9 @@ jobs:
         id: merge
         run: |
           code=0
-          farm report shards/* --output=farm-results --history="$FARM_STATE" || code=$?
+          cd "$PROJECT"
+          farm report "$GITHUB_WORKSPACE"/shards/* --output="$GITHUB_WORKSPACE/farm-results" \
+            --history="$FARM_STATE" || code=$?
           echo "code=$code" >> "$GITHUB_OUTPUT"
           [ "$code" -eq 75 ] || exit "$code"
 
@@ -141,7 +149,6 @@ jobs:
     runs-on: [self-hosted, "chip-${{ matrix.chip }}"]
     timeout-minutes: 240
     env:
-      APK: app/build/outputs/apk/release/app-release.apk
       CHIP: ${{ matrix.chip }}
     steps:
       - uses: actions/checkout@v5
@@ -155,13 +162,16 @@ jobs:
       - name: Set up the farm
         run: |
           python3 -m venv .venv
-          .venv/bin/pip install -r requirements.txt
+          .venv/bin/pip install -r "$PROJECT/requirements.txt"
           echo "$PWD/.venv/bin" >> "$GITHUB_PATH"
           echo "FARM_STATE=$HOME/.local/state/dimensity-farm/$GITHUB_REPOSITORY" >> "$GITHUB_ENV"
 
       - name: Collect the missing graphs
         id: collect
-        run: exec farm cache collect --chip="$CHIP" --missing --apk="$APK" --output=graphs
+        run: |
+          cd "$PROJECT"
+          exec farm cache collect --chip="$CHIP" --missing --apk="$GITHUB_WORKSPACE/$APK" \
+            --output="$GITHUB_WORKSPACE/graphs"
 
       # Only after a proof, so that an artifact is always fit to publish.
       - uses: actions/upload-artifact@v6

@@ -14,16 +14,19 @@ workflow:
     - when: always
 
 variables:
+  PROJECT: my-farm  # The folder that `farm init` wrote. A dot is the repository's root.
   APK: app/build/outputs/apk/release/app-release.apk
 
 # Each job cleans the checkout, so history lives outside it. The matrix needs the line
-# `state: ${FARM_STATE:-.farm}`, and requirements.txt pins dimensity-farm.
+# `state: ${FARM_STATE:-.farm}`, and the project's requirements.txt pins dimensity-farm.
+# Each script exits by itself: before 19.1, a runner reports any failed command's code as 1.
 .farm:
   before_script:
     - python3 -m venv .venv
-    - .venv/bin/pip install -r requirements.txt
+    - .venv/bin/pip install -r "$PROJECT/requirements.txt"
     - export PATH="$PWD/.venv/bin:$PATH"
     - export FARM_STATE="$HOME/.local/state/dimensity-farm/$CI_PROJECT_PATH"
+    - cd "$PROJECT"
 
 # junit.xml points to each failure's picture, so the whole folder is kept.
 .results:
@@ -45,7 +48,7 @@ app:
     - interruptible: true
       when: on_success
   script:
-    - ./gradlew assembleRelease assembleAndroidTest
+    - ./gradlew assembleRelease  # The instrument driver also needs assembleAndroidTest.
   artifacts:
     expire_in: 7 days
     paths: [app/build/outputs/apk/]
@@ -65,7 +68,8 @@ phones:
   script:
     - |
       code=0
-      pytest --apk="$APK" --profile=build --results=farm-results || code=$?
+      pytest --apk="$CI_PROJECT_DIR/$APK" --profile=build \
+        --results="$CI_PROJECT_DIR/farm-results" || code=$?
       [ "$code" -ne 75 ] || echo "Not tested: nothing failed, but some cells did not run."
       exit "$code"
 
@@ -83,7 +87,9 @@ shard:
   allow_failure:
     exit_codes: [1, 75]
   script:
-    - pytest --apk="$APK" --profile=nightly --chip="$CHIP" --results="shards/$CHIP"
+    - |
+      pytest --apk="$CI_PROJECT_DIR/$APK" --profile=nightly --chip="$CHIP" \
+        --results="$CI_PROJECT_DIR/shards/$CHIP" || exit "$?"
   artifacts:
     when: always
     expire_in: 3 days
@@ -103,7 +109,9 @@ nightly:
   allow_failure:
     exit_codes: 75
   script:
-    - farm report shards/* --output=farm-results --history="$FARM_STATE"
+    - |
+      farm report "$CI_PROJECT_DIR"/shards/* --output="$CI_PROJECT_DIR/farm-results" \
+        --history="$FARM_STATE" || exit "$?"
 
 # Compiles the graphs that are missing or stale. A person publishes the artifact, which is kept
 # only after a proof.
@@ -121,7 +129,9 @@ graphs:
   allow_failure:
     exit_codes: 75
   script:
-    - farm cache collect --chip="$CHIP" --missing --apk="$APK" --output=graphs
+    - |
+      farm cache collect --chip="$CHIP" --missing --apk="$CI_PROJECT_DIR/$APK" \
+        --output="$CI_PROJECT_DIR/graphs" || exit "$?"
   artifacts:
     name: graphs-$CHIP
     expire_in: 14 days

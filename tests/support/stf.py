@@ -1,4 +1,4 @@
-"""Virtual phones behind STF's real API unit and adb bridge, and an adb server that knows none of them."""
+"""Virtual phones behind STF's API unit and adb bridge, and an adb server that knows none."""
 
 import contextlib
 import json
