@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from farm.diagnosis.evidence import Evidence
-from farm.diagnosis.rules import read_rules
 from farm.facts import DECLARATIONS_SDK, Finding, finding
 
 
@@ -15,7 +14,7 @@ def unusable_adapter(evidence: Evidence) -> Finding | None:
     if library and library.devices:
         return None
     no_devices = library is not None and library.devices == ()
-    loaded, others = evidence.adapter, _other_adapters(evidence)
+    loaded, others = evidence.adapter, other_adapters(evidence)
     unloadable = any(sign.rule.cause == "adapter-not-loadable" for sign in evidence.counted)
     in_trouble = no_devices or (not loaded and bool(unloadable or evidence.failed_graphs))
     lines = evidence.lines_of(library)
@@ -48,36 +47,37 @@ def was_not_needed(evidence: Evidence, library: str) -> bool:
         return False
     if loaded and (loaded.devices or (loaded.name and loaded.devices is None)):
         return "_adapter" in library or bool(loaded.devices)
-    declared = set(_other_adapters(evidence)) & set(evidence.declared_libraries or ())
+    declared = set(other_adapters(evidence)) & set(evidence.declared_libraries or ())
     return "_adapter" in library and bool(declared)
 
 
 def foreign_caches(evidence: Evidence) -> Iterator[Finding]:
+    if evidence.assets is None and not evidence.compiled_files:
+        yield from _foreign_paths(evidence)
     used = [g for g in evidence.attempts if g.action == "restored" or (g.code and not g.action)]
-    files = {graph.file for graph in used}
-    any_file = "" in files or not any(graph.name for graph in evidence.loads)
-
-    def foreign(platforms: frozenset[str] | None) -> str:
-        if not platforms or not evidence.platform or evidence.platform in platforms:
-            return ""
-        return (
-            f"published for {', '.join(sorted(platforms))}, and this phone is {evidence.platform}"
-        )
-
+    any_file = not all(g.file for g in used) or not any(graph.name for graph in evidence.loads)
     for asset in evidence.assets or evidence.compiled_files:
         named = [graph for graph in used if _same_file(graph.file, asset.path)]
-        if (whose := foreign(evidence.published.get(asset.sha256))) and (any_file or named):
+        whose = _foreign(evidence, evidence.published.get(asset.sha256))
+        if whose and (any_file or named):
             lines = evidence.lines_of(named[0]) if named else ()
             yield finding("foreign-cache", f"{asset.path} has the hash of the graph {whose}", lines)
-    # Where no file can be hashed, the path of one that failed to restore still tells.
-    for graph in (
-        evidence.failed_graphs if evidence.assets is None and not evidence.compiled_files else ()
-    ):
+
+
+def _foreign_paths(evidence: Evidence) -> Iterator[Finding]:
+    """Where no file can be hashed, the path of one that failed to restore still tells."""
+    for graph in evidence.failed_graphs:
         paths = evidence.published_paths.items()
         owners = [each for path, each in paths if f"/{graph.file}".endswith(f"/{path}")]
-        if graph.action != "compiled" and (whose := foreign(frozenset().union(*owners))):
+        if graph.action != "compiled" and (whose := _foreign(evidence, frozenset().union(*owners))):
             message = f"{graph.file} did not restore: that file is {whose}"
             yield finding("foreign-cache", message, evidence.lines_of(graph))
+
+
+def _foreign(evidence: Evidence, platforms: frozenset[str] | None) -> str:
+    if not platforms or not evidence.platform or evidence.platform in platforms:
+        return ""
+    return f"published for {', '.join(sorted(platforms))}, and this phone is {evidence.platform}"
 
 
 def _same_file(one: str, other: str) -> bool:
@@ -85,13 +85,10 @@ def _same_file(one: str, other: str) -> bool:
     return f"/{one}".endswith(f"/{other}") or f"/{other}".endswith(f"/{one}")
 
 
-def _other_adapters(evidence: Evidence) -> list[str]:
-    """A user's report may list none. Then the matrix, or what is known of the platform, tells."""
-    expected, known = evidence.expected_adapter, evidence.phone_adapters
-    if not evidence.live and set(known) <= {evidence.adapter}:
-        usual = read_rules()["mediatek"]["adapters"].get(evidence.platform)
-        known = tuple(filter(None, [expected or usual]))
-    others = [name for name in known if name != evidence.adapter]
+def other_adapters(evidence: Evidence) -> list[str]:
+    """Those on the phone that the app did not load. If the expected one is there, only that."""
+    expected = evidence.expected_adapter
+    others = [name for name in evidence.phone_adapters if name != evidence.adapter]
     return [expected] if expected and expected in others else others
 
 

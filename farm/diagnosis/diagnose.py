@@ -11,24 +11,26 @@ from dataclasses import replace
 
 from farm.causes import CAUSES, cause_of
 from farm.diagnosis import adapter, memory
+from farm.diagnosis.devices import device_kind
 from farm.diagnosis.evidence import Evidence
 from farm.diagnosis.matches import RuleMatch, quote
-from farm.diagnosis.npu import graphs_on_cpu
 from farm.facts import Finding, finding
 
-__all__ = ["Evidence", "diagnose", "possible_causes"]
+__all__ = ["Evidence", "diagnose", "find_causes", "possible_causes"]
 
 _ORDER = (
     "phone-rebooted", "phone-lost", "storage", "undeclared-library", "wrong-adapter",
     "foreign-cache", "access-denied", "adapter-not-loadable", "dispatch-not-loadable",
     "library-not-loadable", "download-failed", "missing-asset", "corrupt-asset", "out-of-memory",
     "apusys-open-failed", "compile-failed", "compiled-network-rejected", "empty-kernel",
-    "gpu-failed", "native-crash", "java-crash", "anr", "backend-fallback", "app-died",
+    "gpu-failed", "generate-failed", "native-crash", "java-crash", "anr", "backend-fallback",
+    "app-died",
 )  # fmt: skip
 """Root causes before their results. Any other cause comes after these."""
 _CRASHES = ("native-crash", "java-crash", "anr")
 _DEATHS = (*_CRASHES, "app-died")
 _NO_RUNTIME = ("undeclared-library", "adapter-not-loadable", "dispatch-not-loadable", "gpu-failed")
+_FAILED_LOAD = ("compiled-network-rejected", "unknown")
 _PER_CAUSE = 5
 _UNMAPPABLE = 6
 _ASKED_FOR = re.compile(r"userrequested|shell|adb|\bota\b|update|battery(?!,thermal)")
@@ -42,27 +44,47 @@ _TELLS_APART = {
 
 
 def diagnose(evidence: Evidence) -> list[Finding]:
-    """The causes that the evidence decides, the root cause first."""
-    signs = [sign for sign in evidence.counted if not _did_no_harm(evidence, sign)]
+    """The causes of a failed test. The farm's faults earn a retry, so never cover for the app's."""
+    found = find_causes(evidence)
+    if evidence.failed_graphs or any(map(_is_apps_own, found)):
+        return [one for one in found if one.cause not in ("frozen", "storage", "install-refused")]
+    front = evidence.foreground
+    if evidence.package and front and front != evidence.package and not evidence.exits:
+        found.append(finding("backgrounded", f"{front} was in front, not {evidence.package}"))
+    return sorted(found, key=lambda one: cause_of(one.cause).fault != "farm")
+
+
+def find_causes(evidence: Evidence) -> list[Finding]:
+    """The causes that the evidence decides, one finding for each, and the root cause first."""
+    counted = [sign for sign in evidence.counted if not _did_no_harm(evidence, sign)]
+    signs, behind = [], []
+    for sign in counted:
+        if not evidence.signs.is_behind(sign, counted):
+            signs.append(sign)
+        elif sign.about_model and not sign.rule.symptom:
+            behind.append(sign)
+    found = _roots(evidence, signs)
+    unexpected = adapter.unexpected_adapter(evidence)
+    if unexpected and not (evidence.loaded and evidence.loaded.devices):
+        found, unexpected = [*found, unexpected], None
+    if not any(map(_explains_a_load, found)):
+        found += _symptoms(evidence, [s for s in signs if s.rule.symptom], found)
+    found += _fallback(evidence, found)
+    # An adapter that works and an error that the app got past are worth naming, but do not lead.
+    return _one_each([*_ordered(found), *_from_signs(behind), *filter(None, [unexpected])])
+
+
+def _roots(evidence: Evidence, signs: list[RuleMatch]) -> list[Finding]:
     loading = [*filter(None, [adapter.unusable_adapter(evidence)])]
     loading += adapter.foreign_caches(evidence)
     if loading:
         # The driver reports no memory when a graph cannot reach it, too.
         signs = [s for s in signs if (s.rule.cause, s.rule.about) != ("out-of-memory", "phone")]
     strong = [sign for sign in signs if not sign.rule.symptom]
-    found = [*_reboot(evidence), *loading, *_from_signs(evidence, strong)]
-    found += memory.recorded_ends(evidence)
+    found = [*_reboot(evidence), *loading, *_from_signs(strong), *memory.recorded_ends(evidence)]
     if not loading:
         found += _memory(evidence, signs, found)
-    found += _from_patterns(evidence)
-    unexpected = adapter.unexpected_adapter(evidence)
-    if unexpected and not (evidence.loaded and evidence.loaded.devices):
-        found, unexpected = [*found, unexpected], None
-    if not any(_explains_a_load(one) for one in found):
-        found += _symptoms(evidence, [s for s in signs if s.rule.symptom], found)
-    found += _fallback(evidence, found)
-    # An adapter that works is worth naming, but explains nothing else.
-    return _one_each(evidence, [*_ordered(evidence, found), *filter(None, [unexpected])])
+    return [*found, *_from_patterns(evidence)]
 
 
 def possible_causes(evidence: Evidence) -> list[str]:
@@ -81,7 +103,7 @@ def possible_causes(evidence: Evidence) -> list[str]:
 
 def _did_no_harm(evidence: Evidence, sign: RuleMatch) -> bool:
     library = sign.values.get("library")
-    if sign.rule.cause in ("compiled-network-rejected", "unknown"):
+    if sign.rule.cause in (*_FAILED_LOAD, "compile-failed"):
         # The app's word that its graphs loaded outweighs Neuron's complaints on the way.
         loaded = [graph for graph in evidence.loads if graph.name and graph.action]
         return bool(loaded) and not evidence.failed_graphs and not evidence.signs.failed_after(sign)
@@ -90,17 +112,13 @@ def _did_no_harm(evidence: Evidence, sign: RuleMatch) -> bool:
     return library is not None and adapter.was_not_needed(evidence, library)
 
 
-def _from_signs(evidence: Evidence, signs: Iterable[RuleMatch]) -> Iterator[Finding]:
-    """One finding for each cause and victim, from the line that says the most."""
-    groups: dict[tuple[str, int | None], list[RuleMatch]] = {}
+def _from_signs(signs: Iterable[RuleMatch]) -> Iterator[Finding]:
+    """One finding for each cause, from the line that says the most."""
+    groups: dict[str, list[RuleMatch]] = {}
     for sign in signs:
-        one_app = evidence.live or evidence.package or sign.rule.about != "named"
-        groups.setdefault((sign.rule.cause, None if one_app else sign.pid), []).append(sign)
-    with_pid = {cause for cause, pid in groups if pid}
-    for (cause, pid), same in groups.items():
-        if not pid and cause in with_pid and cause in _DEATHS:
-            continue  # One more line about the same death.
-        best = max(same, key=lambda sign: (bool(sign.rule.fix), len(sign.process)))
+        groups.setdefault(sign.rule.cause, []).append(sign)
+    for cause, same in groups.items():
+        best = max(same, key=lambda s: (not s.rule.symptom, bool(s.rule.fix), len(s.process)))
         others = [sign.line.text for sign in same[-_PER_CAUSE:]]
         lines = tuple(dict.fromkeys([best.line.text, *best.shown, *others]))
         yield Finding(cause, best.message, best.rule.fix or CAUSES[cause].fix, lines)
@@ -122,11 +140,11 @@ def _reboot(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _memory(evidence: Evidence, signs: list[RuleMatch], found: list[Finding]) -> Iterator[Finding]:
-    said = {sign.rule.cause for sign in signs}
+    said = {sign.rule.cause for sign in signs if sign.rule.symptom}
     crashed = any(one.cause in _CRASHES for one in found)
     if evidence.failed_graphs:
         event = f"{evidence.failed_graphs[0].name or 'a graph'} failed to load"
-    elif said & {"compiled-network-rejected", "unknown"}:
+    elif said & {*_FAILED_LOAD, "compile-failed"}:
         event = "a graph failed to load"
     else:
         died = memory.was_killed(evidence) or evidence.rebooted or "app-died" in said
@@ -144,28 +162,23 @@ def _symptoms(
     evidence: Evidence, signs: list[RuleMatch], found: list[Finding]
 ) -> Iterator[Finding]:
     """With no root cause known: the most that the symptoms can say."""
-    failed = evidence.failed_graphs
-    if failed and not possible_causes(evidence) and all(g.action != "restored" for g in failed):
-        free = (evidence.lowest_available or 0) // memory.MB
-        message = f"{failed[0].name or 'a graph'} failed to compile with code {failed[0].code}"
-        lines = evidence.lines_of(failed[0])
-        yield finding("compile-failed", f"{message}, with {free:,} MB still available", lines)
-        return
-    if any(one.cause in _DEATHS for one in found):
-        signs = [sign for sign in signs if sign.rule.cause not in _DEATHS]
     coded = [sign for sign in signs if sign.rule.cause == "unknown"]
-    named = list(_from_signs(evidence, (sign for sign in signs if sign not in coded)))
-    named.sort(key=_rank)
-    if causes := [one for one in named if _explains_a_load(one)]:
-        yield causes[0]
-        yield from (one for one in named if one.cause == "app-died")
+    if compiling := _compile_with_memory(evidence, coded):
+        yield compiling
         return
-    yield from named
-    if graph := next((graph for graph in failed if graph.code == _UNMAPPABLE), None):
-        what = f"{graph.name or 'a graph'} failed with code 6"
-        yield _narrowed(evidence, what, evidence.lines_of(graph))
-    elif coded:
-        yield _narrowed(evidence, coded[-1].message, (coded[-1].line.text,))
+    code_6 = _code_6(evidence, coded)
+    # Whatever made Neuron return 6, the runtime above it then says that the graph failed.
+    left_out = {"unknown", "compile-failed", "generate-failed"} if code_6 else set()
+    if any(one.cause in _DEATHS for one in found):
+        left_out.update(_DEATHS)
+    elif any(sign.rule.cause in _CRASHES for sign in signs):
+        left_out.add("app-died")
+    named = sorted(_from_signs(s for s in signs if s.rule.cause not in left_out), key=_rank)
+    if causes := list(filter(_explains_a_load, named)):
+        yield causes[0]
+        yield from (one for one in named if one.cause in ("app-died", "backend-fallback"))
+        return
+    yield from (*named, *filter(None, [code_6]))
     kills = evidence.signs.routine_kills()
     if kills and any(one.cause == "app-died" for one in named):
         message = f"before that, {kills[-1].message}"
@@ -173,16 +186,57 @@ def _symptoms(
         yield Finding("memory-pressure", message, fix, (kills[-1].line.text,))
 
 
+def _compile_with_memory(evidence: Evidence, coded: list[RuleMatch]) -> Finding | None:
+    """A compile that failed although the known causes of a failed load are ruled out."""
+    failed, possible = evidence.failed_graphs, set(possible_causes(evidence))
+    compiling = [sign for sign in coded if "compiling" in sign.values]
+    if compiling or (failed and all(graph.action == "compiled" for graph in failed)):
+        possible.discard("foreign-cache")
+        if not adapter.other_adapters(evidence):
+            possible.discard("wrong-adapter")
+    if possible or any(graph.action == "restored" for graph in failed):
+        return None
+    free = f"with {(evidence.lowest_available or 0) // memory.MB:,} MB still available"
+    if failed:
+        message = f"{failed[0].name or 'a graph'} failed to compile with code {failed[0].code}"
+        return finding("compile-failed", f"{message}, {free}", evidence.lines_of(failed[0]))
+    if compiling:
+        line = compiling[-1].line
+        return finding("compile-failed", f"a compile failed {free} ({quote(line)})", [line.text])
+    return None
+
+
+def _code_6(evidence: Evidence, coded: list[RuleMatch]) -> Finding | None:
+    if graph := next((g for g in evidence.failed_graphs if g.code == _UNMAPPABLE), None):
+        what = f"{graph.name or 'a graph'} failed with code 6"
+        return _narrowed(evidence, what, evidence.lines_of(graph))
+    return _narrowed(evidence, coded[-1].message, (coded[-1].line.text,)) if coded else None
+
+
 def _fallback(evidence: Evidence, found: list[Finding]) -> list[Finding]:
     """A picture from the CPU does not show that the app got past a runtime that did not load."""
     causes = {one.cause for one in found}
-    on_cpu = graphs_on_cpu(evidence) if causes <= {*_NO_RUNTIME} else None
+    on_cpu = _graphs_on_cpu(evidence) if causes <= {*_NO_RUNTIME, "compile-failed"} else None
     if not on_cpu and "backend-fallback" not in causes:
         return []
     signs = evidence.signs.of_the_app()
     refusals = (s for s in signs if s.rule.cause in _NO_RUNTIME and "library" not in s.values)
-    roots = [] if causes & {*_NO_RUNTIME} else sorted(_from_signs(evidence, refusals), key=_rank)
+    roots = [] if causes & {*_NO_RUNTIME} else sorted(_from_signs(refusals), key=_rank)
     return [*roots[:1], *filter(None, [on_cpu])]
+
+
+def _graphs_on_cpu(evidence: Evidence) -> Finding | None:
+    """The CPU took every graph, although the NPU was asked for."""
+    loads = evidence.loads
+    asked = evidence.expected_adapter or evidence.loaded or evidence.signs.meaning("wants-npu")
+    if not (asked and loads) or evidence.gaps or any(device_kind(g.device) != "cpu" for g in loads):
+        return None
+    if evidence.succeeded:
+        return None  # The NPU check judges that, with the matrix's list of graphs.
+    message = f"the CPU took {', '.join(g.name for g in loads if g.name) or 'every graph'}"
+    lines = evidence.lines_of(loads[-1])
+    said = "".join(f" ({line[-240:]})" for line in lines)
+    return finding("backend-fallback", message + said, lines)
 
 
 def _narrowed(evidence: Evidence, what: str, lines: tuple[str, ...]) -> Finding:
@@ -196,23 +250,11 @@ def _rank(one: Finding) -> int:
     return _ORDER.index(one.cause) if one.cause in _ORDER else len(_ORDER)
 
 
-def _ordered(evidence: Evidence, found: list[Finding]) -> list[Finding]:
+def _ordered(found: list[Finding]) -> list[Finding]:
     if any(one.cause == "frozen" for one in found):
         # An app cannot answer while it is frozen, and an exit record does not say if it was.
         found = [one for one in found if one.cause != "anr" or one.lines]
-    if any(one.cause in ("out-of-memory", *_CRASHES) for one in found):
-        found = [one for one in found if one.cause != "app-died" or "phantom" in one.message]
-    found = sorted(found, key=_rank)
-    if not evidence.live:
-        return found
-    # The farm's faults earn a retry, so they must never cover for the app's own.
-    apps = [one for one in found if _is_apps_own(one)]
-    if apps or evidence.failed_graphs:
-        return [one for one in found if one.cause not in ("frozen", "storage", "install-refused")]
-    front = evidence.foreground
-    if evidence.package and front and front != evidence.package and not evidence.exits:
-        found.append(finding("backgrounded", f"{front} was in front, not {evidence.package}"))
-    return sorted(found, key=lambda one: cause_of(one.cause).fault != "farm")
+    return sorted(found, key=_rank)
 
 
 def _is_apps_own(one: Finding) -> bool:
@@ -220,13 +262,10 @@ def _is_apps_own(one: Finding) -> bool:
     return cause_of(one.cause).fault != "farm" and one.cause != "download-failed"
 
 
-def _one_each(evidence: Evidence, found: list[Finding]) -> list[Finding]:
-    """One finding for each cause. With no app named, one for each of a few victims."""
+def _one_each(found: list[Finding]) -> list[Finding]:
     by_cause: dict[str, list[Finding]] = {}
     for one in found:
         by_cause.setdefault(one.cause, []).append(one)
-    if not (evidence.live or evidence.package):
-        return [one for same in by_cause.values() for one in list(dict.fromkeys(same))[:_PER_CAUSE]]
     return [
         replace(same[0], lines=tuple(dict.fromkeys(ln for one in same for ln in one.lines)))
         for same in by_cause.values()

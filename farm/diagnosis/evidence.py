@@ -50,8 +50,8 @@ class Evidence:
     log: str = ""
     log_gaps: tuple[str, ...] = ()
     """Why lines may be missing from the log, each in a few words."""
-    users_log: Scan | None = None
-    """In place of `log`, one that a user sent. It may be cut, and may cover hours."""
+    scanned: Owner | None = None
+    """In place of `log`: one that was read elsewhere, with whose line is whose."""
     failure: str = ""
     """What the app or the driver said when the test failed."""
     succeeded: bool = False
@@ -71,22 +71,25 @@ class Evidence:
     patterns: tuple[LogPattern, ...] = ()
     log_facts: LogFacts | None = None
 
-    @property
-    def live(self) -> bool:
-        return self.users_log is None
-
-    @cached_property
-    def scan(self) -> Scan:
-        text = [self.log, *(f"E/{ERROR_TAG}: {line}" for line in self.failure.splitlines())]
-        return self.users_log or scan_log(text, self.package, self.patterns, self.log_facts)
-
     @cached_property
     def owner(self) -> Owner:
-        return Owner(self.scan, self.package, self.pids, self.uid, live=self.live)
+        if self.scanned:
+            return self.scanned
+        text = [self.log, *(f"E/{ERROR_TAG}: {line}" for line in self.failure.splitlines())]
+        scan = scan_log(text, self.package, self.patterns, self.log_facts)
+        return Owner(scan, self.package, self.pids, self.uid)
+
+    @property
+    def live(self) -> bool:
+        return self.scanned is None
+
+    @property
+    def scan(self) -> Scan:
+        return self.owner.scan
 
     @cached_property
     def signs(self) -> Signs:
-        return Signs(self.scan, self.owner, live=self.live)
+        return Signs(self.owner)
 
     @cached_property
     def counted(self) -> list[RuleMatch]:
@@ -138,8 +141,7 @@ class Evidence:
     @property
     def gaps(self) -> list[str]:
         """Why the log may lack some of the app's lines."""
-        signs = (sign for sign in self.scan.signs if sign.rule.means == "gap")
-        said = (s.says for s in signs if self.owner.wrote(s.line) is not False)
+        said = (sign.says for sign in self.signs.meaning("gap"))
         return list(dict.fromkeys([*self.log_gaps, *said]))
 
     def lines_of(self, fact: Library | Graph | None) -> tuple[str, ...]:

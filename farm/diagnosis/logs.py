@@ -5,7 +5,10 @@ from __future__ import annotations
 import html
 import re
 import unicodedata
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -22,7 +25,12 @@ _TYPOGRAPHY = dict(zip("‘’“”‐‑–−", "''\"\"----", strict=True))
 _TYPOGRAPHIC = re.compile(f"[{''.join(_TYPOGRAPHY)}]")
 _PREFIX = re.compile(r"(?:[> \t`]|<(?:pre|code|p|div|span)\b[^>]*>|\[ *(?:\+\d+ ms)?\] )*")
 """What a message, a web page or `flutter run -v` puts before a pasted line."""
-_THREADTIME = re.compile(r"\d\d-\d\d [\d:.]{12} +\d+ +\d+ [A-Z] ")
+_WRITER = re.compile(
+    r"(?:(?:\d{4}-)?\d\d-\d\d [\d:.]{12} +(?:[A-Z]/[^(:\n]*\( *|\w+ +)??"
+    r"(\d{1,9})(?: +\d+ [A-Z] |-\d+[ /]|\): ))?.*\n",
+    re.ASCII,
+)
+"""A quick way to the pid of each line, in the usual formats."""
 _STAMPED = re.compile(r"\d[\d :.-]{17}|\[ \d")
 
 _TIME = r"(?:(?:\d{4}-)?\d\d-\d\d[ T])?(?:\d\d:\d\d:\d\d(?:[.,]\d+)?|\d+\.\d{3,9})(?: [+-]\d{4})?"
@@ -66,6 +74,12 @@ class LogLine(NamedTuple):
     uid: int | None = None
     process: str = ""
 
+    @property
+    def second(self) -> int | None:
+        """Of the day, if the line has a time."""
+        time = re.search(r"(\d\d):(\d\d):(\d\d)", self.text[:32], re.ASCII)
+        return int(time[1]) * 3600 + int(time[2]) * 60 + int(time[3]) if time else None
+
 
 def parse_log(text: str, wanted: re.Pattern[str] | None = None) -> Iterator[LogLine]:
     """With `wanted`, lines that start with a time are left out unless it is in them."""
@@ -81,7 +95,7 @@ class Lines:
     """Parses a line only when it is asked for: most lines of a long log never are."""
 
     def __init__(self, raw: list[str], first: int = 1) -> None:
-        self.raw, self._first = raw, first
+        self.raw, self.first = raw, first
         self._parsed: dict[int, LogLine] = {}
         self._heads: dict[int, dict[str, str | None]] = {}
         """For each line, the fields that the next one takes if it has none of its own."""
@@ -95,14 +109,38 @@ class Lines:
                 self._parsed[each] = self._parsed.get(each) or self._parse(each)
         return self._parsed[index]
 
-    def by_writer(self, pid: int | None, indexes: range) -> Iterator[LogLine]:
-        """The lines that this process wrote or may have. None is any process."""
-        for index in indexes:
-            raw = self.raw[index]
-            if pid is not None and str(pid) not in raw[:48] and _THREADTIME.match(raw):
-                continue
-            if pid is None or self[index].pid in (pid, None):
-                yield self[index]
+    @cached_property
+    def texts(self) -> list[str]:
+        """Each whole line, as the rules see it."""
+        return list(map(plain, self.raw))
+
+    @cached_property
+    def by_writer(self) -> dict[int | None, list[int]]:
+        """The indexes of each process's lines. None has those that give no pid."""
+        quick: defaultdict[str, list[int]] = defaultdict(list)
+        for index, pid in enumerate(_WRITER.findall("\n".join(self.raw) + "\n")):
+            quick[pid].append(index)
+        others = quick.pop("", [])
+        found: dict[int | None, list[int]] = {int(pid): each for pid, each in quick.items()}
+        for index in others:
+            if self.raw[index].strip():
+                found.setdefault(self[index].pid, []).append(index)
+        return {pid: sorted(indexes) for pid, indexes in found.items()}
+
+    def around(self, index: int, count: int) -> tuple[list[int], list[int]]:
+        """The lines before and after that its process wrote or may have, `count` of each."""
+        if (pid := self[index].pid) is None:
+            return self.around_anyone(index, count)
+        near = []
+        for indexes in (self.by_writer.get(pid, []), self.by_writer.get(None, [])):
+            place = bisect_left(indexes, index)
+            near += indexes[max(0, place - count) : place + count + 1]
+        near.sort()
+        return [n for n in near if n < index][-count:], [n for n in near if n > index][:count]
+
+    def around_anyone(self, index: int, count: int) -> tuple[list[int], list[int]]:
+        end = min(len(self.raw), index + count + 1)
+        return list(range(max(0, index - count), index)), list(range(index + 1, end))
 
     def _stands_alone(self, index: int) -> bool:
         return index - 1 in self._parsed or bool(_STAMPED.match(self.raw[index]))
@@ -110,7 +148,7 @@ class Lines:
     def _parse(self, index: int) -> LogLine:
         raw = self.raw[index][:_LONGEST]
         text = raw.lstrip("> \t\ufeff").rstrip()
-        line, number = _PREFIX.sub("", visible(raw), 1).rstrip(), self._first + index
+        line, number = _PREFIX.sub("", visible(raw), 1).rstrip(), self.first + index
         head = self._heads.get(index - 1, {}) if line else {}
         if line.startswith("[") and (match := _LONG.match(line)):
             self._heads[index] = {**match.groupdict(), "long": "yes"}
@@ -155,7 +193,8 @@ def plain(text: str) -> str:
     """Also undoes what Markdown, input methods and word processors do to pasted text."""
     if text.isascii() and "&" not in text and "\\" not in text and "\x1b" not in text:
         return text
-    text = visible(text[:_LONGEST])
+    # RE2 refuses half of a surrogate pair, which JSON can hold.
+    text = visible(text[:_LONGEST].encode(errors="replace").decode())
     text = _ESCAPE.sub(r"\1", text) if "\\" in text else text
     if text.isascii():
         return text

@@ -4,24 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
 
 from farm.diagnosis.logs import Lines, LogLine, parse_uid, plain
-from farm.diagnosis.rules import Rule, compiled, groups, read_rules
+from farm.diagnosis.rules import Rule, compiled, groups, words
 
-BEFORE, AFTER = 40, 40
-"""How many lines around a match are read."""
-_DETAILS, _SHOWN = 12, 4
-"""How many of the writer's next lines give details, and how many are shown."""
+REACH = 400
+"""How many lines of any writer may lie between a match and a line that it reads."""
+_AROUND, _DETAILS, _SHOWN = 40, 12, 4
+"""Of the writer's own lines: how many are read on each side, give details, and are shown."""
 ERROR_TAG = "farm-error"
 """Marks the lines of the app's own error, which are read after its log."""
 
-_MODEL_WORK = (
-    r"(?i)tflite|litert|onnx|\bmnn|ncnn|executorch|ggml|gguf|llama|mediapipe|neuron|\bnpu\b|apusys"
-    r"|opencl|diffus|denois|\bunet|\bvae\b|\bdit\d*\b|safetensors|hugging|modelscope|模型"
-    r"|load\w* (?:the )?model|model\s?(?:load|download|file|repo)"
-)
 _PROMPT = re.compile(r"(?i:prompt|提示词)[\"']?\s*[:=]")
 _CLAUSE_END = re.compile(r"[,;!。]|\.\s")
 _GUESS = re.compile(
@@ -43,8 +37,12 @@ class RuleMatch:
     rule: Rule
     line: LogLine
     values: Mapping[str, str]
-    went_on: bool = False
-    """Its writer logged something normal afterwards."""
+    place: int = 0
+    """How many lines its writer had logged before it."""
+    went_on: int | None = None
+    """The number of its writer's next line that shows normal work."""
+    caught: bool = False
+    """Its writer says that it can do without what failed."""
     about_model: bool = False
     """Its writer's lines around it are about a model or a runtime."""
     around: str = ""
@@ -82,24 +80,22 @@ def quote(line: LogLine) -> str:
     return f"{place}: {line.message.strip()[:240]}"
 
 
-def sign_at(rule: Rule, lines: Lines, index: int) -> RuleMatch | None:
+def match_at(rule: Rule, lines: Lines, index: int, place: int) -> RuleMatch | None:
     """None if the rule does not hold for this line."""
     line = lines[index]
-    message = text = _text(line.message)
+    message = text = plain(line.message)
     if index + 1 < len(lines.raw) and not lines[index + 1].level:
-        text += "\n" + _text(lines[index + 1].message)
+        text += "\n" + plain(lines[index + 1].message)
     match = compiled(rule.pattern).search(text)
     if not match or match.start() >= len(message):
         return None
-    if rule.unless and compiled(rule.unless).search(
-        _text(line.text) + text[len(message) : match.end()]
-    ):
+    whole = plain(line.text) + text[len(message) : match.end()]
+    if rule.unless and compiled(rule.unless).search(whole):
         return None
     if rule.plain_words and not _is_statement(line, text, match):
         return None
-    if not rule.cause:
-        return RuleMatch(rule, line, groups(match))
-    return _in_context(rule, lines, index, groups(match))
+    found = RuleMatch(rule, line, groups(match), place)
+    return _Context(found, lines, index).read() if rule.cause or rule.unless_near else found
 
 
 def _is_statement(line: LogLine, text: str, match: re.Match[str]) -> bool:
@@ -111,51 +107,89 @@ def _is_statement(line: LogLine, text: str, match: re.Match[str]) -> bool:
     return bool(line.level) or not (_GUESS.search(f"{before} {after}") or _DENIAL.search(before))
 
 
-def _in_context(rule: Rule, lines: Lines, index: int, values: dict[str, str]) -> RuleMatch | None:
-    line = lines[index]
-    writer = None if rule.any_writer else line.pid
+class _Context:
+    """The lines around a match. They are its writer's own, so other processes change nothing."""
 
-    def found(pattern: str, among: Sequence[LogLine]) -> bool:
-        # Both, so that a pattern may name a tag or use `^`.
-        both = "\n".join(f"{each.text}\n{each.message}" for each in among)
-        return bool(compiled(pattern).search(_text(both)))
+    def __init__(self, match: RuleMatch, lines: Lines, index: int) -> None:
+        self._match, self._lines, self._index = match, lines, index
+        self._before, self._after = (
+            lines.around_anyone(index, REACH)
+            if match.rule.any_writer
+            else lines.around(index, _AROUND)
+        )
+        self._following = [index, *self._after[:_DETAILS]]
+        self._near = [*self._before, *self._following]
 
-    after: list[LogLine] = []
-    before: list[LogLine] = []
-    by_app = rule.about == "writer"
-    reads_before = by_app or rule.near or rule.unless_near or rule.unless_before or rule.earlier
-    if reads_before or rule.details or rule.unless_details or rule.counts == "if-last":
-        after = list(lines.by_writer(writer, range(index + 1, min(len(lines.raw), index + AFTER))))
-    if reads_before:
-        before = list(lines.by_writer(writer, range(max(0, index - BEFORE), index)))
-    following = [line, *after[:_DETAILS]]
-    near = [*before, *following]
-    if (
-        (rule.near and not found(rule.near, near))
-        or (rule.unless_near and found(rule.unless_near, near))
-        or (rule.unless_before and found(rule.unless_before, before))
-        or (rule.unless_details and found(rule.unless_details, following))
-    ):
+    def read(self) -> RuleMatch | None:
+        match, rule = self._match, self._match.rule
+        if rule.near and not self._has(rule.near, self._near):
+            return None
+        if (
+            self._has(rule.unless_near, self._near)
+            or self._has(rule.unless_before, self._before)
+            or (rule.unless_details and self._has(rule.unless_details, self._entry()))
+        ):
+            return None
+        values = self._values()
+        if rule.about == "named":
+            shown = [n for n in self._after if self._has(rule.shows, [n])][:_SHOWN]
+            return replace(
+                match,
+                values=values,
+                about_model=bool(rule.shows) and self._has(words("model"), self._after),
+                around="" if "process" in values else self._text(self._near),
+                shown=tuple(self._lines[n].text for n in shown),
+            )
+        about_model = rule.about == "writer" and self._has(words("model", "hardware"), self._near)
+        said = [n for n in self._following[:2] if self._lines[n].tag == match.line.tag]
+        return replace(
+            match,
+            values=values,
+            went_on=self._went_on(about_model),
+            caught=self._has(words("caught"), said),
+            about_model=about_model,
+        )
+
+    def _entry(self) -> list[int]:
+        """The line, and the next few with its tag."""
+        tags = ("", self._match.line.tag)
+        return [n for n in self._following if self._lines[n].tag in tags or not tags[1]]
+
+    def _values(self) -> dict[str, str]:
+        rule, values = self._match.rule, dict(self._match.values)
+        own = self._entry() if rule.details else []
+        # The details of the next such line are not this one's.
+        again = (place for place, n in enumerate(own) if place and self._has(rule.pattern, [n]))
+        own = own[: next(again, None)]
+        sources = [(pattern, own) for pattern in rule.details]
+        sources += [(pattern, self._before[::-1]) for pattern in rule.earlier]
+        for pattern, among in sources:
+            text = "\n".join(plain(self._lines[n].message) for n in among)
+            values = groups(compiled(self._filled(pattern)).search(text)) | values
+        return values
+
+    def _went_on(self, about_model: bool) -> int | None:
+        # Android keeps drawing an app whose model did not load.
+        idle = words("not_normal", "framework") if about_model else words("not_normal")
+        for index in self._after if self._match.line.pid else ():
+            line = self._lines[index]
+            if line.pid and line.level in "VDI" and not self._has(idle, [index]):
+                return line.number
         return None
-    # The details of the next such line are not this one's.
-    again = (n for n, each in enumerate(following) if n and found(rule.pattern, [each]))
-    own = following[: next(again, None)] if rule.details else []
-    sources = [(p, own) for p in rule.details]
-    for pattern, among in (*sources, *((p, before[::-1]) for p in rule.earlier)):
-        text = _text("\n".join(each.message for each in among))
-        values = groups(compiled(pattern).search(text)) | values
-    about_model = by_app and found(_MODEL_WORK, near)
-    normal = [each for each in after if each.pid and each.pid == line.pid and each.level in "VDI"]
-    # Android keeps drawing an app whose model did not load.
-    framework = compiled(read_rules()["android"]["framework"])
-    went_on = any(not (about_model and framework.search(_text(each.text))) for each in normal)
-    unnamed = rule.about == "named" and "process" not in values
-    around = "\n".join(each.text for each in near) if unnamed else ""
-    shown = (each.text for each in after if rule.shows and found(rule.shows, [each]))
-    return RuleMatch(rule, line, values, went_on, about_model, around, tuple(islice(shown, _SHOWN)))
 
+    def _has(self, pattern: str, among: Sequence[int]) -> bool:
+        if not pattern:
+            return False
+        text = self._text(among)
+        if "^" in pattern or "$" in pattern:
+            text += "".join(f"\n{plain(self._lines[n].message)}" for n in among)
+        return bool(compiled(self._filled(pattern)).search(text))
 
-def _text(text: str) -> str:
-    """RE2 refuses half of a surrogate pair, which JSON can hold."""
-    text = plain(text)
-    return text if text.isascii() else text.encode(errors="replace").decode()
+    def _text(self, among: Sequence[int]) -> str:
+        return "\n".join(self._lines.texts[n] for n in among)
+
+    def _filled(self, pattern: str) -> str:
+        for name in ("process", "pid", "uid"):
+            if f"{{{name}}}" in pattern:
+                pattern = pattern.replace(f"{{{name}}}", re.escape(self._match.values[name]))
+        return pattern

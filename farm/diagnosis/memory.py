@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from farm.diagnosis.evidence import Evidence
-from farm.diagnosis.rules import all_rules, compiled
+from farm.diagnosis.rules import Rule, all_rules, compiled
 from farm.facts import Finding, finding
 
 if TYPE_CHECKING:
@@ -26,9 +26,7 @@ CEILING = 5632 * MB
 _SIGNALLED, _LOW_MEMORY, _BY_SYSTEM = 2, 3, (9, 10, 13)
 _CAUSES = {_LOW_MEMORY: "out-of-memory", 4: "java-crash", 5: "native-crash", 6: "anr", 14: "frozen"}
 _CRASH_SIGNALS, _SIGKILL = (4, 5, 6, 7, 8, 11, 31), 9
-_PERCEPTIBLE = 230
-"""Above this importance, a process is in the background and its user sees no kill."""
-_ASKED_FOR = re.compile(r"from pid|install|instr|remove task|delete|clear", re.IGNORECASE)
+ASKED_FOR = re.compile(r"from pid|install|instr|remove task|delete|clear", re.IGNORECASE)
 _FOR_MEMORY = re.compile(r"\b(?:pss|rss|oom|lmk|mem)\b|memory|mem_?leak|low_?mem", re.IGNORECASE)
 
 
@@ -58,47 +56,42 @@ def was_killed(evidence: Evidence) -> bool:
 
 def recorded_ends(evidence: Evidence) -> Iterator[Finding]:
     for record in _own(evidence):
-        about = f" for pid {record.pid}" if record.pid else ""
-        said = f" ({record.description[:160]})" if record.description else ""
-        message = (
-            f"Android's exit record{about}: {record.reason_name}, status {record.status}{said}"
-        )
-        # A user's history also holds the kills and freezes of every day in the background.
-        in_use = evidence.live or record.importance <= _PERCEPTIBLE
-        cause = _CAUSES.get(record.reason)
+        message, cause = exit_message(record), _CAUSES.get(record.reason)
         if record.reason == _SIGNALLED and record.status in _CRASH_SIGNALS:
             cause = "native-crash"
-        if ceiling := _ceiling(evidence, record, message, in_use):
+        if ceiling := _ceiling(evidence, record, message):
             yield ceiling
-        elif cause and (in_use or cause not in ("out-of-memory", "frozen")):
+        elif cause:
             yield finding(cause, message)
-        elif not evidence.live and in_use and _is_unexplained(record):
-            yield finding("app-died", message)
 
 
-def _ceiling(evidence: Evidence, record: Exit, message: str, in_use: bool) -> Finding | None:
+def exit_message(record: Exit) -> str:
+    about = f" for pid {record.pid}" if record.pid else ""
+    said = f" ({record.description[:160]})" if record.description else ""
+    return f"Android's exit record{about}: {record.reason_name}, status {record.status}{said}"
+
+
+def vendors_limit(record: Exit) -> Rule | None:
+    """The rule for a limit on one app's memory, if the record's description names one."""
+    rules = (rule for rule in all_rules() if rule.exit_record)
+    return next((r for r in rules if compiled(r.exit_record).search(record.description)), None)
+
+
+def _ceiling(evidence: Evidence, record: Exit, message: str) -> Finding | None:
     """A vendor's limit on one app's memory. Android may record that as a user's request."""
-    for rule in all_rules():
-        if rule.exit_record and compiled(rule.exit_record).search(record.description):
-            return Finding(rule.cause, message, rule.fix)
-    if record.reason not in _BY_SYSTEM or not in_use:
+    if rule := vendors_limit(record):
+        return Finding(rule.cause, message, rule.fix)
+    if record.reason not in _BY_SYSTEM:
         return None
     # The package's own name is in the description, and may hold any word.
     words = f"{record.subreason_name} {record.description}".replace(record.process or "\0", "")
     if _FOR_MEMORY.search(words):
         return finding("out-of-memory", message)
     held = max(evidence.peak_pss or 0, record.pss)
-    if held >= CEILING and not _ASKED_FOR.search(words):
+    if held >= CEILING and not ASKED_FOR.search(words):
         fix = "Keep the app's PSS under 6 GB, where some vendors stop an app."
         return Finding("out-of-memory", f"the app held {held // MB:,} MB. {message}", fix)
     return None
-
-
-def _is_unexplained(record: Exit) -> bool:
-    by_system = record.reason in (9, 13) and not _ASKED_FOR.search(record.description)
-    return (record.reason, record.status) == (_SIGNALLED, _SIGKILL) or (
-        by_system and record.importance > 0
-    )
 
 
 def _own(evidence: Evidence) -> list[Exit]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, get_args
@@ -13,19 +14,19 @@ import re2  # type: ignore[import-untyped]
 
 from farm.diagnosis.log_facts import KINDS, shipped
 from farm.diagnosis.logs import Lines, LogLine, plain
-from farm.diagnosis.matches import AFTER, BEFORE, RuleMatch, sign_at
+from farm.diagnosis.matches import REACH, RuleMatch, match_at
 from farm.diagnosis.rules import Rule, all_rules, expanded
 from farm.matrix.log_facts import LogFacts, Runtime
 
 if TYPE_CHECKING:
     from farm.matrix.app import LogPattern
 
-_CHUNK = 16
-"""This many lines are tried at once, and one by one only if they match."""
+_CHUNKS = (32, 4, 1)
+"""This many lines are tried at once, and fewer at a time only if they match."""
 _KEPT = 20_000
-"""For each rule, and for facts. Past it, the oldest go."""
-_SAMPLE, _CROWD = 50, 5
-"""How many lines of each block show who writes the log, and how many writers are a phone's."""
+"""For each rule and writer. Past it, the oldest go."""
+_SAMPLE = 40
+"""How many of its lines show what kind of process a writer is."""
 _LOAD_KINDS = KINDS[:3]
 _KEPT_LINES = ("fact", "property", "exit")
 
@@ -40,21 +41,28 @@ _EXIT_FIELD = re.compile(
 
 
 @dataclass
+class LogWriter:
+    """One life of one process."""
+
+    first: int
+    sample: list[LogLine]
+    last: int = 0
+    count: int = 0
+
+
+@dataclass
 class Scan:
     """What a log holds, before anything is decided about whose lines they are."""
 
     signs: list[RuleMatch] = field(default_factory=list)
     """In the log's order. Of lines that repeat one another, the last."""
-    fact_lines: deque[LogLine] = field(default_factory=lambda: deque(maxlen=_KEPT))
+    fact_lines: list[LogLine] = field(default_factory=list)
     matched: dict[int, LogLine] = field(default_factory=dict)
     """The first line for each of the matrix's `log_patterns`, by the pattern's index."""
     properties: deque[str] = field(default_factory=lambda: deque(maxlen=_KEPT))
     exit_lines: dict[int, str] = field(default_factory=dict)
-    length: int = 0
-    """Lines that are not blank."""
-    is_logcat: bool = False
-    crowded: bool = False
-    """It is the whole phone's log, and not one app's."""
+    writers: dict[int | None, LogWriter] = field(default_factory=dict)
+    """By pid. None stands for the lines that give no pid."""
     names_package: bool = False
 
 
@@ -69,14 +77,12 @@ def scan_log(
     raw: list[str] = []
     first, done = 1, 0
     for block in blocks:
-        new = block.removesuffix("\n").split("\n")
-        scanner.scan.length += len(new) - new.count("")
         scanner.scan.names_package |= bool(package) and package in block
-        if (end := len(raw) - AFTER) > done:
+        if (end := len(raw) - REACH) > done + REACH:
             scanner.read(Lines(raw, first), done, end)
-            dropped = max(0, end - BEFORE)
+            dropped = max(0, end - REACH)
             raw, first, done = raw[dropped:], first + dropped, end - dropped
-        raw += new
+        raw += block.removesuffix("\n").split("\n")
     scanner.read(Lines(raw, first), done, len(raw))
     return scanner.finish()
 
@@ -102,28 +108,20 @@ class _Scanner:
         self._patterns = [re.compile(each.pattern).search for each in patterns]
         own = (each for kind in _LOAD_KINDS for each in getattr(facts, kind))
         self._facts = [re.compile(each.pattern).search for each in own]
-        self._signs: dict[Rule, dict[object, RuleMatch]] = {}
-        self._writers: set[int | None] = set()
+        self._signs: dict[tuple[Rule, int | None], dict[object, RuleMatch]] = {}
 
     def read(self, lines: Lines, start: int, end: int) -> None:
-        for index in range(start, end, (end - start) // _SAMPLE + 1):
-            self._writers.add(lines[index].pid)
-            self.scan.is_logcat |= bool(lines[index].level)
-        texts = list(map(plain, lines.raw))
-        match, rules = _matcher().Match, all_rules()
-        for chunk in range(start, end, _CHUNK):
-            # With the next line, since pasting wraps long ones.
-            wanted = match("\n".join(texts[chunk : chunk + _CHUNK + 1]).encode(errors="replace"))
-            if not (wanted or self._patterns or self._facts):
-                continue
-            for index in range(chunk, min(chunk + _CHUNK, end)):
-                pair = "\n".join(texts[index : index + 2])
-                hits = sorted(match(pair.encode(errors="replace")) or ()) if wanted else []
-                kinds = [_KEPT_LINES[hit - len(rules)] for hit in hits if hit >= len(rules)]
-                self._keep(lines, index, kinds)
-                for hit in hits:
-                    if hit < len(rules) and (sign := sign_at(rules[hit], lines, index)):
-                        self._add(sign)
+        rules = all_rules()
+        found = dict(_hits(lines.texts, start, end, _CHUNKS))
+        for index in range(start, end) if self._patterns or self._facts else found:
+            hits = found.get(index, [])
+            kinds = [_KEPT_LINES[hit - len(rules)] for hit in hits if hit >= len(rules)]
+            self._keep(lines, index, kinds)
+            place = self._place(lines, start, index) if hits else 0
+            for hit in hits:
+                if hit < len(rules) and (sign := match_at(rules[hit], lines, index, place)):
+                    self._add(sign)
+        self._count_writers(lines, start, end)
 
     def finish(self) -> Scan:
         signs = (sign for kept in self._signs.values() for sign in kept.values())
@@ -131,8 +129,22 @@ class _Scanner:
             (sign for sign in signs if sign.line.number not in self.scan.exit_lines),
             key=lambda sign: sign.line.number,
         )
-        self.scan.crowded = len(self._writers - {None}) >= _CROWD
         return self.scan
+
+    def _place(self, lines: Lines, start: int, index: int) -> int:
+        pid = lines[index].pid
+        own, writer = lines.by_writer.get(pid, []), self.scan.writers.get(pid)
+        return (writer.count if writer else 0) + bisect_left(own, index) - bisect_left(own, start)
+
+    def _count_writers(self, lines: Lines, start: int, end: int) -> None:
+        for pid, indexes in lines.by_writer.items():
+            if not (own := indexes[bisect_left(indexes, start) : bisect_left(indexes, end)]):
+                continue
+            if pid not in self.scan.writers:
+                sample = [lines[index] for index in own[:: len(own) // _SAMPLE + 1]]
+                self.scan.writers[pid] = LogWriter(lines.first + own[0], sample)
+            writer = self.scan.writers[pid]
+            writer.last, writer.count = lines.first + own[-1], writer.count + len(own)
 
     def _keep(self, lines: Lines, index: int, kinds: list[str]) -> None:
         if not (kinds or self._patterns or self._facts):
@@ -151,11 +163,25 @@ class _Scanner:
                 scan.matched[place] = line
 
     def _add(self, sign: RuleMatch) -> None:
-        kept = self._signs.setdefault(sign.rule, {})
+        kept = self._signs.setdefault((sign.rule, sign.line.pid), {})
         # A failure explains only the lines near it, so each place counts.
-        place = sign.line.number // 8 if sign.rule.means == "failed" else sign.values.get("library")
-        key = (sign.line.pid, sign.line.process, sign.process, sign.pid, sign.uid, place)
+        place = sign.place // 8 if sign.rule.means == "failed" else sign.values.get("library")
+        key = (sign.line.process, sign.process, sign.pid, sign.uid, place, sign.caught)
         kept.pop(key, None)
         kept[key] = sign
         if len(kept) > _KEPT:
             del kept[next(iter(kept))]
+
+
+def _hits(
+    texts: list[str], start: int, end: int, sizes: Sequence[int]
+) -> Iterator[tuple[int, list[int]]]:
+    """Each line that some of the matcher's patterns may match, with their numbers."""
+    size, match = sizes[0], _matcher().Match
+    for first in range(start, end, size):
+        # With the next line, since pasting wraps long ones.
+        if hits := match("\n".join(texts[first : first + size + 1]).encode()):
+            if size == 1:
+                yield first, sorted(hits)
+            else:
+                yield from _hits(texts, first, min(first + size, end), sizes[1:])

@@ -18,6 +18,7 @@ from farm.diagnosis.logs import parse_log
 from farm.diagnosis.scan import scan_log
 from farm.errors import InputError
 from farm.tools.explain import files
+from farm.tools.explain.guess import GuessedOwner
 from farm.tools.explain.pile import read_each
 
 FORMATS = {
@@ -158,7 +159,8 @@ PIECES = [
 @settings(derandomize=True, database=None, deadline=None)
 @given(st.lists(st.sampled_from(PIECES) | st.text()).map("".join), st.sampled_from(["", "a"]))
 def test_any_text_can_be_explained(text, package):
-    evidence, pasted = Evidence(package, log=text), Evidence(package, users_log=scan_log([text]))
+    owner = GuessedOwner(scan_log([text]), package)
+    evidence, pasted = Evidence(package, log=text), Evidence(package, scanned=owner)
     assert all(found.fix for found in diagnose(pasted) + diagnose(evidence))
 
 

@@ -76,7 +76,7 @@ def test_each_rule_matches_its_example(rule):
     [
         ("[W:onnxruntime:Default] Force fallback to CPU execution for node: Gather_1", ()),
         (
-            "Replacing 900 out of 900 node(s) with delegate (TfLiteXNNPackDelegate) node",
+            "NPU: Replacing 900 out of 900 node(s) with delegate (TfLiteXNNPackDelegate) node",
             ("backend-fallback",),
         ),
     ],

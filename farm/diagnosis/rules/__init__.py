@@ -2,7 +2,8 @@
 
 Patterns are in RE2's syntax, so no text can make them slow. A space in one matches any run of
 white space, a line break too. Groups `process`, `pid`, `parent` and `uid` say whom a line is
-about. A group `name2` is another way to give `name`.
+about, and a pattern for the lines around may use them, as `{pid}`. A group `name2` is another way
+to give `name`.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any, Literal
 
@@ -18,6 +19,9 @@ import re2  # type: ignore[import-untyped]
 import yaml
 
 Counts = Literal["always", "unless-recovered", "if-last", "if-failed"]
+Meaning = Literal[
+    "", "started", "seen", "installed", "quit", "worked", "failed", "wants-npu", "gap"
+]
 _ONE_PATTERN = ("pattern", "unless", "near", "unless_near", "unless_details")
 
 
@@ -29,7 +33,7 @@ class Rule:
     """In a file, it may be a list of alternatives."""
     example: str
     cause: str = ""
-    means: Literal["", "started", "worked", "failed", "gap"] = ""
+    means: Meaning = ""
     clears: Sequence[str] = ()
     says: str = ""
     """`{group}` or `{group|default}` is filled in, and `{who}` is the process."""
@@ -42,6 +46,8 @@ class Rule:
     By default, `always` for a named process and otherwise `unless-recovered`."""
     symptom: bool = False
     """It follows from many causes, so it is left out when one of them is known."""
+    fatal: bool = False
+    """With `means: failed`: the process ends there."""
     routine: bool = False
     """It happens to other apps all day, so it counts only for a known package."""
     common: bool = False
@@ -85,6 +91,12 @@ def all_rules() -> tuple[Rule, ...]:
     return tuple(_rule(entry) for data in read_rules().values() for entry in data["rules"])
 
 
+@cache
+def words(*kinds: str) -> str:
+    """A pattern for kinds of lines that many rules look for around them."""
+    return "|".join(each for kind in kinds for each in read_rules()["apps"]["words"][kind])
+
+
 def _rule(entry: dict[str, Any]) -> Rule:
     lists = (key for key in _ONE_PATTERN if isinstance(entry.get(key), list))
     joined: dict[str, Any] = {key: "|".join(entry[key]) for key in lists}
@@ -97,7 +109,7 @@ def expanded(pattern: str) -> str:
     return "(?m)" + re.sub(r" ([?*+]?)", lambda space: rf"\s{space[1] or '+'}", pattern)
 
 
-@cache
+@lru_cache(maxsize=1024)
 def compiled(pattern: str) -> re.Pattern[str]:
     """RE2's objects have the methods of Python's own."""
     return re2.compile(expanded(pattern))  # type: ignore[no-any-return]

@@ -11,7 +11,7 @@ sources:
 rules:
   - cause: undeclared-library
     counts: if-last
-    pattern: 'library "(?:[^"]*/)?(?P<library>[^"/]*(?:neuron|apu|\.mtk\.)[^"/]*)"(?s:.*?) is not accessible for the namespace'
+    pattern: 'library "(?:[^"]*/)?(?P<library>(?:[^"/]*(?:neuron|[_.-]apu|\.mtk\.)|libapu)[^"/]*)"(?s:.*?) is not accessible for the namespace'
     says: 'the linker would not let the app open {library}'
     example: 'library "/x/libneuronusdk_adapter.mtk.so" is not accessible for the namespace "clns-4"'
   - cause: undeclared-library
@@ -37,6 +37,7 @@ rules:
     says: 'the linker could not start the program'
     example: 'CANNOT LINK EXECUTABLE "./sd": library "libomp.so" not found'
   - cause: library-not-loadable
+    counts: if-last
     pattern:
       - '\.so" (?:is (?:32|64)-bit instead of|is for EM_|is too small to be an ELF)'
       - '\.so" has (?:bad ELF magic|unexpected e_|text relocations|invalid shdr|unsupported e_)'
@@ -78,6 +79,11 @@ rules:
     unless: *optional
     says: 'a native library did not load'
     example: "dlopen failed: library \"libpaint.so\" not found\nFailed to load the model"
+  # A runtime that works has been linked.
+  - clears: [library-not-loadable]
+    pattern: 'llama_model_loader: loaded meta data|load(?:ing|ed) (?:diffusion )?model from .*\.(?:gguf|safetensors)|Replacing \d+(?: out of \d+)? node\(s\) with delegate'
+    unless: '(?i)fail|error'
+    example: 'llama_model_loader: loaded meta data with 24 key-value pairs'
 
   - cause: access-denied
     about: phone

@@ -10,13 +10,24 @@ sources:
   - https://github.com/bmax121/KernelPatch/issues/227
   - https://github.com/flutter/flutter/issues/161070
   - https://github.com/GrapheneOS/os-issue-tracker/issues/2664
-# Lines that Android writes in every app's process, whatever the app itself does.
-framework: '\b(?:ViewRootImpl|VRI|Choreographer|\w*BufferQueue\w*|OpenGLRenderer|HWUI|InputMethod\w*|ImeTracker|Insets\w+|Surface\w*|CompatChange\w+|Compatibility\w+|ProfileInstaller|AutofillManager|DecorView|Toast|MIUIInput|EGL_emulation|chatty)\b| GC freed '
 rules:
   - means: started
     about: named
-    pattern: 'Start proc (?P<pid>\d+):(?P<process>[^/\s]+)/(?P<uid>\w+)'
+    pattern: 'Start proc (?P<pid>\d+):(?P<process>[^/\s]+)/(?P<uid>\w+)(?:.* for (?P<front>(?:[a-z]+-)*activity))?'
     example: 'Start proc 51:com.app/u0a20 for next-top-activity'
+  - means: seen
+    about: named
+    pattern:
+      - 'Process (?P<process>[\w.:]+) \(pid (?P<pid>\d+)\) has died:?(?: fg\s+(?P<front>TOP))?'
+      - 'Killing (?P<pid2>\d+):(?P<process2>[\w.:]+)/'
+    example: 'Process com.app (pid 51) has died: cch CRE'
+  - means: installed
+    about: named
+    pattern: 'Force stopping (?P<process>[\w.]+) appid=\d+ user=\S+ (?:installPackageLI|deletePackage)'
+    example: 'Force stopping com.app appid=10020 user=-1: installPackageLI'
+  - means: quit
+    pattern: 'System\.exit called, status: 0'
+    example: 'System.exit called, status: 0'
 
   # Memory. A process above adj 200 is in the background, where such kills happen all day.
   - cause: out-of-memory
@@ -58,7 +69,7 @@ rules:
     counts: unless-recovered
     pattern: 'onLimitExceeded: pid=(?P<pid>\d+) uid=(?P<uid>\d+)'
     details: *limited
-    near: 'has died:? (?:fg|fore)|Killing \d+:\S+ \(adj 0\)'
+    near: '\(pid {pid}\) has died:? (?:fg|fore)|Killing {pid}:\S+ \(adj 0\)'
     says: '{who} passed the limit of Android''s memory limiter, and then died'
     fix: *limiter
     example: "onLimitExceeded: pid=51 uid=10020 type=memory.high\nProcess com.app (pid 51) has died: fg TOP"
@@ -217,8 +228,6 @@ rules:
     symptom: true
     pattern: 'Process (?P<process>\S+) \(pid (?P<pid>\d+)\) has died:? (?:fg|fore|vis|prcp)\s*(?:\+\s*\d+\s*)?(?:TOP|FGS)\b'
     unless: &helper 'sandboxed_process|:\w*(?:push|Push|channel|daemon)'
-    unless_near: 'System\.exit called, status: 0'
-    any_writer: true
     says: '{who} died in the foreground, and nothing says why'
     fix: &exit_info Ask for `adb shell dumpsys activity exit-info PACKAGE`. It may be a kill for memory.
     example: 'Process com.app (pid 51) has died: fg  TOP'
@@ -226,8 +235,7 @@ rules:
     about: named
     symptom: true
     pattern: 'Force removing ActivityRecord\{\w+ u\d+ (?P<process>[\w.]+)/.*app died, no saved state'
-    unless_near: 'Force stopping|Killing \d+:|System\.exit called, status: 0|has died:? (?:cch|prev|svc)'
-    any_writer: true
+    unless_near: '(?:Force stopping |Killing \d+:){process}[ /]|{process} \(pid \d+\) has died'
     says: '{who} died on the screen, and nothing says why'
     fix: *exit_info
     example: 'Force removing ActivityRecord{1 u0 com.app/.Main t2}: app died, no saved state'
@@ -237,7 +245,7 @@ rules:
     pattern: '^\[\d+,(?P<pid>\d+),(?P<process>[\w.:]+),0,2\]'
     near: 'am_proc_died'
     unless: *helper
-    unless_near: 'am_kill'
+    unless_near: 'am_kill.*\[\d+,{pid},'
     says: '{who} died in the foreground, and nothing says why'
     fix: *exit_info
     example: 'I am_proc_died: [0,51,com.app,0,2]'

@@ -6,8 +6,8 @@ sources:
   - https://github.com/ggml-org/llama.cpp/issues/11327
 rules:
   - cause: corrupt-asset
-    pattern: 'data is not within the file bounds|invalid magic char|read tensor data failed|invalid safetensor file|unexpectedly reached end of file|gguf_init_from_\w+: failed to read|invalid model data \(bad magic|has wrong size in model file|Error while deserializing header|HeaderTooLarge|MetadataIncompleteBuffer'
-    says: 'the model''s file is not a whole model'
+    pattern: 'data is not within the file bounds|invalid magic char|unknown model architecture|unknown format \S+\.\w+|get sd version from file failed|read tensor data failed|invalid safetensor file|unexpectedly reached end of file|gguf_init_from_\w+: failed to read|invalid model data \(bad magic|has wrong size in model file|Error while deserializing header|HeaderTooLarge|MetadataIncompleteBuffer'
+    says: 'the model''s file is damaged, or of a format that ggml does not know'
     example: "tensor 'a' data is not within the file bounds, model is corrupted or incomplete"
   - cause: out-of-memory
     pattern: 'failed to allocate (?:\w+ )?buffer of size|Device memory allocation of size \d+ failed|failed to allocate the compute buffer|ggml\w*: (?:failed to allocate|insufficient memory)'

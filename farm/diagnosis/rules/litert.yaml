@@ -1,5 +1,8 @@
 # LiteRT, TensorFlow Lite, LiteRT-LM and MediaPipe.
 sources:
+  - https://github.com/google-ai-edge/LiteRT/blob/main/litert/runtime/compiled_model.cc
+  - https://github.com/google-ai-edge/LiteRT/blob/main/tflite/core/subgraph.cc
+  - https://github.com/google-ai-edge/LiteRT/blob/main/tflite/delegates/nnapi/nnapi_delegate.cc
   - https://github.com/google-ai-edge/LiteRT/blob/07455eeb8b7b/litert/vendors/mediatek/neuron_adapter_api.cc
   - https://github.com/google-ai-edge/LiteRT/blob/01d971c556e3/litert/runtime/dispatch/litert_dispatch.cc
   - https://github.com/google-ai-edge/LiteRT-LM/issues/3413
@@ -35,13 +38,16 @@ rules:
     pattern: 'Dispatch API (?:build|vendor) ID|with delegate \(\w*(?:Gpu|_CL|_GL|WEBGPU|ML_DRIFT)'
     example: 'Dispatch API build ID: MediaTek Dispatch API version 0.1.0'
   # LiteRT asks for buffer sizes only once a graph is ready to run.
-  - clears: [compiled-network-rejected, unknown]
+  - clears: [compiled-network-rejected, unknown, compile-failed]
     pattern: 'compilation_get_(?:input|output)_padded_size returned'
     example: 'MediaTek compilation_get_input_padded_size returned 64 bytes'
   - means: failed
     pattern: 'Failed to create context from context binary|Failed to create a dispatch delegate kernel|Failed to finish compilation|CalculatorGraph::Run\(\) failed|Node number \d+ \(\w+\) failed to|Failed to invoke|Failed to run on the given Interpreter|delegate is not initialized|returned (?:the )?error (?:GENERAL_FAILURE|ANEURALNETWORKS_)'
     example: 'Failed to create context from context binary'
 
+  - clears: [undeclared-library]
+    pattern: 'Falling back to OpenGL'
+    example: 'Falling back to OpenGL'
   - clears: [undeclared-library, gpu-failed]
     pattern: 'Initialized Open(?:GL|CL)-based API|Created [1-9]\d* GPU delegate kernels|Loaded OpenCL library'
     example: 'Initialized OpenGL-based API.'
@@ -65,10 +71,38 @@ rules:
     unless_near: 'Exception|Benchmarking failed'
     says: 'a delegate failed, and the graph went back to the CPU'
     example: 'Restored original execution plan after delegate application failure.'
+  - cause: compile-failed
+    pattern:
+      - 'Didn''t find op for builtin opcode|Encountered unresolved custom op|Op builtin_code out of range|Didn''t find custom op for name'
+      - 'Select TensorFlow op\(s\), included in the given model, is\(are\) not supported|Regular TensorFlow ops are not supported by this interpreter'
+    unless: 'DISPATCH_OP'
+    says: 'the runtime lacks an operation of the model'
+    fix: Ship the runtime of the version that converted the model, with all of the model's operations.
+    example: "Didn't find op for builtin opcode 'FULLY_CONNECTED' version '12'"
+  - cause: compile-failed
+    symptom: true
+    pattern:
+      - 'NN API returned error \w+ at line \d+(?: while (?:adding|setting|finalizing|identifying|configuring|completing|creating NNAPI (?:model|compilation))|\.?\s*$)'
+      - 'ANeuralNetworks(?:Compilation|Model)_\w+\W.*(?i:fail|error)|(?:IDevice::)?prepareModel\w*(?:\(\))? (?:failed|returned (?:the )?error)'
+      - 'Node number \d+ \(\w+\) failed to prepare|Unexpected failure when preparing tensor allocations|Cannot create interpreter'
+      - 'Failed to apply (?:\w+ )?delegate|Error applying delegate|ModifyGraphWithDelegate\W.*failed|Failed to modify graph with delegate|only supports static-sized tensors with a graph'
+      - 'kLiteRtStatusError(?:Compilation|InvalidLegalization)|Some ops are not accelerated|Failed to (?:compile (?:the )?model|create (?:the )?compiled\s?[Mm]odel|apply compiler plugins|build TFL interpreter)|(?i:compil\w+).*\b(?i:status|code|error)\W+504\b'
+    # Other rules know why these fail.
+    unless_near: '(?:GpuDelegate\w*|LITERT_CL|ML_DRIFT\w*)(?: (?:Init|Prepare): |\) failed)|compiled network|context binary|DLA is invalid|(?i:ailed to apply GPU)'
+    says: 'the runtime could not build a graph'
+    example: 'NN API returned error ANEURALNETWORKS_BAD_DATA at line 9 while adding operation.'
+  - cause: generate-failed
+    symptom: true
+    pattern:
+      - 'Failed to invoke (?:the )?(?:compiled model|interpreter|tflite|model)|Node number \d+ \(\w+\) failed to invoke|Failed to run (?:on the given Interpreter|model)|Invoke called on model that is not'
+      - 'NN API returned error \w+ at line \d+ while (?:running|starting|waiting|associating|creating NNAPI (?:execution|burst))|ANeuralNetworksExecution_\w+\W.*(?i:fail|error)'
+      - 'Cannot copy (?:to|from) a TensorFlowLite tensor'
+    says: 'the runtime could not run a graph that it had built'
+    example: 'Failed to invoke the compiled model'
   - cause: corrupt-asset
-    pattern: 'not a valid (?:TensorFlow Lite )?[Ff]lat[Bb]uffer|does not encode a valid TensorFlow ?Lite model|Model provided (?:has model identifier|must have at least)|Unable to (?:open|read associated file in) zip archive|Invalid magic number|Failed to verify (?:the )?(?:flatbuffer|model)|Invalid flatbuffer|Error building tflite model|kLiteRtStatusErrorInvalidFlatbuffer|Constant buffer \d+ specified an out of range offset'
+    pattern: 'not a valid (?:TensorFlow Lite )?[Ff]lat[Bb]uffer|does not encode a valid TensorFlow ?Lite model|Model provided (?:has model identifier|must have at least)|Unable to (?:open|read associated file in) zip archive|Invalid magic number|Unsupported (?:or unknown )?file format\.|Model provided is schema version|model asset bundle file is not valid|is not a valid zip|Cannot mmap empty file|Failed to verify (?:the )?(?:flatbuffer|model)|Invalid flatbuffer|Error building tflite model|kLiteRtStatusErrorInvalidFlatbuffer|Constant buffer \d+ specified an out of range offset'
     unless: '\.(?:apk|jar|dex|dm|odex|vdex|art|prof)\b'
-    says: 'the model''s file is not a whole model'
+    says: 'the model''s file is damaged, or of a format that LiteRT does not know'
     example: 'The model is not a valid Flatbuffer buffer'
 
 facts:

@@ -5,6 +5,8 @@ sources:
   - https://github.com/TechBran/-whisper-everywhere/blob/17765619a6cf/docs/measurements/2026-09-09-tab-apu-probe.md
   - https://github.com/superLin006/sherpa-onnx-2025-1217/blob/1c3579d8bee7/MTK_SenseVoice_NPU_Integration_Guide.md
   - https://github.com/PaddlePaddle/Paddle-Lite/issues/7746
+  - https://github.com/google-ai-edge/LiteRT/tree/main/litert/vendors/mediatek
+  - https://github.com/MediaTek-NeuroPilot/tflite-neuron-delegate/blob/1b988ea65972/neuron/neuron_delegate_kernel.cc
 # The adapter that has the devices, on platforms where the unversioned one is only a shim.
 adapters:
   mt6993: libneuronusdk_adapter.9.mtk.so
@@ -77,12 +79,28 @@ rules:
     pattern: 'Fail(?:ed)? to (?:load|deserialize|restore model from) compiled network|The header of DLA is invalid|Failed to load DLA file|Found an unsupported target|Failed to create context from context binary'
     says: 'Neuron refused a compiled graph'
     example: 'Fail to deserialize compiled network (version: 1048588)'
+  - cause: compile-failed
+    symptom: true
+    pattern:
+      - 'Neuron returned error \w+ at line \d+ while (?:adding|setting|finalizing|identifying|creating Neuron (?:model|compilation)|completing)'
+      - 'Neuron(?:Compilation_(?:finish|create\w*|getSupportedOperations)|Model_(?:finish|addOper\w+))\W.*(?i:fail|error|ret\w*\W+[1-9])'
+      - 'Fail(?:ed)? to (?:finish (?:compilation|model)|get compiled network)'
+    unless: 'NO_ERROR|(?i:error\W+0\b)'
+    unless_near: '(?:load|deserialize|from) compiled network|context binary|DLA is invalid'
+    says: 'Neuron could not compile a graph'
+    example: 'NeuronCompilation_finish failed with error 4'
+  - cause: generate-failed
+    symptom: true
+    pattern: 'Neuron returned error \w+ at line \d+ while (?:running|associating|creating Neuron execution)|(?:NeuronExecution_compute|NeuronRuntime\w*_(?:inference|run))\W.*(?i:fail|error\W+[1-9])|Failed to execute network'
+    says: 'Neuron could not run a compiled graph'
+    example: 'Neuron returned error NEURON_BAD_STATE at line 9 while running computation.'
   - cause: unknown
     symptom: true
     pattern:
       - '(?i:\brc|错误码|返回码|结果码)\s*[=:]?\s*6(?:$|[^\w.]|\.(?:\s|$))|NEURON_UNMAPPABLE'
       - '\bNeuron[A-Z]\w+_\w+\W.*\b(?i:ret|returned|result|status|err(?:or)?|code|failed)\W+6(?:$|[^\w.])'
       - '(?i:(?:fail\w* to (?:compile|restore)|compil\w+ failed).*\b(?:ret|result|status|error|code)\W+6)(?:$|[^\w.])'
+    details: ['(?P<compiling>NeuronCompilation_|(?i:\bcompil(?:e|ing|ation)\b)|编译)']
     unless: &not_neuron '(?i)\bsignal\b|SIG[A-Z]|wifi|wlan|bluetooth|\bril|audio|camera|sensor'
     says: 'Neuron returned 6'
     example: 'vae did not load: rc=6'
@@ -91,7 +109,7 @@ rules:
     counts: if-last
     symptom: true
     pattern: '(?i:\b(?:ret|res|result|status|err(?:or)?|code)(?: code)?|返回值?|结果|错误代码)\s*[=:]?\s*6(?:$|[^\w.]|\.(?:\s|$))'
-    near: '(?i)neuron|npu|\bdit\d*\b|\bvae\b|unet|graph|compil|model|模型|编译|加载|天[玑机璣]|dimensity|\bmt\d{4}|报错|失败'
+    near: '(?i)neuron|\bnpu\b|\bdit\d*\b|\bvae\b|unet|graph|compil|model|模型|编译|加载|天[玑机璣]|dimensity|\bmt\d{4}|报错|失败'
     unless: *not_neuron
     says: 'Neuron returned 6'
     example: 'vae did not load: status 6'

@@ -25,6 +25,17 @@ rules:
     pattern: 'Invalidate buffer to create|Invalid Model, the \d+ op is empty|Model has no oplist'
     says: 'the model''s file is not a whole model'
     example: 'Invalidate buffer to create MNN Module'
+  - cause: compile-failed
+    counts: if-last
+    symptom: true
+    pattern: 'Compute Shape Error for|Create Session [Ff]ailed|Invalide Session'
+    says: 'MNN could not build a graph'
+    example: 'Compute Shape Error for /conv_in/Conv_output_0'
+  - cause: generate-failed
+    symptom: true
+    pattern: 'Can''t run session because not resized'
+    says: 'MNN could not run a graph'
+    example: "Can't run session because not resized"
 
 facts:
   graph:

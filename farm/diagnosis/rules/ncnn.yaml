@@ -15,7 +15,7 @@ rules:
     says: 'Vulkan did not start'
     example: 'vkCreateDevice failed -3'
   - cause: corrupt-asset
-    pattern: 'parse (?:magic|layer_count|blob_count) failed|ModelBin read \w+ failed'
+    pattern: 'parse (?:magic|layer_count|blob_count) failed|param is too old, please regenerate|ModelBin read \w+ failed'
     says: 'the model''s file is not a whole model'
     example: 'ModelBin read weight_data failed 0'
   - cause: missing-asset
@@ -23,6 +23,11 @@ rules:
     pattern: '(?:fopen|AAssetManager_open) \S+\.(?:param|bin) failed'
     says: 'a file of the model did not open'
     example: 'fopen unet.param failed'
+  - cause: compile-failed
+    pattern: 'layer \S+ not exists or registered'
+    says: 'ncnn lacks a layer of the model'
+    fix: Register the layer, or export the model without it.
+    example: 'layer Shape not exists or registered'
   - means: failed
     pattern: 'network graph not ready|layer load_model \d+ .*failed'
     example: 'network graph not ready'

@@ -16,8 +16,8 @@ rules:
   - cause: frozen
     about: named
     pattern: 'destroyAllSocketForUid:\s*(?P<uid>\d+)'
-    near: '\bfreeze uid'
-    earlier: ['\bfreeze uid\s*[:=]\s*\d+ (?:pkg:\s*)?(?P<process>\w+\.[\w.]+)']
+    near: '\bfreeze uid\s*[:=]\s*{uid}\b'
+    earlier: ['\bfreeze uid\s*[:=]\s*{uid} (?:pkg:\s*)?(?P<process>\w+\.[\w.]+)']
     any_writer: true
     says: 'the phone froze {who} and closed its sockets'
     example: "freeze uid: 10020\ndestroyAllSocketForUid:10020"

@@ -9,17 +9,19 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TYPE_CHECKING, Literal
 
-from farm.android.exits import Exit, parse_exits
 from farm.android.props import Identity, identify, parse_getprop
-from farm.diagnosis.diagnose import Evidence, diagnose, possible_causes
+from farm.causes import cause_of
+from farm.diagnosis.diagnose import Evidence, find_causes, possible_causes
 from farm.diagnosis.logs import parse_log, plain, unwrapped
+from farm.diagnosis.rules import read_rules
 from farm.diagnosis.scan import Scan, scan_log
 from farm.errors import InputError
 from farm.facts import Finding, Graph, Library
 from farm.matrix import chips
-from farm.results.decide import Completed, Diagnosis, decide
+from farm.tools.explain.exit_records import own_exits, unexplained_ends
 from farm.tools.explain.files import Text
 from farm.tools.explain.free_text import MB, TELLING, Stated, read_free_text
+from farm.tools.explain.guess import GuessedOwner
 from farm.tools.explain.json_report import read_json
 from farm.tools.explain.opinion import opinion_in
 
@@ -108,16 +110,19 @@ def read_report(text: Text, matrix: Matrix | None = None, package: str = "") -> 
     patterns, facts = (matrix.app.log_patterns, matrix.app.log_facts) if matrix else ((), None)
     first = unwrapped(first) if len(first) < _FREE_TEXT else first
     scan = scan_log(chain([first], hashed()), package, patterns, facts)
-    exits = _exits(scan, package)
-    evidence = Evidence(package, users_log=scan, exits=exits, patterns=patterns, log_facts=facts)
+    owner, exits = GuessedOwner(scan, package), own_exits(scan, package)
+    evidence = Evidence(package, scanned=owner, exits=exits, patterns=patterns, log_facts=facts)
     stated = stated or _from_words(first, evidence)
     identity = _identity(scan, stated)
     platform = chips.platform_of(identity)
     fitting = _fitting(matrix, identity, stated.chip) if matrix else []
     evidence = _with(evidence, stated, platform, fitting)
 
-    verdict = decide([Diagnosis(tuple(diagnose(evidence))), Completed()])
-    found = tuple(map(_printable, dict.fromkeys([*verdict.findings, *verdict.farm_faults])))
+    causes = find_causes(evidence) or unexplained_ends(exits)
+    # What the app did comes before what the phone did to it.
+    found = tuple(
+        map(_printable, sorted(causes, key=lambda one: cause_of(one.cause).fault == "farm"))
+    )
     library, lowest = evidence.loaded or Library(""), evidence.lowest_available
     return UserReport(
         file=printable(text.name, 1000),
@@ -138,10 +143,12 @@ def read_report(text: Text, matrix: Matrix | None = None, package: str = "") -> 
         graphs=tuple(replace(g, name=printable(g.name)) for g in evidence.loads if g.name),
         free_memory_mb=None if lowest is None else lowest // MB,
         findings=found,
-        possible_causes=tuple(possible_causes(evidence) if verdict.cause.name == "unknown" else ()),
+        possible_causes=tuple(
+            possible_causes(evidence) if found and found[0].cause == "unknown" else ()
+        ),
         outcome="failed" if found else _outcome(evidence, stated),
         notes=tuple(printable(note, 400) for note in _notes(evidence, found)),
-        log_lines=scan.length if scan.is_logcat else 0,
+        log_lines=sum(each.count for each in scan.writers.values()) if _is_logcat(scan) else 0,
         absent_package=package if package and not scan.names_package else "",
     )
 
@@ -155,13 +162,8 @@ def _outcome(evidence: Evidence, stated: Stated) -> Outcome:
     return "worked" if stated.worked or stated.opinion or evidence.signs.ended_well() else "unclear"
 
 
-def _exits(scan: Scan, package: str) -> tuple[Exit, ...]:
-    records = parse_exits("\n".join(text for _, text in sorted(scan.exit_lines.items())))
-    apps = {each.process.partition(":")[0] for each in records if "sandboxed" not in each.process}
-    if package:
-        return tuple(each for each in records if each.process.partition(":")[0] in (package, ""))
-    # A bug report holds every app's records, and most are about other apps.
-    return tuple(records) if len(apps) == 1 else ()
+def _is_logcat(scan: Scan) -> bool:
+    return any(line.level for writer in scan.writers.values() for line in writer.sample)
 
 
 def _from_words(first: str, evidence: Evidence) -> Stated:
@@ -174,7 +176,7 @@ def _from_words(first: str, evidence: Evidence) -> Stated:
     typed = "\n".join(plain(line.message) for line in lines if not line.level)
     stated = replace(stated, opinion=opinion_in(typed))
     # In a log, a result code before a success is an error that the app got past.
-    recovered = evidence.scan.is_logcat and evidence.signs.worked()
+    recovered = _is_logcat(evidence.scan) and evidence.signs.worked()
     return replace(stated, graphs=()) if recovered else stated
 
 
@@ -216,11 +218,15 @@ def _with(evidence: Evidence, stated: Stated, platform: str, fitting: list[Chip]
         said = Library("")
     devices = said.devices if logged.devices is None else logged.devices
     expected = {chip.adapter for chip in fitting}
+    wanted = expected.pop() if len(expected) == 1 else None
+    # A report may list no other adapter. Then the matrix, or what is known of the platform, tells.
+    usual = wanted or read_rules()["mediatek"]["adapters"].get(platform)
+    listed = set(stated.adapters) - {logged.name or said.name}
     return replace(
         evidence,
         platform=platform,
-        expected_adapter=expected.pop() if len(expected) == 1 else None,
-        phone_adapters=stated.adapters,
+        expected_adapter=wanted,
+        phone_adapters=stated.adapters if listed or not usual else (usual,),
         library=Library(logged.name or said.name, logged.version or said.version, devices),
         graphs=() if any(graph.name for graph in evidence.loads) else stated.graphs,
         cache_files=stated.cache_files,
