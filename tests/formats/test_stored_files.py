@@ -15,7 +15,7 @@ from farm.matrix.load import load_matrix
 from farm.model.lock import read_lock
 from farm.pool.quarantine import Quarantine
 from farm.results.store import read_summary
-from farm.tools.support.history import Terms
+from farm.tools.support.history import Validity
 from farm.tools.support.listing import build_list
 
 
@@ -121,7 +121,7 @@ def test_a_summary_and_history_with_pins_give_the_same_support_list(pinned):
     matrix = load_matrix(pinned / "device_matrix.yaml")
     assert_holds(pinned / "summary.json", read_summary(pinned).model_dump_json())
     versions = Versions(matrix)
-    terms = Terms(86400, 30 * 86400, versions.current, versions.differ, pin_goldens=True)
+    terms = Validity(86400, 30 * 86400, versions.current, versions.differ, pin_goldens=True)
     listed = build_list(matrix, History(matrix.state).path, terms)
     assert_holds(pinned / "support-list.json", listed.model_dump_json())
     assert listed.chips["8400"].status == "verified"

@@ -2,10 +2,8 @@
 
 import json
 import re
-import sqlite3
 import threading
 import time
-from contextlib import closing
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -20,6 +18,7 @@ from farm.errors import FarmError
 from farm.history.store import History
 from farm.matrix.load import load_matrix
 from farm.model.lock import read_lock
+from farm.results.claims import ClaimRecord
 
 TIERS = ["small", "large"]
 DOCS = (Path(__file__).parents[2] / "docs/support.md").read_text()
@@ -58,7 +57,7 @@ class Farm:
         Path("device_matrix.yaml").write_text(yaml.safe_dump(settings | top, sort_keys=False))
         self.matrix = load_matrix(Path("device_matrix.yaml"))
 
-    def run(self, code, days_ago, chips=("9500",), failed=(), extra=(), **fields):
+    def run(self, code, days_ago, chips=("9500",), failed=(), extra=(), claim="proved", **fields):
         cells = [
             cell(chip, "failed" if (chip, tier) in failed else "passed", tier, tier=tier)
             for chip in chips
@@ -68,6 +67,7 @@ class Farm:
             one.test = f"suites/test_images.py::test_image[chip_{one.chip}-{one.tier}]"
             one.images = [image(one.outcome == "passed", one.tier)]
         fields = {"model": read_lock(self.matrix).model_hash, "tiers": TIERS} | fields
+        fields["ledger"] = [ClaimRecord(claim="steps", state=claim)]
         run = summary([*cells, *extra], code, time.time() - T0 - days_ago * 86400, **fields)
         assert History(self.matrix.state).record(run) == ""
         return run
@@ -147,78 +147,47 @@ def test_thirty_reports_and_three_runs_become_a_published_list(farm, published):
     assert chips["9500"]["tiers"]["small"]["status"] == "verified"
     assert "8 native-crash" in farm.support() and "</script>" not in json.dumps(chips)
 
-    assert "0 differences" in farm.support("--check", f"{published}/new.json")
+    assert "up to date" in farm.support("--check", f"{published}/new.json")
     said = farm.support("--check", f"{published}/old.json", code=1)
-    assert "WRONG   9500, large: published as verified, but failing (flat-image" in said
+    assert re.search(r'^-\s+"large": "ok",\n\+\s+"large": "broken"', said, re.MULTILINE)
     assert "404" in farm.support("--check", f"{published}/absent.json?token=x", code=75)
 
 
 @pytest.mark.parametrize("name", FORMATS)
-def test_a_wrong_entry_is_found_in_any_format(farm, name):
+def test_a_published_list_is_right_until_a_status_changes(farm, name, monkeypatch):
     options = ["--template", name] if FORMATS[name] else []
     Path(name).write_text(FORMATS[name] or "")
     farm.run(101, 9, ["9500", "9400"])
     farm.support("--output", "list", *options)
-    farm.run(102, 5, ["9500", "9400"])
-    assert "0 differences" in farm.support("--check", "list", *options)
-    farm.run(103, 4, ["8400"])
-    assert "differs 8400" in farm.support("--check", "list", *options)
+    Path("list").write_text(Path("list").read_text(), "utf-16", newline="\r\n")
+    later = time.time() + 2.5 * 86400
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert "up to date" in farm.support("--check", "list", *options)
     farm.run(104, 3, failed=[("9500", "small")])
-    said = farm.support("--check", "list", *options, code=1)
-    assert "WRONG   9500" in said and "9400" not in said
+    assert re.search(
+        "^-.*(9500|6993|ok|true)", farm.support("--check", "list", *options, code=1), re.M
+    )
     farm.support("--output", "list", *options)
-    assert "0 differences" in farm.support("--check", "list", *options)
+    assert "up to date" in farm.support("--check", "list", *options)
+
+
+def test_a_newer_build_alone_does_not_outdate_a_list_in_our_own_format(farm):
+    farm.run(101, 9)
+    farm.support("--output", "list")
+    farm.run(102, 5)
+    assert "up to date" in farm.support("--check", "list")
+    farm.run(103, 4, ["8400"])
+    assert "+8400, small: verified" in farm.support("--check", "list", code=1)
 
 
 @pytest.mark.parametrize(
-    ("text", "code"),
-    [
-        ('{"MT6993": "verified"}', 1),
-        ('{"9400": "untested", "Dimensity 9500-Ultra": "verified"}', 1),
-        ('{"verified": ["Dimensity 9500"], "failing": []}', 1),
-        ('{"list": [{"soc": "天玑9500", "verified": true}]}', 1),
-        ("[verified]\n9400\n9500\n[failing]\n8400\n", 1),
-        ('[{"chip": 9500, "tier": "large", "state": "Verified"}]', 0),
-        ('{"MT6993Z/A": "verified"}', 1),
-        ('{"MediaTek Dimensity 9500 5G (MT6993)": "verified"}', 1),
-        ("| Chip | State |\n|--|--|\n| Dimensity 9500 | verified |\n", 1),
-        ("9400 Plus,verified\n9500,not verified\n8400,untested\n", 4),
-        ("[failing]\n8400\n[verified, 2026-01-02]\n9500\n", 1),
-        ('{"verified": []}', 0),
-        ('{"9400": "verified", "9500": "ok"}', 4),
-        ("<html>Please sign in</html>", 4),
-        ("", 4),
-    ],
+    "text",
+    ["verified: 9400, 9500", '{"chips": {"9500": "verified"}}', '{"chips": {}}', "<html>", ""],
 )
-def test_a_list_kept_by_hand_is_understood_or_refused(farm, text, code):
+def test_no_other_text_passes_for_the_list(farm, text):
     farm.run(101, 1, failed=[("9500", "small")])
     Path("list").write_text(text)
-    farm.support("--check", "list", code=code)
-
-
-@pytest.mark.parametrize(
-    ("template", "text"),
-    [
-        (None, '{"9400": "verified", "Helio X99": "verified", "Helio Y1": "failing"}'),
-        (None, '{"verified": ["Helio X99"], "failing": ["Helio Y1"]}'),
-        (None, '[{"soc": "Helio X99", "is": "verified"}, {"soc": "Helio Y1", "is": "untested"}]'),
-        (None, "chip,state\nHelio X99,verified\nHelio Y1,failing\n"),
-        (None, "[verified]\nHelio X99\n9400\n[failing]\nHelio Y1\n"),
-        ("platforms.json", '{"MT6991": true, "Helio X99": true, "Helio Y1": false}'),
-        ("allowed.yaml", "date: 2026-01-02\nallowed:\n  - Helio X99\n"),
-        ("list.csv", "chip,tier,state,build\nHelio X99,small,可用,1\nHelio Y1,small,未知,\n"),
-        ("app.json.j2", '{"chips": [{"soc": "Helio X99", "tiers": {"small": "ok"}}]}'),
-    ],
-)
-def test_a_verified_entry_with_an_unknown_name_is_listed(farm, template, text):
-    farm.run(101, 1, ["9400"])
-    Path("list").write_text(text)
-    options = ["--template", template] if template else []
-    if template:
-        Path(template).write_text(FORMATS[template])
-    said = farm.support("--check", "list", *options)
-    (unread,) = [line for line in said.splitlines() if line.startswith("unread")]
-    assert "Helio X99" in unread and "Y1" not in said
+    assert "+9500, small: failing" in farm.support("--check", "list", code=1)
 
 
 def test_a_new_model_an_old_result_or_a_need_for_pins_makes_a_tier_untested(farm):
@@ -257,15 +226,25 @@ def test_a_rerun_of_one_cell_does_not_bring_an_older_proof_back(farm):
     assert farm.statuses() == "untested verified"
 
 
-def test_a_run_of_the_first_release_shows_its_failures_and_can_be_recorded_again(farm):
-    run = farm.run(101, 1, failed=[("9500", "large")])
-    history = History(farm.matrix.state)
-    with closing(sqlite3.connect(history.path)) as db:
-        for table in ("details", "images", "figures", "proofs", "failures"):
-            db.execute(f"DROP TABLE {table}")
-    assert farm.statuses() == "untested failing"
-    history.record(run)
-    assert (farm.statuses(), history.overview().runs) == ("verified failing", 1)
+@pytest.mark.parametrize(
+    ("outcome", "claim", "expected"),
+    [
+        ("skipped", "proved", "failing"),
+        ("passed", "unproved", "failing"),
+        ("passed", "proved", "verified"),
+        (None, "proved", "verified"),
+    ],
+)
+def test_only_a_proved_pass_or_the_tests_removal_takes_a_failure_back(
+    farm, outcome, claim, expected
+):
+    def steps(outcome):
+        cause = "missing-step-table" if outcome == "failed" else None
+        return [cell(outcome=outcome, row="steps", tier="large", cause=cause)] if outcome else []
+
+    farm.run(101, 2, extra=steps("failed"))
+    farm.run(102, 1, extra=steps(outcome), claim=claim)
+    assert farm.tiers()["large"]["status"] == expected
 
 
 def test_mistakes_are_named_and_leave_the_last_list_alone(farm):

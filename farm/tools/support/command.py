@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _LARGEST_LIST = 4 * 1024**2
 _FETCH_SECONDS = 60
+_MOST_SHOWN = 40
 
 
 def support(
@@ -44,7 +45,7 @@ def support(
         typer.Option(
             metavar="URL",
             help="Compare the list that is published at this URL, or in this file. Exit 1 if it"
-            " calls a failing chip verified.",
+            " is not what --output would write now.",
         ),
     ] = None,
     package: Annotated[
@@ -56,7 +57,8 @@ def support(
     from farm.history.store import History
     from farm.matrix.load import find_matrix
     from farm.model.lock import read_lock
-    from farm.tools.support.history import Terms
+    from farm.storage import write_atomic, writing
+    from farm.tools.support.history import Validity
     from farm.tools.support.listing import build_list
     from farm.tools.support.template import Template
 
@@ -67,16 +69,20 @@ def support(
     path = template or settings.template
     render = Template(path).render if path else None
     model = lock.model_hash if lock else ""
-    terms = Terms(time.time(), settings.max_age, model, Versions(matrix).differ, matrix.pin_goldens)
+    validity = Validity(
+        time.time(), settings.max_age, model, Versions(matrix).differ, matrix.pin_goldens
+    )
     users = _read_reports(reports or list(filter(None, [settings.reports])), matrix)
-    listed = build_list(matrix, History(state or matrix.state).path, terms, users, package)
+    listed = build_list(matrix, History(state or matrix.state).path, validity, users, package)
     if not listed.package:
         typer.echo("No run on a real phone is recorded. Virtual phones verify nothing.", err=True)
     if check is not None:
         _check(check, listed, render)
         return
     if output:
-        _write(output, render(listed) if render else listed.model_dump_json(indent=1) + "\n")
+        text = render(listed) if render else listed.model_dump_json(indent=1) + "\n"
+        with writing(output, "Give another --output."):
+            write_atomic(output, text)
     if as_json:
         typer.echo(listed.model_dump_json(indent=1))
     elif render and template and not output:
@@ -97,37 +103,20 @@ def _read_reports(paths: Sequence[Path], matrix: Matrix) -> Sequence[UserReport]
     return pile.reports
 
 
-def _write(path: Path, text: str) -> None:
-    from farm.storage import write_atomic
-
-    try:
-        write_atomic(path, text)
-    except OSError as error:
-        raise InputError(
-            f"cannot write {path}: {error.strerror}", "Give another --output."
-        ) from None
-
-
 def _check(location: str, listed: SupportList, render: Render | None) -> None:
     from farm.model.sources.web import redact
-    from farm.tools.support.check import compare
+    from farm.tools.support.check import differences
 
-    differences, unread = compare(_fetch(location), redact(location), listed, render)
-    for one in differences:
-        tiers = listed.chips[one.chip].tiers
-        which = "every tier" if len(one.tiers) == len(tiers) > 1 else ", ".join(one.tiers)
-        why = next(_details(tiers[t]) for t in one.tiers if tiers[t].status == one.known)
-        label = "WRONG" if one.is_wrong else "differs"
-        line = f"{label:8}{one.chip}, {which}: published as {one.published}, but {one.known}"
-        typer.echo(legal(f"{line} ({why})"))
-    for entry in unread:
-        typer.echo(legal(f"{'unread':8}{entry[:120]!r}: published as verified, but no known chip"))
-    if wrong := {one.chip for one in differences if one.is_wrong}:
-        typer.echo(f"The published list calls {plural(len(wrong), 'failing chip')} verified.")
-        raise typer.Exit(EXIT_FAILED)
-    count = plural(len(differences) + len(unread), "difference")
-    which = "No failing chip is published as verified" + (" under a known name" if unread else "")
-    typer.echo(f"{which}; {count}.")
+    lines = differences(_fetch(location), listed, render)
+    if not lines:
+        typer.echo(f"{redact(location)} is up to date.")
+        return
+    typer.echo(legal("\n".join(line[:200] for line in lines[:_MOST_SHOWN])))
+    if len(lines) > _MOST_SHOWN:
+        typer.echo(f"... and {len(lines) - _MOST_SHOWN} more lines")
+    typer.echo(f"{redact(location)} is not what `farm support --output FILE` writes now.")
+    typer.echo("  Fix: Publish that file. For a list in the app's own format, set a template.")
+    raise typer.Exit(EXIT_FAILED)
 
 
 def _fetch(location: str) -> str:

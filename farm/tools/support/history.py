@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 import datetime
-import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from sqlite3 import Connection
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from farm.causes import cause_of
 from farm.errors import InputError
 from farm.history.trends import APPROVED
+from farm.results.ledger import ONLY_LOOSE
 from farm.results.summary import BuildRecord
-from farm.results.support import ONLY_LOOSE, Status
+from farm.results.support import Status
 from farm.words import some
 
 _Row = dict[str, Any]
+_FailureState = Literal["stands", "flaky", "ended"]
 _DAY = 86400
-_RUNS = """(SELECT r.id, started, profile, package, version_code, version_name, sha256,
-    COALESCE(d.model, r.model) AS model, d.run IS NULL AS first_release
-    FROM runs r LEFT JOIN details d ON d.run = r.id WHERE NOT virtual AND package = :package) r"""
+_IN_ORDER = "ORDER BY version_code, started"
+_RUNS = """(SELECT r.id, started, profile, package, version_code, version_name, sha256, d.model
+    FROM runs r JOIN details d ON d.run = r.id WHERE NOT virtual AND package = :package) r"""
 _FIRMWARE = """COALESCE((SELECT GROUP_CONCAT(value, ', ') FROM setups s
     WHERE s.run = c.run AND s.chip = c.chip AND what = 'firmware'), '') AS firmware"""
 
@@ -46,8 +46,8 @@ class TierEntry(BaseModel):
 
 
 @dataclass(frozen=True)
-class Terms:
-    """What a run must meet to count today."""
+class Validity:
+    """The ledger judged each run. These are the things that can have changed since."""
 
     now: float
     max_age: float
@@ -55,6 +55,10 @@ class Terms:
     """The locked model's hash. Empty without a lock."""
     differ: Callable[[str, str], bool]
     pin_goldens: bool = False
+
+    @property
+    def today(self) -> datetime.date:
+        return _date(self.now)
 
     def why_not(self, run: _Row) -> str:
         if self.differ(run["model"], self.model):
@@ -77,57 +81,66 @@ def app_package(db: Connection, asked: str | None) -> str:
     return asked or next(iter(found), "")
 
 
-class Results:
-    def __init__(self, db: Connection, package: str, tiers: Sequence[str], terms: Terms) -> None:
-        self._db, self._package, self._terms = db, package, terms
-        self._rows: dict[tuple[str, str], list[_Row]] = defaultdict(list)
-        proofs = self._query(f"SELECT * FROM proofs p JOIN {_RUNS} ON r.id = p.run")
-        for row in (*self._failures(tiers), *(one for one in proofs if one["status"] != "failing")):
-            self._rows[row["chip"], row["tier"]].append(row)
+class RecordedRuns:
+    def __init__(
+        self, db: Connection, package: str, tiers: Sequence[str], validity: Validity
+    ) -> None:
+        self._db, self._package, self._validity = db, package, validity
+        self._failures: dict[tuple[str, str], list[_Row]] = defaultdict(list)
+        self._proofs: dict[tuple[str, str], list[_Row]] = defaultdict(list)
+        for row in self._query(
+            f"""SELECT f.*, r.*, 'failing' AS status, c.reused, {APPROVED} AS approved
+            FROM failures f JOIN {_RUNS} ON r.id = f.run
+            JOIN cells c ON c.run = f.run AND c.test = f.test {_IN_ORDER}"""
+        ):
+            for tier in tiers if row["tier"] is None else [row["tier"]]:
+                self._failures[row["chip"], tier].append(row)
+        for row in self._query(f"SELECT * FROM proofs p JOIN {_RUNS} ON r.id = p.run {_IN_ORDER}"):
+            self._proofs[row["chip"], row["tier"]].append(row)
 
     def entry(self, chip: str, tier: str) -> TierEntry:
         """A failure stands until its own test passes: a shorter run does not take it back."""
-        rows = sorted(self._rows[chip, tier], key=_order)
-        counting = [row for row in rows if not self._terms.why_not(row)]
-        proofs = [row for row in counting if row["status"] == "verified"]
-        failures = list({row["test"]: row for row in counting if "test" in row}.values())
-        states = [(row, self._state(row, proofs)) for row in sorted(failures, key=_order)]
-        if standing := [row for row, state in states if state == "stands"]:
+        proofs = self._counting(self._proofs[chip, tier], "verified")
+        failures = self._counting(self._failures[chip, tier], "failing")
+        by_state: dict[_FailureState, list[_Row]] = defaultdict(list)
+        for failure in sorted({row["test"]: row for row in failures}.values(), key=_order):
+            by_state[self._state(failure, tier, proofs)].append(failure)
+        if standing := by_state["stands"]:
             causes = (cause for row in reversed(standing) for cause in row["causes"].split(", "))
             return self._from(standing[-1], "failing", some(causes))
-        if flaky := [row for row, state in states if state == "flaky"]:
+        if flaky := by_state["flaky"]:
             reason = f"the same build both failed ({flaky[-1]['causes']}) and passed"
             return self._from(flaky[-1], "untested", reason)
-        decisive = [row for row in rows if row["status"] != "untested"]
-        last_failure = max((row for row, _ in states), key=_order, default=None)
-        if proofs and not (last_failure and _order(last_failure) > _order(proofs[-1])):
-            return self._from(proofs[-1], "verified", "")
-        if last_failure:
+        if failures and not (proofs and _order(proofs[-1]) >= _order(failures[-1])):
             reason = "the test that failed passes again, but no whole run has verified the tier"
-            return self._from(last_failure, "untested", reason)
-        if decisive:
-            return self._from(decisive[-1], "untested", self._terms.why_not(decisive[-1]))
+            return self._from(failures[-1], "untested", reason)
+        return self._from(proofs[-1], "verified", "") if proofs else self._untested(chip, tier)
+
+    def _counting(self, rows: Sequence[_Row], status: Status) -> list[_Row]:
+        return [row for row in rows if row["status"] == status and not self._validity.why_not(row)]
+
+    def _untested(self, chip: str, tier: str) -> TierEntry:
+        rows = self._proofs[chip, tier]
+        verified = [row for row in rows if row["status"] == "verified"]
+        if last := max((*self._failures[chip, tier], *verified), key=_order, default=None):
+            return self._from(last, "untested", self._validity.why_not(last))
         return TierEntry(reason=rows[-1]["reason"] if rows else "no run on a real phone shows it")
 
-    def _state(self, failure: _Row, proofs: Sequence[_Row]) -> str:
-        """`stands`, `flaky` or `ended`."""
-        passes = self._query(
-            f"""SELECT r.*, c.reused, {_FIRMWARE} FROM cells c JOIN {_RUNS} ON r.id = c.run
-            WHERE c.test = :test AND c.outcome = 'passed'""",
+    def _state(self, failure: _Row, tier: str, proofs: Sequence[_Row]) -> _FailureState:
+        """Neither a skip nor a pass that left a claim unproved takes a failure back."""
+        cells = self._query(
+            f"""SELECT r.*, c.outcome, c.reused, {_FIRMWARE}
+            FROM cells c JOIN {_RUNS} ON r.id = c.run WHERE c.test = :test""",
             test=failure["test"],
         )
+        unproved = {row["id"] for row in self._proofs[failure["chip"], tier] if row.get("unproved")}
         later = [
-            run
-            for run in passes
-            if _order(run) > _order(failure) and run["reused"] <= failure["reused"]
-            if not self._terms.differ(run["model"], self._terms.model)
-        ]
-        # A whole run of the same profile that lacks the test shows that the test is gone.
-        later = later or [
-            proof
-            for proof in proofs
-            if _order(proof) > _order(failure) and proof["profile"] == failure["profile"]
-        ]
+            cell
+            for cell in cells
+            if cell["outcome"] == "passed" and cell["id"] not in unproved
+            if _order(cell) > _order(failure) and cell["reused"] <= failure["reused"]
+            if not self._validity.differ(cell["model"], self._validity.model)
+        ] or _without_the_test(proofs, failure, {cell["id"] for cell in cells})
         if not later:
             return "stands"
         changed = failure["approved"] or any(
@@ -136,22 +149,6 @@ class Results:
             for run in later
         )
         return "ended" if changed else "flaky"
-
-    def _failures(self, tiers: Sequence[str]) -> Iterator[_Row]:
-        for row in self._query(
-            f"""SELECT f.*, r.*, c.reused, {APPROVED} AS approved FROM failures f
-            JOIN {_RUNS} ON r.id = f.run JOIN cells c ON c.run = f.run AND c.test = f.test"""
-        ):
-            yield row | {"status": "failing"}
-        # The first release kept no tiers, but a cell's id names its tier.
-        for row in self._query(
-            f"""SELECT c.*, r.*, c.cause AS causes, {_FIRMWARE} FROM {_RUNS}
-            JOIN cells c ON c.run = r.id WHERE first_release AND c.outcome = 'failed'"""
-        ):
-            named = [t for t in tiers if re.search(rf"[\[-]{re.escape(t)}[\]-]", row["test"])]
-            if row["chip"] and cause_of(row["cause"], "failed").against_chip:
-                for tier in [max(named, key=len)] if named else tiers:
-                    yield row | {"status": "failing", "tier": tier, "approved": False}
 
     def _query(self, sql: str, **values: object) -> list[_Row]:
         return [dict(row) for row in self._db.execute(sql, {"package": self._package, **values})]
@@ -165,11 +162,25 @@ class Results:
             model=row["model"],
             firmware=row["firmware"],
             adapter=row.get("adapter", ""),
-            date=datetime.datetime.fromtimestamp(row["started"], datetime.UTC).date(),
-            age_days=max(0, int((self._terms.now - row["started"]) // _DAY)),
+            date=_date(row["started"]),
+            age_days=max(0, int((self._validity.now - row["started"]) // _DAY)),
             exact=row.get("exact", False),
             unchecked=list(filter(None, row.get("unchecked", "").split(","))),
         )
+
+
+def _without_the_test(proofs: Sequence[_Row], failure: _Row, runs_with_it: set[int]) -> list[_Row]:
+    """A later whole run of the same profile that lacks the test shows that the test is gone."""
+    return [
+        proof
+        for proof in proofs
+        if _order(proof) > _order(failure) and proof["profile"] == failure["profile"]
+        if proof["id"] not in runs_with_it
+    ]
+
+
+def _date(time: float) -> datetime.date:
+    return datetime.datetime.fromtimestamp(time, datetime.UTC).date()
 
 
 def _order(run: _Row) -> tuple[int, float]:

@@ -18,7 +18,7 @@ from farm.matrix.load import locate
 from farm.matrix.schema import Matrix
 from farm.matrix.section import suggest
 from farm.results.support import Status, overall
-from farm.tools.support.history import Results, Terms, TierEntry, app_package
+from farm.tools.support.history import RecordedRuns, TierEntry, Validity, app_package
 
 if TYPE_CHECKING:
     from farm.tools.explain.user_report import UserReport
@@ -62,7 +62,7 @@ class SupportList(BaseModel):
 def build_list(
     matrix: Matrix,
     history: Path,
-    terms: Terms,
+    validity: Validity,
     reports: Sequence[UserReport] = (),
     package: str | None = None,
 ) -> SupportList:
@@ -74,7 +74,7 @@ def build_list(
     tiers = list(matrix.model.tiers)
     with transaction(history) as db:
         package = app_package(db, package)
-        results = Results(db, package, tiers, terms)
+        results = RecordedRuns(db, package, tiers, validity)
         chips = {}
         for chip in matrix.chips.values():
             entries = {tier: results.entry(chip.id, tier) for tier in tiers}
@@ -84,8 +84,7 @@ def build_list(
                     entry.reason = "the chip is in bring-up"
             chips[chip.id] = ChipEntry(name=_name(chip.id), platform=chip.platform, tiers=entries)
     _mark_failing(matrix, chips)
-    today = datetime.datetime.fromtimestamp(terms.now, datetime.UTC).date()
-    listed = SupportList(date=today, package=package, model=terms.model, chips=chips)
+    listed = SupportList(date=validity.today, package=package, model=validity.model, chips=chips)
     _add_reports(listed, tiers, reports)
     return listed
 
