@@ -5,8 +5,10 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import tempfile
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -39,6 +41,24 @@ def write_atomic(path: Path, data: bytes | str) -> None:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: Path, fix: str) -> Iterator[None]:
+    """Around a write to a place that the user chose, so that a bad place is their clear error."""
+    try:
+        yield
+    except OSError as error:
+        # mkdir says "File exists" when a file stands where the folder should be.
+        in_the_way = isinstance(error, FileExistsError)
+        reason = f"{error.filename} is not a folder" if in_the_way else error.strerror
+        raise InputError(f"Cannot write {path}: {reason}.", fix) from None
+
+
+def check_writable(folder: Path) -> None:
+    """Makes the folder, or raises OSError now, and not after an hour's work on a phone."""
+    folder.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=folder).close()
 
 
 def sha256_of(path: Path) -> str:

@@ -7,7 +7,7 @@ import pytest
 
 from farm.errors import InputError
 from farm.tools.probe.search import expected_trials, search
-from farm.tools.probe.trials import Journal, Trial, Window
+from farm.tools.probe.trials import Trial, TrialLog, Window
 
 OPS = {"dit0": 3398, "dit1": 3846, "dit2": 3800, "dit3": 3512, "vae": 277}
 
@@ -99,10 +99,10 @@ def test_graphs_that_pass_alone_are_tried_together(cause, blame):
 def test_saved_trials_answer_only_for_the_same_build():
     path = Path(__file__).parents[1] / "formats/release-2/probe.json"
     window = Window(graph="dit2", first=0, last=3799)
-    trial, saved = Journal(path, {"build": "a1"}, resume=True).answer(window, pytest.fail)
+    trial, saved = TrialLog(path, {"build": "a1"}, resume=True).answer(window, pytest.fail)
     assert saved and (trial.passed, trial.free_mb) == (False, 7200)
     with pytest.raises(InputError, match="another build"):
-        Journal(path, {"build": "b2"}, resume=True)
+        TrialLog(path, {"build": "b2"}, resume=True)
 
 
 def test_a_graph_that_was_not_probed_is_not_cleared():

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from farm.matrix.schema import Matrix
     from farm.tools.probe.on_phone import Prober
     from farm.tools.probe.search import Conclusion
-    from farm.tools.probe.trials import Journal, Trial, Window
+    from farm.tools.probe.trials import Trial, TrialLog, Window
 
 
 def probe(
@@ -42,12 +42,16 @@ def probe(
     from farm.matrix.load import find_matrix
     from farm.run.build_under_test import read_subject
     from farm.run.one_phone import chip_of, one_phone
+    from farm.storage import check_writable, writing
     from farm.tools.probe.on_phone import Prober
-    from farm.tools.probe.trials import Journal
+    from farm.tools.probe.trials import STATE_FIX, TrialLog
 
     settings = find_matrix(matrix)
     chip, chosen = chip_of(settings, chip), tier_of(settings, tier)
     subject = read_subject(settings, apk or [], [])
+    folder = settings.state / "probe"
+    with writing(folder, STATE_FIX):
+        check_writable(folder)
     with (
         Lab(settings, chips=[chip]) as lab,
         one_phone(lab, subject, chip, show_status, reuse=reuse or resume) as solo,
@@ -60,7 +64,7 @@ def probe(
             "command": " ".join(settings.probe.command),
         }
         name = slug(f"{chip} {chosen.name} {graph or ''}")
-        journal = Journal(settings.state / "probe" / f"{name}.json", tried, resume)
+        journal = TrialLog(folder / f"{name}.json", tried, resume)
         found = _search(Prober(solo, chosen), journal, graph, partial(typer.echo, err=as_json))
     if as_json:
         window = found.window and found.window.model_dump()
@@ -89,7 +93,7 @@ def show_status(text: str) -> None:
 
 
 def _search(
-    prober: Prober, journal: Journal, graph: str | None, say: Callable[[str], None]
+    prober: Prober, journal: TrialLog, graph: str | None, say: Callable[[str], None]
 ) -> Conclusion:
     from farm.tools.probe.search import expected_trials, search
 
@@ -100,7 +104,8 @@ def _search(
         memory = f"{trial.free_mb:,} MB free, lowest {trial.lowest_mb:,}"
         what = str(window or "a cold load of every graph")
         show_status("")
-        say(f"{len(journal.trials):3}  {what:<30}{result:<24}{memory}{'  (saved)' * saved}")
+        line = f"{len(journal.trials):3}  {what:<30}{result:<24}{memory}"
+        say(f"{line}  (saved)" if saved else line)
         return trial
 
     ops = prober.count_ops(graph)

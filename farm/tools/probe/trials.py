@@ -6,10 +6,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from farm.errors import InputError
-from farm.storage import write_atomic
+from farm.storage import read_versioned, write_atomic, writing
+
+STATE_FIX = "Set the matrix's `state` to a folder that you can write to."
 
 
 class Window(BaseModel, frozen=True):
@@ -49,7 +51,7 @@ class _Saved(BaseModel):
     trials: list[Trial]
 
 
-class Journal:
+class TrialLog:
     """The search always asks in the same order, so saved trials answer until they run out."""
 
     def __init__(self, path: Path, subject: Mapping[str, str], resume: bool) -> None:
@@ -65,15 +67,13 @@ class Journal:
         self._saved = []
         self.trials.append(run())
         saved = _Saved(subject=self._subject, trials=self.trials)
-        write_atomic(self._path, saved.model_dump_json(indent=1))
+        with writing(self._path, STATE_FIX):
+            write_atomic(self._path, saved.model_dump_json(indent=1))
         return self.trials[-1], False
 
     def _read(self) -> list[Trial]:
         fix = "Leave out --resume to start again."
-        try:
-            saved = _Saved.model_validate_json(self._path.read_bytes())
-        except (OSError, ValidationError):
-            raise InputError(f"{self._path} is damaged, or from a newer version.", fix) from None
+        saved = read_versioned(self._path, _Saved, what="a probe's trials", fix=fix)
         if changed := [
             key for key in self._subject if saved.subject.get(key) != self._subject[key]
         ]:

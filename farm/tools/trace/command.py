@@ -58,15 +58,16 @@ def shrink(
     output: Annotated[Path, typer.Argument(help="A new .npz file.")],
 ) -> None:
     """Write a sample of each tensor: a reference of about 1 MB at most, to commit."""
-    from farm.storage import write_atomic
+    from farm.storage import write_atomic, writing
     from farm.tools.trace import shrink as small
     from farm.tools.trace.formats import open_trace
 
-    if output.suffix != ".npz" or output.exists():
-        raise InputError(f"Cannot write {output}.", "Give a new file whose name ends in .npz.")
-    with open_trace(trace) as tensors:
-        data = small.shrink(tensors)
-    write_atomic(output, data)
+    fix = "Give a new file whose name ends in .npz, in a folder that you can write to."
+    with writing(output, fix):
+        if output.suffix != ".npz" or output.exists():
+            raise InputError(f"Cannot write {output}.", fix)
+        with open_trace(trace) as tensors:
+            write_atomic(output, data := small.shrink(tensors))
     typer.echo(f"Wrote {output}: {len(tensors):,} tensors in {len(data) >> 10:,} KB.")
 
 
@@ -87,14 +88,17 @@ def record(
     from farm.matrix.load import find_matrix
     from farm.run.build_under_test import read_subject
     from farm.run.one_phone import chip_of, one_phone
+    from farm.storage import check_writable, writing
     from farm.tools.probe.command import show_status, tier_of
     from farm.tools.trace import in_run as tracing
 
-    if output.exists() and (not output.is_dir() or any(output.iterdir())):
-        raise InputError(f"{output} is not an empty folder.", "Give a new folder.")
     settings = find_matrix(matrix)
     chip, chosen = chip_of(settings, chip), tier_of(settings, tier)
     subject = read_subject(settings, apk or [], [])
+    with writing(output, "Give a new folder."):
+        check_writable(output)
+        if any(output.iterdir()):
+            raise InputError(f"{output} is not an empty folder.", "Give a new folder.")
     with (
         Lab(settings, chips=[chip]) as lab,
         one_phone(lab, subject, chip, show_status, reuse=reuse) as solo,
