@@ -89,7 +89,7 @@ def _write(source: str, path: Path, matrix: Matrix | None) -> None:
     assets = contents.assets
     counts = ", ".join(f"{len(paths)} {kind}" for kind, paths in vars(changes).items() if paths)
     size = size_text(sum(asset.bytes for asset in assets))
-    files = f"{len(assets)} file{'s' * (len(assets) != 1)}"
+    files = "1 file" if len(assets) == 1 else f"{len(assets)} files"
     print(f"{path}: {files}, {size} ({counts or 'no change'}).")
     if contents.revision:
         print(f"Locked revision {contents.revision}.")

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import io
 import json
+import operator
 import re
+import tokenize
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import IO, Any, NamedTuple
 
+import numpy as np
 from numpy.lib import format as npy
 
 Read = Callable[[int, int], bytes]
 """Takes a start and a size."""
 
-_LARGEST_HEADER = 1024**2
+_LARGEST_HEADER = 16 * 1024**2
+_TENSOR_KEYS = ("dtype", "shape", "data_offsets")
 _MAGIC = {
     0: (
         b"PK\x03\x04", b"\x1f\x8b\x08", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"7z\xbc\xaf", b"Rar!",
@@ -44,16 +49,45 @@ class Values:
     """Smaller tensors of that dtype in the same file."""
 
 
+class StoredTensor(NamedTuple):
+    dtype: str
+    shape: tuple[int, ...]
+    span: range
+
+
+def read_npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """The shape, whether the order is Fortran's, and the dtype. Raises ValueError."""
+    try:
+        first = npy.read_magic(file) == (1, 0)
+        return (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(file)
+    except (SyntaxError, TypeError, tokenize.TokenError) as error:
+        raise ValueError(str(error)) from None
+
+
+def read_safetensors_header(read: Read, size: int) -> dict[str, StoredTensor]:
+    """The tensors by name. Raises ValueError. The format's library needs the whole file."""
+    length = int.from_bytes(read(0, 8), "little")
+    if not 0 < length <= min(_LARGEST_HEADER, size - 8):
+        raise ValueError("its header has an impossible length")
+    tensors, values = {}, range(8 + length, size)
+    try:
+        entries = json.loads(read(8, length))
+        for name in entries.keys() - {"__metadata__"}:
+            kind, shape, (start, end) = (entries[name][key] for key in _TENSOR_KEYS)
+            if not 0 <= start <= end <= len(values) or any(operator.index(n) < 0 for n in shape):
+                raise ValueError(f"{name} lies outside the file")
+            tensors[name] = StoredTensor(str(kind), tuple(shape), values[start:end])
+    except (LookupError, TypeError, AttributeError, RecursionError):
+        raise ValueError("its header is not a list of tensors") from None
+    return dict(sorted(tensors.items()))
+
+
 def find_values(name: str, head: bytes, read: Read, size: int) -> Values | None:
     """None for a graph, compressed data, or another container that we do not open."""
     if head.startswith(npy.MAGIC_PREFIX):
         return _npy_array(head, size)
-    length = int.from_bytes(head[:8], "little")
-    if re.match(rb'{\s*"', head[8:40]) and length < size:
-        if length > _LARGEST_HEADER:
-            return None
-        header = head[8 : 8 + length] if 8 + length <= len(head) else read(8, length)
-        return _largest_tensor(header, size)
+    if re.match(rb'{\s*"', head[8:40]) and int.from_bytes(head[:8], "little") < size:
+        return _largest_tensor(read, size)
     known = any(head.startswith(magic, place) for place, magic in _MAGIC.items())
     if known or name.lower().endswith(_SUFFIXES) or _is_protobuf(head, size):
         return None
@@ -63,28 +97,20 @@ def find_values(name: str, head: bytes, read: Read, size: int) -> Values | None:
 def _npy_array(head: bytes, size: int) -> Values | None:
     file = io.BytesIO(head)
     try:
-        first = npy.read_magic(file) == (1, 0)
-        *_, kind = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(file)
-    # numpy raises errors of many types on a damaged header.
-    except Exception:
+        *_, kind = read_npy_header(file)
+    except ValueError:
         return None
     label = _LABELS.get(kind.str.lstrip("<|"))
     return Values(range(file.tell(), size), label) if label else None
 
 
-def _largest_tensor(header: bytes, size: int) -> Values | None:
+def _largest_tensor(read: Read, size: int) -> Values | None:
     """In a safetensors file, small tensors beside the table may be its scales."""
     try:
-        entries = json.loads(header).values()
-    except (ValueError, RecursionError):
+        stored = read_safetensors_header(read, size).values()
+    except ValueError:
         return None
-    tensors, base = [], 8 + len(header)
-    for entry in entries:
-        match entry:
-            case {"dtype": str(kind), "data_offsets": [int(start), int(end)]} if (
-                0 <= start <= end <= size - base
-            ):
-                tensors.append(Values(range(base + start, base + end), _LABELS.get(kind, "")))
+    tensors = [Values(tensor.span, _LABELS.get(tensor.dtype, "")) for tensor in stored]
     largest = max(tensors, key=lambda tensor: len(tensor.span), default=None)
     if not largest or not largest.label:
         return None

@@ -95,16 +95,19 @@ class TableSample:
 def sample(read: Read, size: int, name: str = "") -> TableSample:
     """Reads 256 KB at most, plus a container's header."""
     head = read(0, min(size, _WINDOW * _WINDOWS)) if size else b""
-    if (values := find_values(name, head, read, size)) is None:
+
+    def part(start: int, count: int) -> bytes:
+        return head[start : start + count] if start + count <= len(head) else read(start, count)
+
+    if (values := find_values(name, head, part, size)) is None:
         return TableSample(b"")
     start, end = values.span.start, values.span.stop
     if end <= len(head):
         data = head[start:end]
     else:
-        data, stride = b"", max(_WINDOW, (end - start) // _WINDOWS // 4 * 4)
-        for offset in range(start, end, stride)[:_WINDOWS]:
-            stop = min(offset + _WINDOW, end)
-            data += head[offset:stop] if stop <= len(head) else read(offset, stop - offset)
+        stride = max(_WINDOW, (end - start) // _WINDOWS // 4 * 4)
+        offsets = range(start, end, stride)[:_WINDOWS]
+        data = b"".join(part(offset, min(_WINDOW, end - offset)) for offset in offsets)
     if _is_text(data):
         return TableSample(b"")
     return TableSample(data, values.span, values.label, values.others)

@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 from string import Formatter
 
+from farm.facts import Finding
 from farm.matrix.chips import family
 from farm.matrix.model import TablePath, Tier
 from farm.matrix.schema import Chip, Matrix
@@ -143,6 +144,19 @@ def step_count(matrix: Matrix, path: str) -> int | None:
         if match and "steps" in match.groupdict():
             return int(match["steps"])
     return None
+
+
+def about_files(
+    matrix: Matrix, cause: str, message: str, fix: str, paths: Iterable[str], tier: str = ""
+) -> Finding:
+    """With the files' step counts, and `tier` or else every tier that has them as tables."""
+    files = tuple(dict.fromkeys(paths))
+    uses = [use for use in table_uses(matrix) if use.path in files]
+    # Any file that is no tier's table may serve every tier.
+    users = [use.tier for use in uses] if {use.path for use in uses} == set(files) else []
+    tiers = (tier,) if tier else tuple(dict.fromkeys(users))
+    steps = tuple(sorted({count for path in files if (count := step_count(matrix, path))}))
+    return Finding(cause, message, fix, tiers=tiers, steps=steps, files=files)
 
 
 def is_optional(matrix: Matrix, path: str) -> bool:

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import hashlib
 import json
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, StringConstraints
 
 from farm.errors import InputError
 from farm.facts import Asset
 from farm.matrix.schema import Matrix
 from farm.model import layout
-from farm.storage import write_atomic
-from farm.text import read_text
+from farm.storage import NewerFormat, parse_versioned, write_atomic, writing
+from farm.text import read_bytes
 
-_FORMAT = 1
 _LARGEST = 16 * 1024**2
 _RELOCK = "Run `farm assets lock`."
 
@@ -98,6 +99,22 @@ class Changes:
     removed: tuple[str, ...]
 
 
+class _LockedFile(BaseModel):
+    path: Annotated[str, Field(min_length=1)]
+    bytes: Annotated[int, Field(ge=0)]
+    sha256: Annotated[str, StringConstraints(pattern="^[0-9a-fA-F]{64}$", to_lower=True)]
+    dtype: str = ""
+    archive: str = ""
+    crc32: str = ""
+    compiled_for: str = ""
+
+
+class _LockFile(BaseModel):
+    format: Literal[1] = 1
+    revision: str = ""
+    assets: list[_LockedFile]
+
+
 def read_lock(matrix: Matrix) -> Lock | None:
     """None when the matrix names no lock."""
     path = matrix.model.lock
@@ -120,43 +137,18 @@ def sort_files(matrix: Matrix, contents: Contents) -> Lock:
     return Lock(contents.assets, required, platforms, details, contents.revision, variants)
 
 
-def read_assets(path: Path) -> tuple[Asset, ...]:
-    return read_contents(path).assets
-
-
 def read_contents(path: Path) -> Contents:
     if not path.exists():
         raise InputError(f"The lock {path} does not exist.", _RELOCK)
-    try:
-        document = json.loads(read_text(path, _LARGEST))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"The lock {path} is not JSON: {error}.", _RELOCK) from None
-    version = document.get("format") if isinstance(document, dict) else None
-    if isinstance(version, int) and version > _FORMAT:
-        raise InputError(
-            f"The lock {path} has format {version}, and this version reads format {_FORMAT}.",
-            "Upgrade dimensity-farm.",
-        )
-    if version != _FORMAT or not isinstance(document.get("assets"), list):
-        raise InputError(f'{path} is not a lock: it needs "format": 1 and "assets".', _RELOCK)
-    assets: dict[str, Asset] = {}
-    details: dict[str, Details] = {}
-    for number, entry in enumerate(document["assets"], 1):
-        match entry:
-            case {"path": str(name), "bytes": int(size), "sha256": str(sha256)} if (
-                name and size >= 0 and re.fullmatch("[0-9a-fA-F]{64}", sha256)
-            ):
-                if name in assets:
-                    raise InputError(f"The lock {path} lists {name!r} twice.", _RELOCK)
-                assets[name] = Asset(name, size, sha256.lower())
-                if more := {key: str(entry[key]) for key in vars(Details()) if entry.get(key)}:
-                    details[name] = Details(**more)
-            case _:
-                raise InputError(
-                    f"Asset {number} of the lock {path} needs a path, its bytes and its sha256.",
-                    _RELOCK,
-                )
-    return Contents(tuple(assets.values()), details, str(document.get("revision") or ""))
+    stored = parse_versioned(
+        read_bytes(path, _LARGEST), _LockFile, path, what="a lock", fix=_RELOCK
+    )
+    for name, count in Counter(file.path for file in stored.assets).most_common(1):
+        if count > 1:
+            raise InputError(f"The lock {path} lists {name!r} twice.", _RELOCK)
+    assets = tuple(Asset(file.path, file.bytes, file.sha256) for file in stored.assets)
+    details = {f.path: Details(f.dtype, f.archive, f.crc32, f.compiled_for) for f in stored.assets}
+    return Contents(assets, details, stored.revision)
 
 
 def compare(old: Sequence[Asset], new: Sequence[Asset]) -> Changes:
@@ -178,18 +170,18 @@ def compare(old: Sequence[Asset], new: Sequence[Asset]) -> Changes:
 
 def previous(path: Path) -> Contents:
     """A damaged lock (after a merge, say) may be replaced; a newer one or another file may not."""
-    if not path.exists():
-        return Contents()
+    with writing(path, "Choose another --output."):
+        if not path.exists():
+            return Contents()
     try:
         return read_contents(path)
-    except InputError as error:
-        text = read_text(path, _LARGEST)
-        if error.fix != _RELOCK:
-            raise
-        if text.strip() and not ('"format"' in text and '"assets"' in text):
-            raise InputError(
-                f"{path} exists and is not a lock.", "Remove it, or choose another --output."
-            ) from None
+    except NewerFormat:
+        raise
+    except InputError:
+        data = read_bytes(path, _LARGEST)
+        if data.strip() and not (b'"format"' in data and b'"assets"' in data):
+            fix = "Remove it, or choose another --output."
+            raise InputError(f"{path} exists and is not a lock.", fix) from None
         return Contents()
 
 
@@ -202,12 +194,8 @@ def save(path: Path, contents: Contents) -> None:
         lines.append(f"  {json.dumps(entry, ensure_ascii=False)}")
     revision = f'"revision": {json.dumps(contents.revision)}, ' if contents.revision else ""
     body = ",\n".join(lines)
-    try:
-        write_atomic(path, f'{{"format": {_FORMAT}, {revision}"assets": [\n{body}\n]}}\n')
-    except OSError as error:
-        raise InputError(
-            f"The lock {path} cannot be written: {error.strerror}.", "Choose another --output."
-        ) from None
+    with writing(path, "Choose another --output."):
+        write_atomic(path, f'{{"format": 1, {revision}"assets": [\n{body}\n]}}\n')
 
 
 def digest(assets: Iterable[Asset]) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,7 +19,7 @@ from farm.model.sources.source import Source, hash_file, in_parallel
 from farm.model.sources.web import SourceError
 from farm.storage import is_lfs_pointer
 
-Progress = Callable[[int, int], None]
+OnProgress = Callable[[int, int], None]
 
 
 def write_lock(
@@ -28,10 +28,9 @@ def write_lock(
     listing: str | None = None,
     *,
     matrix: Matrix | None = None,
-    tables: Collection[str] = (),
-    progress: Progress | None = None,
+    progress: OnProgress | None = None,
 ) -> Changes:
-    """Locks a folder, a URL or a zip file, with the dtype of `tables` and of the matrix's.
+    """Locks a folder, a URL or a zip file, with the dtype of the matrix's tables.
 
     Only files whose hash is not published are read whole; `progress` gets the bytes just read,
     and the total to read.
@@ -45,7 +44,7 @@ def write_lock(
     source, revision = Unpacked(origin, listed, rules), origin.revision()
     assets = _with_hashes(source, source.files(), progress)
     details = {name: Details("", m.archive, m.crc32) for name, m in source.members.items()}
-    tables = {*tables, *(layout.all_tables(matrix) if matrix else ())}
+    tables = layout.all_tables(matrix) if matrix else []
     wanted = [asset for asset in assets if asset.path in tables]
     for asset, sample in zip(
         wanted, in_parallel(partial(sample_table, source), wanted), strict=True
@@ -68,7 +67,9 @@ def _mark_old_graphs(matrix: Matrix, old: Contents, new: Contents) -> Contents:
     return replace(new, details=details)
 
 
-def _with_hashes(source: Source, listed: Sequence[Asset], progress: Progress | None) -> list[Asset]:
+def _with_hashes(
+    source: Source, listed: Sequence[Asset], progress: OnProgress | None
+) -> list[Asset]:
     total = sum(asset.bytes for asset in listed if not asset.sha256)
     ended = threading.Event()
 

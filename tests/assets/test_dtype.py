@@ -117,8 +117,8 @@ def npy(array):
 def safetensors(label, array):
     header = {
         "__metadata__": {"by": "a test"},
-        "scale": {"dtype": "F32", "data_offsets": [0, 4]},
-        "table": {"dtype": label, "data_offsets": [4, 4 + array.nbytes]},
+        "scale": {"dtype": "F32", "shape": [], "data_offsets": [0, 4]},
+        "table": {"dtype": label, "shape": array.shape, "data_offsets": [4, 4 + array.nbytes]},
     }
     text = json.dumps(header).encode()
     return len(text).to_bytes(8, "little") + text + bytes(4) + array.tobytes()

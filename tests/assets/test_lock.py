@@ -11,7 +11,7 @@ from farm.errors import FarmError, InputError
 from farm.facts import Asset
 from farm.matrix.load import load_matrix
 from farm.model.assets import judge_assets
-from farm.model.lock import read_assets, read_lock
+from farm.model.lock import read_contents, read_lock
 from farm.model.survey import write_lock
 
 FILES = model_files()
@@ -51,7 +51,10 @@ def test_published_hashes_spare_the_download(tmp_path):
     with Origin({"files.json": json.dumps(rows).encode(), "a": b"a", "b": b"b"}) as origin:
         write_lock(origin.url, tmp_path / "lock")
     assert origin.downloads() == ["files.json", "b"]
-    assert read_assets(tmp_path / "lock") == (Asset("a", 1, sha(b"a")), Asset("b", 1, sha(b"b")))
+    assert read_contents(tmp_path / "lock").assets == (
+        Asset("a", 1, sha(b"a")),
+        Asset("b", 1, sha(b"b")),
+    )
 
 
 def test_a_failure_leaves_the_old_lock(matrix, tmp_path):

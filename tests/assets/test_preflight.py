@@ -138,3 +138,15 @@ def test_a_fallback_source_with_an_int16_table_of_the_same_size(tmp_path):
         Preflight(project(tmp_path, FILES, tmp_path / "model", fallback), BUILD)
     )
     assert "position.bin" in found.message and "(int16, not fp16)" in found.message
+
+
+def test_findings_carry_their_tiers_steps_and_files(tmp_path):
+    seven = "tables/fp16/steps_7.bin"
+    preflight = Preflight(
+        project(tmp_path, without(seven) | {"tables/w8a16/steps_6.bin": FILES[seven]}), BUILD
+    )
+    found = [*CHECKS["step-tables"](preflight), *CHECKS["table-dtype"](preflight)]
+    assert [(each.tiers, each.steps, each.files) for each in found] == [
+        (("half",), (7,), (seven,)),
+        (("quant",), (6,), ("tables/w8a16/steps_6.bin",)),
+    ]

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Literal
 
 from farm.errors import InputError, Unsupported
@@ -23,7 +23,7 @@ from farm.words import some
 # Neuron writes a second, small file for each compilation, which two graphs may well share.
 _SMALL_FILE = 4096
 
-State = Literal["published", "missing", "stale", "failed"]
+GraphState = Literal["published", "missing", "stale", "failed"]
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class TierState:
 
     chip: Chip
     tier: str
-    state: State
+    state: GraphState
     paths: tuple[str, ...]
     records: tuple[CollectedTier, ...] = ()
     """What the published manifests say of these very bytes."""
@@ -73,7 +73,7 @@ def duplicates(
     matrix: Matrix, files: Sequence[Asset], note: Callable[[str], None] = lambda _: None
 ) -> list[Finding]:
     """Pairs of identical files that concern a chip of the matrix and cannot both be right."""
-    groups, clashes = defaultdict(list), []
+    groups, clashes = defaultdict(list), {}
     for asset in files:
         if asset.sha256 and asset.bytes and (said := layout.compiled_path(matrix, asset.path)):
             groups[asset.sha256].append((asset, said))
@@ -86,21 +86,21 @@ def duplicates(
             if not first.graph and one.bytes <= _SMALL_FILE:
                 continue
             if family(first.platform) != family(second.platform):
-                clashes.append(f"{pair} (two platforms)")
+                clashes[one.path, other.path] = f"{pair} (two platforms)"
             elif first.graph != second.graph or (not first.graph and first == second):
-                clashes.append(f"{pair} (two graphs)")
+                clashes[one.path, other.path] = f"{pair} (two graphs)"
             elif first.tier != second.tier:
                 note(
                     f"{pair} are the same bytes. That is right only if both tiers share the graph."
                 )
     if not clashes:
         return []
-    message = f"These compiled files are the same bytes: {some(clashes, 4, '; ')}."
+    message = f"These compiled files are the same bytes: {some(clashes.values(), 4, '; ')}."
     fix = (
         "Compile each on its own chip, with a cache token that covers its weights: MediaTek's "
         "delegate gives graphs of the same shape the same token."
     )
-    return [Finding("duplicate-cache", message, fix)]
+    return [layout.about_files(matrix, "duplicate-cache", message, fix, chain(*clashes))]
 
 
 def _note(preflight: Preflight, text: str) -> None:
@@ -127,17 +127,23 @@ def _chip_findings(
         kind: [path for each in states if each.state == kind for path in each.paths]
         for kind in ("missing", "failed", "stale")
     }
+
+    def miss(state: GraphState, message: str, fix: str) -> Finding:
+        tiers = tuple(each.tier for each in states if each.state == state)
+        return Finding("cache-miss", message, fix, tiers=tiers, files=tuple(paths[state]))
+
     if paths["missing"]:
         message = f"{where} lacks the compiled graphs {some(paths['missing'])}."
         fix = f"Make them with {again}, or set `published_cache: false` for the chip."
-        yield Finding("cache-miss", message, fix)
+        yield miss("missing", message, fix)
     if paths["failed"]:
         message = f"{some(paths['failed'])} failed their proof, says the manifest in {where}."
-        yield Finding("cache-miss", message, f"Remove them, and make them again with {again}.")
+        yield miss("failed", message, f"Remove them, and make them again with {again}.")
     virtual = [each.tier for each in states if any(record.virtual for record in each.records)]
     if virtual and not preflight.matrix.virtual:
         message = f"The graphs of {chip.id} for {some(virtual)} were compiled on a virtual phone."
-        yield Finding("foreign-cache", message, f"Make them on a real phone with {again}.")
+        fix = f"Make them on a real phone with {again}."
+        yield Finding("foreign-cache", message, fix, tiers=tuple(virtual))
     if paths["stale"]:
         _note(preflight, f"Older than the model: {some(paths['stale'])}. Renew them with {again}.")
 
@@ -167,28 +173,37 @@ def _judge(
     paths: Sequence[str],
     records: dict[Asset, list[CollectedTier]],
 ) -> TierState:
-    """A manifest knows which model a file was compiled for. Without one, the lock's history may."""
-    lock, model = preflight.lock, _published_model(preflight)
-    locked = {asset.path: asset for asset in lock.assets} if lock else {}
+    model = _published_model(preflight)
     stale, failed, known = [], [], []
     for path in paths:
-        asset = preflight.hashed.get(path, preflight.files[path])
-        if not asset.sha256 and path in locked and locked[path].bytes == asset.bytes:
-            asset = locked[path]
-        # Two chips of one platform share files, and the newest proof counts.
-        own = sorted(records.get(asset, ()), key=lambda record: record.collected)
-        known += own[-1:]
-        made_for = own[-1].model if own else ""
-        if not made_for and lock and locked.get(path) == asset:
-            made_for = preflight.details(path).compiled_for or lock.model_hash
-        if own and own[-1].proof.result == "failed":
+        record, made_for = _origin(preflight, path, records)
+        if record:
+            known.append(record)
+        if record and record.proof.result == "failed":
             failed.append(path)
         elif model and made_for not in ("", model):
             stale.append(path)
-    state: State = "failed" if failed else "stale" if stale else "published"
+    state: GraphState = "failed" if failed else "stale" if stale else "published"
     whole = tuple(dict.fromkeys(known)) if len(known) == len(paths) or failed else ()
     virtual = tuple(record for record in known if record.virtual)
     return TierState(chip, tier, state, tuple(failed or stale or paths), whole or virtual)
+
+
+def _origin(
+    preflight: Preflight, path: str, records: dict[Asset, list[CollectedTier]]
+) -> tuple[CollectedTier | None, str]:
+    """A file's record, and the model that it was compiled for, by a manifest or else the lock."""
+    lock, asset = preflight.lock, preflight.hashed.get(path, preflight.files[path])
+    locked = next((each for each in lock.assets if each.path == path), None) if lock else None
+    if locked and not asset.sha256 and locked.bytes == asset.bytes:
+        asset = locked
+    # Two chips of one platform share files, and the newest proof counts.
+    record = max(reversed(records.get(asset, [])), key=lambda each: each.collected, default=None)
+    if record and record.model:
+        return record, record.model
+    if lock and locked == asset:
+        return record, preflight.details(path).compiled_for or lock.model_hash
+    return record, ""
 
 
 def _published_model(preflight: Preflight) -> str:

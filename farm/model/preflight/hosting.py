@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 
 from farm.errors import FarmFault, Unsupported
 from farm.facts import Asset, Finding
 from farm.model import layout
+from farm.model.dtype import UNDECIDED
 from farm.model.lock import compare
 from farm.model.preflight.shared import Preflight, windows
 from farm.model.sources.archives import Unpacked
@@ -49,7 +51,7 @@ def check_lock(preflight: Preflight) -> list[Finding]:
     message = f"{source.label} differs from the lock ({said})."
     if lock.revision and (now := source.revision()) not in ("", lock.revision):
         message += f" Revision {lock.revision[:12]} was locked, and it is now at {now[:12]}."
-    return [Finding("stale-lock", message, _RELOCK)]
+    return [preflight.finding("stale-lock", message, _RELOCK, chain(*changes.values()))]
 
 
 def _fault(preflight: Preflight, origin: Source) -> SourceError | None:
@@ -102,7 +104,7 @@ def _same_files(preflight: Preflight, other: Unpacked, wanted: Sequence[Asset]) 
         if path in tables and path not in first.members and path not in other.members:
             # A list can be older than the files, so a table's own bytes are always compared.
             kinds = preflight.sample(path).dtype, sample_table(other, found).dtype
-            if kinds[0] != kinds[1] and "undecided" not in kinds:
+            if kinds[0] != kinds[1] and UNDECIDED not in kinds:
                 return f"{path} ({kinds[1]}, not {kinds[0]})"
         if found.bytes != mine.bytes or (found.sha256 and expected and found.sha256 != expected):
             return path

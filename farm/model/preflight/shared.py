@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 
 from farm.android.apk import Build
 from farm.errors import FarmFault, InputError, Unsupported
-from farm.facts import Asset
+from farm.facts import Asset, Finding
 from farm.matrix.schema import Matrix
 from farm.model import layout
 from farm.model.dtype import Census, TableSample
@@ -42,6 +42,11 @@ class Preflight:
     def note(self, check: str, text: str) -> None:
         if text not in self.notes[check]:
             self.notes[check].append(text)
+
+    def finding(
+        self, cause: str, message: str, fix: str, paths: Iterable[str], tier: str = ""
+    ) -> Finding:
+        return layout.about_files(self.matrix, cause, message, fix, paths, tier)
 
     @cached_property
     def sources(self) -> list[Source]:

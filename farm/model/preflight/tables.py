@@ -44,10 +44,12 @@ def check_step_tables(preflight: Preflight) -> list[Finding]:
         if absent:
             steps = ", ".join(map(str, absent))
             message = f"{where} has no table for {steps} steps of {name}: {some(absent.values())}."
-            findings.append(Finding("missing-step-table", message, fix))
+            findings.append(
+                preflight.finding("missing-step-table", message, fix, absent.values(), name)
+            )
         if others := [path for path in layout.other_tables(tier) if path not in published]:
             message = f"{where} lacks tables of {name}: {some(others)}."
-            findings.append(Finding("missing-asset", message, fix))
+            findings.append(preflight.finding("missing-asset", message, fix, others, name))
     return findings
 
 
@@ -66,11 +68,13 @@ def check_table_dtype(preflight: Preflight) -> list[Finding]:
         if kind not in (use.dtype, UNDECIDED):
             wrong[use.tier, use.dtype, kind].append(use.path)
     return [
-        Finding(
+        preflight.finding(
             "table-dtype",
             f"{tier} needs {expected} tables, but the values are {kind} in {some(paths)}. "
             + _read_from(preflight, paths),
             _dtype_fix(expected, kind),
+            paths,
+            tier,
         )
         for (tier, expected, kind), paths in wrong.items()
     ]
@@ -103,12 +107,13 @@ def check_table_values(preflight: Preflight) -> list[Finding]:
             if word != "zeros" or samples[use.path].size > _SMALL_TABLE:
                 faults[word, _VALUES[word].format(dtype=use.dtype)].append(use)
     return [
-        Finding(
+        preflight.finding(
             "table-values",
             f"{some(use.path for use in users)} of {some(use.tier for use in users)} holds {text}. "
             + _read_from(preflight, [use.path for use in users]),
             f"Export it again, and check its dtype. If this is meant, write "
             f"{{path: ..., allow: {word}}}.",
+            [use.path for use in users],
         )
         for (word, text), users in faults.items()
     ]
@@ -139,7 +144,8 @@ def _damaged(preflight: Preflight, uses: Iterable[TableUse]) -> Iterator[Finding
                 problems["a web page"].append(use.path)
     for what, paths in problems.items():
         message = f"{some(paths)} is {what}. {_read_from(preflight, paths)}"
-        yield Finding("corrupt-asset", message, "Get the real file, and publish it again.")
+        fix = "Get the real file, and publish it again."
+        yield preflight.finding("corrupt-asset", message, fix, paths)
 
 
 def count_values(
@@ -193,11 +199,12 @@ def check_shared_tables(preflight: Preflight) -> list[Finding]:
             content = (preflight.files[path].bytes, samples[path].data)
         twins[content].setdefault(use.dtype, use)
     return [
-        Finding(
+        preflight.finding(
             "table-dtype",
             _serves_as(preflight, list(users.values()), read=bool(samples)),
             "Export one table for each precision. If the tiers are meant to share it, give it a "
             "dtype of its own: {path: ..., dtype: fp32}.",
+            [use.path for use in users.values()],
         )
         for users in twins.values()
         if len(users) > 1

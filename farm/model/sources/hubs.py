@@ -54,7 +54,7 @@ class Hub:
 
     @property
     def api(self) -> str:
-        version = "v1/" * (self.name == MODELSCOPE)
+        version = "v1/" if self.name == MODELSCOPE else ""
         return f"{self.root}/api/{version}{self.kind}/{self.repo}"
 
     def file(self, path: str) -> str:
@@ -73,22 +73,31 @@ def find_hub(url: str) -> Hub | None:
     parts = urlsplit(url)
     root, path = f"{parts.scheme}://{parts.netloc}", parts.path.rstrip("/")
     known = hub_at(url)
-    if known != HUGGING_FACE and (found := _MODELSCOPE_API.fullmatch(path)):
-        query = {key: values[0] for key, values in parse_qs(parts.query).items()}
+    hub = None if known == HUGGING_FACE else _on_modelscope(root, path, parts.query, bool(known))
+    return hub or (None if known == MODELSCOPE else _on_hugging_face(root, path, bool(known)))
+
+
+def _on_modelscope(root: str, path: str, query_text: str, known: bool) -> Hub | None:
+    if found := _MODELSCOPE_API.fullmatch(path):
+        query = {key: values[0] for key, values in parse_qs(query_text).items()}
         folder = (query.get("FilePath") or query.get("Root", "")).strip("/")
         revision = query.get("Revision", "master")
         hub = Hub(MODELSCOPE, root, found["kind"], found["repo"], revision, folder, True)
         return hub.parent() if "FilePath" in query and not is_zip(folder) else hub
     found = _ON_MODELSCOPE.fullmatch(path)
-    if found and (known == MODELSCOPE or (not known and found["view"] and "/models/" in path)):
-        return _hub(MODELSCOPE, root, found, "master", bool(known))
+    if found and (known or (found["view"] and "/models/" in path)):
+        return _hub(MODELSCOPE, root, found, "master", known)
+    return None
+
+
+def _on_hugging_face(root: str, path: str, known: bool) -> Hub | None:
     prefix = urlsplit(_endpoint(HUGGING_FACE)).path if known else ""
     if not known and (mirror := _MIRROR_PREFIX.fullmatch(path)):
         prefix = mirror[1]
     prefix = prefix if path.startswith(f"{prefix}/") else ""
     found = _ON_HUGGING_FACE.fullmatch(path.removeprefix(prefix))
-    if found and (known == HUGGING_FACE or (not known and found["view"] and "/" in found["repo"])):
-        return _hub(HUGGING_FACE, root + prefix, found, "main", bool(known))
+    if found and (known or (found["view"] and "/" in found["repo"])):
+        return _hub(HUGGING_FACE, root + prefix, found, "main", known)
     return None
 
 

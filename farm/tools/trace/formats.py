@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import math
-import tokenize
+import os
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -15,12 +15,11 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from numpy.lib import format as npy
-
 from farm.errors import InputError
+from farm.model.containers import read_npy_header, read_safetensors_header
 from farm.storage import refuse_lfs_pointer
 from farm.tools.trace.names import described_by_name, name_order
-from farm.tools.trace.tensor import WHOLE_BYTES, Tensor, storage
+from farm.tools.trace.tensor import WHOLE_BYTES, Tensor, dtype_named, storage
 
 if TYPE_CHECKING:
     from farm.tools.trace.index import IndexEntry
@@ -129,10 +128,8 @@ def _npy_file(path: Path, name: str) -> Tensor:
 
 def _npy_header(file: IO[bytes], name: str, length: int, where: object) -> Tensor:
     try:
-        old = npy.read_magic(file) == (1, 0)
-        read = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
-        shape, column_major, dtype = read(file)
-    except (ValueError, SyntaxError, tokenize.TokenError) as error:
+        shape, column_major, dtype = read_npy_header(file)
+    except ValueError as error:
         damage = f"Its header is cut short or damaged ({str(error)[:80]})"
         return Tensor(name, "uint8", (0,), io.BytesIO, damage=damage)
     if dtype.kind not in "biuf" or min(shape, default=0) < 0:
@@ -170,33 +167,29 @@ def _npz(archive: zipfile.ZipFile, path: Path) -> list[Tensor]:
 
 
 def _safetensors(path: Path) -> list[Tensor]:
-    """The library checks that the tensors fill the file to its end, which gives their offsets.
-
-    Its own reader would map the file, and has no bfloat16 for numpy.
-    """
-    from safetensors import SafetensorError, safe_open
-
-    from farm.tools.trace.index import dtype_named
-
-    tensors, offset = [], path.stat().st_size
-    try:
-        with safe_open(path, "numpy") as file:
-            for name in reversed(file.offset_keys()):
-                header = file.get_slice(name)
-                dtype, shape = dtype_named(header.get_dtype()), tuple(header.get_shape())
-                offset -= math.prod(shape) * storage(dtype).itemsize
-                tensors.append(Tensor(name, dtype, shape, partial(_open_at, path, offset)))
-    except SafetensorError as error:
-        raise InputError(f"{path} is cut short or damaged: {error}.", _SAVE_AGAIN) from None
-    except ValueError as error:
-        raise InputError(f"{path}: {error}.", "Save it as float32.") from None
-    return sorted(tensors, key=lambda tensor: name_order(tensor.name))
+    with path.open("rb") as file:
+        try:
+            stored = read_safetensors_header(
+                lambda start, size: os.pread(file.fileno(), size, start), path.stat().st_size
+            )
+        except ValueError as error:
+            raise InputError(f"{path} is cut short or damaged: {error}.", _SAVE_AGAIN) from None
+    tensors = []
+    for name in sorted(stored, key=name_order):
+        label, shape, span = stored[name]
+        try:
+            dtype = dtype_named(label)
+        except ValueError as error:
+            raise InputError(f"{path}: {error}.", "Save it as float32.") from None
+        if len(span) != math.prod(shape) * storage(dtype).itemsize:
+            raise InputError(f"{path} is damaged: {name} does not fit its shape.", _SAVE_AGAIN)
+        tensors.append(Tensor(name, dtype, shape, partial(_open_at, path, span.start)))
+    return tensors
 
 
 def _entries(file: IO[bytes], where: Path) -> list[IndexEntry]:
-    from farm.tools.trace.index import (
-        parse_index,  # pydantic takes longer to load than a small compare
-    )
+    # Imported here, since pydantic takes longer to load than a small comparison takes.
+    from farm.tools.trace.index import parse_index
 
     if len(data := file.read(_MAX_INDEX_BYTES + 1)) > _MAX_INDEX_BYTES:
         raise InputError(f"{where} has an index of over {_MAX_INDEX_BYTES >> 20} MB.", _FORMS)

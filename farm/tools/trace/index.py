@@ -2,31 +2,14 @@
 
 from __future__ import annotations
 
-import json
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from farm.errors import InputError
-from farm.storage import refuse_newer
-from farm.tools.trace.tensor import BFLOAT16, Role
+from farm.storage import parse_versioned
+from farm.tools.trace.tensor import Role, dtype_named
 
-_SHORT = {"fp": "float", "f": "float", "bf": "bfloat", "i": "int", "u": "uint"}
-_DTYPES = (
-    *("float16", "float32", "float64", BFLOAT16, "bool"),
-    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
-)
 Count = Annotated[int, Field(ge=0, lt=1 << 48)]
-
-
-def dtype_named(name: str) -> str:
-    """`fp16`, `F16` and `float16` are one dtype."""
-    name = name.strip().lower()
-    letters = name.rstrip("0123456789")
-    full = _SHORT.get(letters, letters) + name[len(letters) :]
-    if full not in _DTYPES:
-        raise ValueError(f"{name} is not one of {', '.join(_DTYPES)}")
-    return full
 
 
 class IndexEntry(BaseModel):
@@ -50,21 +33,16 @@ class IndexEntry(BaseModel):
         return dtype and dtype_named(dtype)
 
 
-class Index(BaseModel):
+class TraceIndex(BaseModel):
     format: Literal[1] = 1
     tensors: list[IndexEntry]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_list(cls, data: object) -> object:
+        return {"tensors": data} if isinstance(data, list) else data
 
 
 def parse_index(data: bytes, where: object) -> list[IndexEntry]:
     fix = "docs/traces.md gives the index's keys."
-    try:
-        parsed: Any = json.loads(data)
-        return Index.model_validate({"tensors": parsed} if type(parsed) is list else parsed).tensors
-    except ValidationError as error:
-        problem = error.errors()[0]
-        if problem["loc"] == ("format",):
-            refuse_newer(where, problem["input"], 1)
-        place = ".".join(map(str, problem["loc"])) or "the top level"
-        raise InputError(f"{where}: {place}: {problem['msg']}", fix) from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{where} is not JSON: {error}", fix) from None
+    return parse_versioned(data, TraceIndex, where, what="a trace's index", fix=fix).tensors

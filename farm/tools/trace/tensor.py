@@ -22,6 +22,11 @@ Reader = Callable[[Positions], Array]
 """Gives the stored numbers at some positions, counted in row-major order."""
 
 BFLOAT16 = "bfloat16"
+_SHORT = {"fp": "float", "f": "float", "bf": "bfloat", "i": "int", "u": "uint"}
+_DTYPES = (
+    *("float16", "float32", "float64", BFLOAT16, "bool"),
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+)
 PIECE = 1 << 18
 """Numbers in one piece: few enough to stay in the processor's cache."""
 WHOLE_BYTES = 64 << 20
@@ -106,6 +111,16 @@ class Tensor:
         with self.open() as file:
             _fill(file, whole)
         return whole.reshape(self.shape, order="F").ravel() if self.column_major else whole
+
+
+def dtype_named(name: str) -> str:
+    """`fp16`, `F16` and `float16` are one dtype."""
+    name = name.strip().lower()
+    letters = name.rstrip("0123456789")
+    full = _SHORT.get(letters, letters) + name[len(letters) :]
+    if full not in _DTYPES:
+        raise ValueError(f"{name} is not one of {', '.join(_DTYPES)}")
+    return full
 
 
 def storage(dtype: str) -> np.dtype[Any]:
