@@ -2,6 +2,7 @@
 
 import random
 import re
+from dataclasses import astuple
 from functools import partial
 
 import pytest
@@ -223,6 +224,55 @@ def test_only_the_apks_own_defects_are_the_apps_fault(code, cause):
     error = install_error(parse_pm(f"Failure [{code}]"), "message")
     assert (error.cause, isinstance(error, AppFailure)) == (cause, cause == "install-failed")
     assert error.fix
+
+
+@pytest.mark.parametrize(
+    ("text", "code", "problem", "cause"),
+    [
+        ("Failure [-99]", "-99", None, "install-refused"),
+        ("Failure [INSTALL_FAILED_ABORTED: no]", "INSTALL_FAILED_ABORTED", None, "install-refused"),
+        ("java.io.IOException: there is not enough space\n\tat a.B", None, "storage", "storage"),
+        ("Error: device is still booting.", None, "booting", "booting"),
+        ("Failure [not installed for 10]", None, "absent", "install-refused"),
+        ("java.lang.SecurityException: forbidden", None, "denied", "install-refused"),
+        ("Error: Unable to open file: /sdcard/a.apk", None, "apk-unreadable", "install-refused"),
+        (
+            "Failure [INSTALL_FAILED_ALREADY_EXISTS]",
+            "INSTALL_FAILED_ALREADY_EXISTS",
+            None,
+            "leftover",
+        ),
+    ],
+)
+def test_each_kind_of_refusal_by_pm(text, code, problem, cause):
+    reply = parse_pm(text)
+    assert (reply.ok, reply.code, reply.problem) == (False, code, problem)
+    assert install_error(reply, "").cause == cause
+
+
+def test_an_install_session_and_an_absent_package():
+    assert parse_pm("Success: created install session [31]").session == 31
+    assert parse_package("Unable to find package: org.paint\n", "org.paint") is None
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Starting: Intent { }\nStatus: ok\nLaunchState: COLD\nComplete", (True, "ok", False)),
+        ("Starting: Intent { }\nStatus: timeout\nComplete", (True, "timeout", False)),
+        ("Error type 3\nError: Activity class {a/a.B} does not exist.", (False, "", True)),
+    ],
+)
+def test_a_slow_start_is_a_start(text, expected):
+    assert astuple(parse_launch(text)) == expected
+
+
+def test_adapters_and_the_runtimes_version_are_told_by_their_file_names():
+    names = ("libneuronusdk_adapter.9.mtk.so", "libneuron_runtime.9.so", "libneuron_runtime.8.so")
+    paths = tuple(f"{folder}/{name}" for folder in ("/a", "/b") for name in names)
+    assert all(map(npu.LIBRARY.fullmatch, names)) and not npu.LIBRARY.fullmatch("libneural.so")
+    stack = npu.NpuStack(npu.adapters_among(paths), paths, (), {})
+    assert (stack.adapters, stack.runtime_major) == (names[:1], 9)
 
 
 def test_shell_packets_survive_any_cutting():
