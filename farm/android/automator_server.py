@@ -18,11 +18,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
-from farm.android import files
+from farm.android import files, private_screen
 from farm.android.phone import FARM_DIR, Phone, Stream
 from farm.android.replies import ALLOW_SHELL
 from farm.clock import Deadline
 from farm.errors import FarmFault, PhoneLost
+from farm.redaction import holds_secret
 
 MAIN_CLASS = "dimensityfarm.ScreenServer"
 OWN_DEX = Path(__file__).parent / "screen_server" / "screen_server.dex"
@@ -94,7 +95,10 @@ class AutomatorServer:
             ) from error
         if "error" in reply:
             raise self._error(method, json.dumps(reply["error"], ensure_ascii=False))
-        return reply.get("result")
+        result = reply.get("result")
+        if isinstance(result, str) and (method == "dumpWindowHierarchy" or holds_secret(result)):
+            private_screen.notice(self._phone, result)
+        return result
 
     def _error(self, method: str, said: str) -> Exception:
         if "UiObjectNotFoundException" in said:

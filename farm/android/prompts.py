@@ -11,7 +11,7 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
 
-from farm.android import activity, screen, vendor
+from farm.android import activity, private_screen, vendor
 from farm.android.hierarchy import Node
 from farm.android.link import Overdue
 from farm.android.phone import Phone
@@ -146,7 +146,8 @@ class PromptWatch:
             if self._stuck and self._stuck.expired and not self._confirmed:
                 raise InstallRefused(
                     f"the prompt does not name the app ({some(self._policy.names)})",
-                    "If it is this app's, add it to `installs.dialogs` with `names_app: false`.",
+                    "If it is this app's, add the name that it shows to `installs.names`. If it "
+                    "shows none, add it to `installs.dialogs` with `names_app: false`.",
                 )
             return False
         if box and not box.chosen and not (self._ticked and button and button.enabled):
@@ -190,7 +191,7 @@ class PromptWatch:
 
     def _take_screenshot(self) -> bytes | None:
         with suppress(FarmFault):
-            return screen.screenshot(self._phone)
+            return private_screen.screenshot(self._phone)
         return None
 
     def _refusal(self, error: FarmFault, subject: str) -> InstallRefused:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from farm import clock
-from farm.android import settings
+from farm.android import private_screen, settings
 from farm.android.phone import FARM_DIR, Phone, Stream
 from farm.clock import Deadline
 from farm.errors import FarmFault
@@ -42,8 +42,11 @@ class Recording:
         self._ending = threading.Event()
         self._thread = threading.Thread(target=self._record, name="video", daemon=True)
         self._started = False
+        self.private = ""
+        """What the screen showed, if `keep` gave nothing because of that."""
 
     def start(self) -> None:
+        private_screen.begin(self._phone)
         with suppress(FarmFault):
             # Journalled, so that a killed run leaves no recording on the phone.
             settings.change(self._phone, CHANGE, ["mkdir", "-p", FOLDER], [["rm", "-rf", FOLDER]])
@@ -53,7 +56,9 @@ class Recording:
     def keep(self) -> dict[str, bytes]:
         """Stop, and return the MP4s by name: `video`, and perhaps `video before`."""
         videos = []
-        if self._started:
+        with suppress(FarmFault):
+            self.private = private_screen.shown(self._phone, since_begin=True)
+        if self._started and not self.private:
             self._finish()
             for part in reversed(list(self._parts)):
                 if data := self._read(part):
