@@ -13,7 +13,7 @@ LEVELS = ("VERBOSE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL")
 LEVEL_PROPERTY = re.compile(
     r"(?:persist\.)?log\.tag(?:\.(?:tflite|litert|neuron|apusys|onnxruntime|ExecuTorch|MNNJNI))?"
 )
-QUOTA = re.compile(r"^\S+ \S+ +([0-9]+) +[0-9]+ \w LOG_FLOWCTRL *: (.*DROPPED.*)$", re.MULTILINE)
+QUOTA = re.compile(r" ([0-9]+) +[0-9]+ \w LOG_FLOWCTRL *: (.*DROPPED.*)$", re.MULTILINE)
 ROWS = re.compile(r"rows\(([0-9]{1,12})\)")
 
 

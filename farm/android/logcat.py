@@ -1,14 +1,17 @@
 """A phone's log, followed into a file for as long as a run lasts.
 
-Nothing is filtered by pid: kills, crash dumps and ANRs are written by other processes.
+Nothing is filtered here: kills, crash dumps and ANRs are written by other processes. So the file
+holds other apps' lines. It loses its name once it is open, so that no killed run leaves it behind.
 """
 
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 import threading
 import uuid
+import weakref
 from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,7 +21,10 @@ from typing import Self
 from farm.android.phone import Phone, Stream
 from farm.errors import FarmFault, PhoneLost
 
-LOGCAT = ["logcat", "-b", "main,system,crash", "-v", "threadtime"]
+# The uid tells the app's children, and its crash dumps, from other apps.
+LOGCAT = ["logcat", "-b", "main,system,crash", "-v", "threadtime,uid"]
+SWITCHED_OFF = re.compile(r"Unable to open log device|(?i:logcat read failure)")
+SWITCH_ON = "turn it on in Developer options, under 'Logger buffer sizes'"
 STAMP = re.compile(r"[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2}\.[0-9]{3}")
 TAG = "dimensity-farm"
 MARKER = re.compile(rf" {TAG} *: (sync [0-9a-f]{{32}})$")
@@ -43,6 +49,7 @@ class LogCapture:
         self._markers_work = True
         self._stream: Stream | None = None
         self._boot = ""
+        self._off = False
         self._size = 0
         self._write_error: OSError | None = None
 
@@ -54,16 +61,28 @@ class LogCapture:
         self.stop()
 
     def start(self) -> None:
-        """Follow the log from now on, adding to the file if it exists."""
+        """Follow the log from now on. An image can be judged without one, so it may be off."""
         self._boot = self._phone.boot_id()
         self._recent.extend(self._last_line())
+        if self._off:
+            return
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = self.path.open("ab")
+            self._file = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+            weakref.finalize(self, os.close, self._file)
+            self.path.unlink()
         except OSError as error:
             raise self._unwritable(error) from error
-        self._size = self._file.tell()
         self._thread.start()
+
+    @property
+    def gaps(self) -> tuple[str, ...]:
+        """Why there is no log at all, if there is none. Up to date after `mark` or `since`."""
+        if self._off:
+            return (f"the phone's log is switched off: {SWITCH_ON}",)
+        if not self._recent and not self._down:
+            return (f"the phone's log is empty, even of the farm's own lines: {SWITCH_ON}",)
+        return ()
 
     def mark(self) -> int:
         """A place in the log, after every line logged so far."""
@@ -83,9 +102,7 @@ class LogCapture:
         if end <= mark:
             return "", mark
         try:
-            with self.path.open("rb") as file:
-                file.seek(mark)
-                return file.read(end - mark).decode(errors="replace"), end
+            return os.pread(self._file, end - mark, mark).decode(errors="replace"), end
         except OSError as error:
             raise self._unwritable(error) from error
 
@@ -127,16 +144,20 @@ class LogCapture:
 
     def _last_line(self) -> list[str]:
         """The last entry, which has several lines if its message does."""
-        lines = self._phone.run([*LOGCAT, "-d", "-t", "1"]).stdout.split("\n")
+        try:
+            lines = self._phone.run([*LOGCAT, "-d", "-t", "1"]).stdout.split("\n")
+        except FarmFault as fault:
+            if self._thread.is_alive() or not SWITCHED_OFF.search(fault.message):
+                raise
+            self._off, lines = True, []
         return [line.removesuffix("\r") for line in lines if STAMP.match(line)]
 
     def _follow(self) -> None:
         try:
-            with self._file:
-                while not self._stopped.is_set():
-                    with self._through_faults():
-                        self._follow_once()
-                    self._stopped.wait(RETRY_SECONDS)
+            while not self._stopped.is_set():
+                with self._through_faults():
+                    self._follow_once()
+                self._stopped.wait(RETRY_SECONDS)
         except OSError as error:
             self._write_error = error
 
@@ -162,9 +183,11 @@ class LogCapture:
         marker = MARKER.search(line)
         if not marker:
             data = f"{line}\n".encode()
-            self._file.write(data)
-            self._file.flush()
-            self._size += len(data)
+            # After a short write, as on a full disk, the next one raises the error.
+            written = 0
+            while written < len(data):
+                written += os.write(self._file, data[written:])
+            self._size += written
         with self._arrived:
             self._down = False
             self._recent.append(line)

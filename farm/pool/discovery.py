@@ -27,6 +27,8 @@ _FIXES = {
     "authorizing": "Wait a moment, then accept the USB debugging prompt on it.",
     "connecting": "Wait a moment, and check that it is on the network.",
     "no permissions": "Add a udev rule for it, join the plugdev group, then replug it.",
+    "shared serial": "They have one serial number, and adb shows no USB port to tell them apart. "
+    "Attach one of them to another adb server, or with `adb connect`.",
     "frozen": "Replug its cable, or restart it by hand.",
 }
 

@@ -72,6 +72,14 @@ def test_the_log_level_is_raised_and_restored_or_the_gap_is_told(farm, tmp_path)
     assert log_gaps.show_all(phone) == ("log.tag=I drops VERBOSE, DEBUG lines",)
 
 
+def test_the_whole_log_is_in_no_file_that_a_killed_run_could_leave(farm, tmp_path):
+    phone = AdbServer.parse(farm.address).phone(farm.serials[0])
+    with LogCapture(phone, tmp_path / "log") as log:
+        phone.run(["log", "-p", "e", "alice@example.com"])
+        assert "alice" in log.since(0) and log.gaps == ()
+        assert list(tmp_path.iterdir()) == []
+
+
 def test_only_the_apps_own_dropped_lines_count(farm, tmp_path):
     phone = phone_with_app(farm, 1)
     with LogCapture(phone, tmp_path / "log") as log:

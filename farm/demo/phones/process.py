@@ -129,7 +129,8 @@ class AppProcess:
     def log(self, level: str, tag: str, message: str, *, pid: int | None = None) -> None:
         with self._alive():
             if pid or level == "F" or tag == "AndroidRuntime" or self._within_quota():
-                self.device.log.write(level, tag, message, pid or self.pid)
+                uid = self.uid if not pid or tag == "DEBUG" else 1000  # crash_dump is its child
+                self.device.log.write(level, tag, message, pid or self.pid, uid)
 
     def _within_quota(self) -> bool:
         """ColorOS counts a process's lines, and tells of those that it dropped a little later."""
@@ -137,7 +138,8 @@ class AppProcess:
         if (second := int(time.monotonic())) != self._second:
             if self._rows > quota:
                 lost = f"QUOTA({quota}), rows({self._rows - quota}) {self.package} DROPPED=="
-                self.device.log.write("W", "LOG_FLOWCTRL", f"==LOGS OVER PROC {lost}", self.pid)
+                notice = f"==LOGS OVER PROC {lost}"
+                self.device.log.write("W", "LOG_FLOWCTRL", notice, self.pid, self.uid)
             self._second, self._rows = second, 0
         self._rows += 1
         return self._rows <= quota

@@ -56,6 +56,15 @@ def grep_fdinfo(call: ShellCall, args: list[str]) -> None:
             call.code = 0
 
 
+@applet("sh -c")
+def script(call: ShellCall, args: list[str]) -> None:
+    """Only the one that starts a native program."""
+    if "oom_score_adj" not in args[0]:
+        raise ValueError("an unknown script")
+    execute(call, ["log", "-t", args[1], f"Start proc {next(call.device.ids)}:program/shell"])
+    execute(call, args[2:])
+
+
 @applet("pwd")
 def pwd(call: ShellCall, args: list[str]) -> None:
     call.say(call.env.get("HOME", "/"))
