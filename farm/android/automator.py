@@ -8,14 +8,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from farm.android.automator_server import JAR as JAR
-from farm.android.automator_server import AutomatorServer, ServerBroken
+from farm.android.automator_server import AutomatorServer
 from farm.android.hierarchy import Node, parse_hierarchy
 from farm.android.phone import Phone
+from farm.errors import FarmFault, PhoneLost
 
 # The server's default of 50 cuts off deep Compose and web trees.
 DEPTH = 200
 SWIPE_STEPS = 40
+LONG_PRESS_MS = 1200  # Android's own limit is 400, and a person can raise it to 1000.
 # A step is 5 ms or more. A quicker swipe flings a list on, past rows that are then never seen.
 SCROLL_STEPS = 120
 # The selector's keys that count: className, packageName and instance.
@@ -42,6 +43,9 @@ class Automator:
         # The result is false too when the touched window closes at once, so it decides nothing.
         self._server.call("click", x, y)
 
+    def long_press(self, x: int, y: int) -> None:
+        self._server.call("click", x, y, LONG_PRESS_MS)
+
     def swipe(self, start: tuple[int, int], end: tuple[int, int], steps: int = SWIPE_STEPS) -> None:
         self._server.call("swipe", *start, *end, steps)
 
@@ -49,7 +53,10 @@ class Automator:
         self._server.call("pressKey", "back")
 
     def set_text(self, field: Node, nodes: Sequence[Node], text: str) -> str | None:
-        """Replace a field's text, and return what it then holds. None if the field has gone."""
+        """Replace a field's text, and return what it then holds. None if the field has gone.
+
+        The field must have the focus. Without it, Flutter reports the text but never takes it.
+        """
         selector = _selector(field, nodes)
         try:
             self._server.call("setText", selector, text)
@@ -58,21 +65,27 @@ class Automator:
         except LookupError:
             return None
 
+    def restart(self) -> None:
+        """The next call gets a new server, and so a new link to Android."""
+        self._server.stop()
+
     def close(self) -> None:
         """Safe from any thread."""
         self._server.close()
 
     def _read(self, method: str, *params: object) -> Any:
-        """Reading twice does no harm, so a server that broke in mid-call is replaced."""
+        """Reading twice does no harm, so a server that fails is replaced, and asked again."""
         try:
             return self._server.call(method, *params)
-        except ServerBroken:
+        except PhoneLost:
+            raise
+        except FarmFault:
             self._server.stop()
             return self._server.call(method, *params)
 
 
 def _selector(field: Node, nodes: Sequence[Node]) -> dict[str, object]:
-    """With `instance`, the server sets the text without a tap, so no keyboard opens."""
+    """With `instance`, the server sets the text without a tap of its own."""
     alike = (n for n in nodes if (n.window, n.kind) == (field.window, field.kind))
     return {
         "mask": FIELD_MASK,

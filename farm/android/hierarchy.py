@@ -29,13 +29,22 @@ class Box(NamedTuple):
     def centre(self) -> tuple[int, int]:
         return (self.left + self.right) // 2, (self.top + self.bottom) // 2
 
+    @property
+    def area(self) -> int:
+        return self.width * self.height
+
+    def shares_line(self, other: Box) -> bool:
+        return (
+            self.top <= other.centre[1] < self.bottom or other.top <= self.centre[1] < other.bottom
+        )
+
     def holds(self, x: int, y: int) -> bool:
         return self.left <= x < self.right and self.top <= y < self.bottom
 
 
 @dataclass(frozen=True)
 class Node:
-    """`enabled` and `clickable` count its ancestors: Compose puts a button's text in a child."""
+    """A node has the state of the control around it: Compose puts a button's text in a child."""
 
     text: str = ""
     id: str = ""
@@ -50,6 +59,11 @@ class Node:
     scrollable: bool = False
     chosen: bool = False
     checkable: bool = False
+    focused: bool = False
+    path: tuple[int, ...] = ()
+    """The place in the dump of each ancestor, and then its own. The first is its window's."""
+    control: tuple[int, ...] = ()
+    """The path of what takes a tap on it: its own, or an ancestor's."""
 
     @property
     def visible(self) -> bool:
@@ -64,8 +78,15 @@ class Node:
         return self.kind.endswith(("SeekBar", "Slider"))
 
     @property
+    def is_bar(self) -> bool:
+        return self.kind.endswith("ProgressBar")
+
+    @property
     def words(self) -> str:
         return self.text or self.desc
+
+    def inside(self, path: tuple[int, ...]) -> bool:
+        return self.path[: len(path)] == path
 
 
 def parse_hierarchy(xml: str) -> list[Node]:
@@ -76,7 +97,7 @@ def parse_hierarchy(xml: str) -> list[Node]:
     def start(tag: str, values: dict[str, str]) -> None:
         if tag == "node":
             parent = ancestors[-1] if ancestors else Node(window=len(nodes))
-            nodes.append(_node(values, parent))
+            nodes.append(_node(values, parent, (*parent.path, len(nodes))))
             ancestors.append(nodes[-1])
 
     parser = expat.ParserCreate("UTF-8")
@@ -89,8 +110,10 @@ def parse_hierarchy(xml: str) -> list[Node]:
     return nodes
 
 
-def _node(values: Mapping[str, str], parent: Node) -> Node:
+def _node(values: Mapping[str, str], parent: Node, path: tuple[int, ...]) -> Node:
     edges = re.findall(r"-?[0-9]{1,9}", values.get("bounds", ""))
+    is_control = "true" in (values.get("clickable"), values.get("checkable"))
+    in_choice = parent.checkable and not is_control
     return Node(
         text=values.get("text", ""),
         id=values.get("resource-id", ""),
@@ -103,6 +126,10 @@ def _node(values: Mapping[str, str], parent: Node) -> Node:
         enabled=parent.enabled and values.get("enabled") != "false",
         clickable=parent.clickable or values.get("clickable") == "true",
         scrollable=values.get("scrollable") == "true",
-        chosen="true" in (values.get("checked"), values.get("selected")),
-        checkable=values.get("checkable") == "true",
+        chosen="true" in (values.get("checked"), values.get("selected"))
+        or (in_choice and parent.chosen),
+        checkable=in_choice or values.get("checkable") == "true",
+        focused=values.get("focused") == "true",
+        path=path,
+        control=path if is_control else parent.control,
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
@@ -15,7 +15,7 @@ from farm.matrix.placeholders import (
     check_row_pattern,
     placeholders,
 )
-from farm.matrix.values import BadValue, PhonePath, Regex, Seconds, Section, Text
+from farm.matrix.values import BadValue, PhonePath, Regex, Seconds, Section, Steps, Text
 
 LISTS = (
     "download", "generate", "steps", "notice",
@@ -26,6 +26,9 @@ SWITCH_STATES = {"on": True, "true": True, "off": False, "false": False}
 # The verb that gives each list its answer.
 _ANSWERS = {"steps": "stops", "notice": "read", "assets": "collect", "self_check": "collect"}
 _NUMBER = re.compile(r"\{(steps|seed|width|height|options\.[\w-]+)\}|-?\d+(\.\d+)?")
+_FUNCTION = re.compile(r"[\w.]+:\w+")
+_LONGEST_RANGE = 100  # A slider may give its position only in whole percents.
+_TEXTS = ("type", "to", "choose", "argument")
 _UNDO = (
     "Add `else:` with the steps that undo it, or the next image may keep it. "
     "Write `else: []` if the app forgets it by itself."
@@ -33,15 +36,18 @@ _UNDO = (
 # Each verb, with the keys that it needs and those that it may have besides `timeout`.
 _VERBS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "tap": ((), ("optional",)),
+    "long_press": ((), ()),
     "type": (("into",), ()),
-    "slide": (("to",), ("slider",)),
-    "stops": ((), ("slider",)),
+    "slide": (("to",), ("slider", "range")),
+    "choose": ((), ("from",)),
+    "stops": ((), ("slider", "range")),
     "wait": ((), ()),
     "gone": ((), ()),
     "read": ((), ()),
     "collect": ((), ()),
     "switch": (("to",), ()),
     "back": ((), ()),
+    "call": ((), ("with",)),
     "if": (("then", "else"), ()),
 }
 
@@ -64,8 +70,14 @@ class Selector(Section):
     """The whole content description."""
     kind: Text | None = Field(None, alias="class")
     """The class, with or without its package."""
-    nth: Annotated[int, Field(ge=1)] | None = None
-    """Which of several that fit, from 1."""
+    row: tuple[Selector, ...] = ()
+    """It is in the list row or the card that holds this."""
+    beside: tuple[Selector, ...] = ()
+    """It is the nearest on the same line as this."""
+    below: tuple[Selector, ...] = ()
+    """It is the nearest under this."""
+    nth: int | None = None
+    """Which of several that fit: 1 is the first, and -1 the last."""
 
     @model_validator(mode="before")
     @classmethod
@@ -76,16 +88,31 @@ class Selector(Section):
     def _names_something(self) -> Self:
         if not any((self.text, self.regex, self.id, self.desc, self.kind)):
             raise BadValue("this selects nothing", "Paste a selector from `farm ui dump`.")
+        if self.nth == 0:
+            raise BadValue("there is no match 0", "Write 1 for the first, or -1.", key="nth")
         return self
 
+    @property
+    def anchors(self) -> dict[str, tuple[Selector, ...]]:
+        """The selectors that say where it is, by their keys."""
+        return {key: value for key, value in self if value and isinstance(value, tuple)}
+
+    @property
+    def texts(self) -> list[str]:
+        own = [value for _, value in self if isinstance(value, str)]
+        others = (selector for target in self.anchors.values() for selector in target)
+        return own + [text for selector in others for text in selector.texts]
+
     def filled(self, values: Mapping[str, str]) -> Self:
-        update = {
+        update: dict[str, object] = {
             key: fill(text, values)
             for key in ("text", "id", "desc")
             if (text := getattr(self, key))
         }
         if self.regex:
             update["regex"] = fill(self.regex, {k: re.escape(v) for k, v in values.items()})
+        for key, target in self.anchors.items():
+            update[key] = tuple(selector.filled(values) for selector in target)
         return self.model_copy(update=update)
 
 
@@ -99,17 +126,24 @@ class Step(Section):
     tap: Target = ()
     optional: bool = False
     """The thing to tap may be absent."""
+    long_press: Target = ()
     type: Text | None = None
     """Text that replaces a field's."""
     into: Target = ()
     """The field, or its label."""
     slide: Target = ()
-    """The label that shows a slider's value."""
+    """A slider's label. The value is the number in it, or else the number beside the slider."""
     to: Text | None = None
+    choose: Text | None = None
+    """The words of a radio button, a chip or an item of a drop-down."""
+    among: Target = Field((), alias="from")
+    """The label of those buttons, or the drop-down."""
     stops: Target = ()
-    """The label of the slider whose values are the step counts."""
+    """The label of the slider, buttons, drop-down or field that sets the step count."""
     slider: Target = ()
     """The slider itself. By default, the nearest one beside or below the label."""
+    counts: Steps = Field((), alias="range")
+    """The values along a slider that shows no number, such as 6-12."""
     wait: Target = ()
     gone: Target = ()
     read: Target = ()
@@ -119,6 +153,9 @@ class Step(Section):
     switch: Target = ()
     """A switch or check box, or its label. `to` is on or off."""
     back: bool = False
+    call: Text | None = None
+    """`module:function`, beside the matrix. It is called with the screen and the text in `with`."""
+    argument: Text | None = Field(None, alias="with")
     condition: Text | None = Field(None, alias="if")
     """`options.NAME` or `inputs.NAME`. An input is put in the gallery at this step."""
     then: tuple[Step, ...] = ()
@@ -159,6 +196,11 @@ class Step(Section):
             raise BadValue(f"{to!r} is not a number", "Write one, or {steps}.", key="to")
         if self.switch and not (to.lower() in SWITCH_STATES or to.startswith("{options.")):
             raise BadValue(f"{to!r} is not on or off", "Write one, or {options.NAME}.", key="to")
+        if self.call and not _FUNCTION.fullmatch(self.call):
+            raise BadValue(f"{self.call!r} is not a function", "Write module:function.", key="call")
+        if not (self.counts == () or 2 <= len(self.counts) <= _LONGEST_RANGE):
+            fix = f"Give 2 to {_LONGEST_RANGE} values, or select a label that shows the number."
+            raise BadValue(f"this has {len(self.counts)} values", fix, key="range")
         if self.condition and not OPTIONAL.fullmatch(self.condition):
             fix = "Write options.NAME or inputs.NAME, without braces."
             raise BadValue(f"{self.condition!r} is not an option or an input", fix, key="if")
@@ -182,12 +224,12 @@ class Step(Section):
     def texts(self) -> list[str]:
         """Those that may hold placeholders, without the steps inside an `if`."""
         selectors = [selector for target in self._targets.values() for selector in target]
-        parts = [self.type, self.to, *(part for selector in selectors for _, part in selector)]
-        return [part for part in parts if isinstance(part, str)]
+        own = [text for key in _TEXTS if (text := getattr(self, key))]
+        return own + [text for selector in selectors for text in selector.texts]
 
     def filled(self, values: Mapping[str, str]) -> Self:
         update: dict[str, object] = {
-            key: fill(text, values) for key in ("type", "to") if (text := getattr(self, key))
+            key: fill(text, values) for key in _TEXTS if (text := getattr(self, key))
         }
         for key, target in self._targets.items():
             update[key] = tuple(selector.filled(values) for selector in target)
@@ -197,22 +239,22 @@ class Step(Section):
     def _targets(self) -> dict[str, Target]:
         return {
             key: value
-            for key, value in self.given.items()
-            if isinstance(value, tuple) and key not in ("then", "else")
+            for key, value in self
+            if isinstance(value, tuple) and value and isinstance(value[0], Selector)
         }
 
 
-def _every_step(steps: Sequence[Step]) -> Iterator[Step]:
+def every_step(steps: Sequence[Step]) -> Iterator[Step]:
     """With those of both branches of each `if`."""
     for step in steps:
         yield step
-        yield from _every_step([*step.then, *(step.otherwise or ())])
+        yield from every_step([*step.then, *(step.otherwise or ())])
 
 
 def step_texts(steps: Sequence[Step]) -> list[str]:
     """All that may hold placeholders. What an `if` asks for counts as one."""
-    conditions = [f"{{{step.condition}}}" for step in _every_step(steps) if step.condition]
-    return [*conditions, *(text for step in _every_step(steps) for text in step.texts)]
+    conditions = [f"{{{step.condition}}}" for step in every_step(steps) if step.condition]
+    return [*conditions, *(text for step in every_step(steps) for text in step.texts)]
 
 
 def always_needed(steps: Sequence[Step]) -> set[str]:
@@ -227,7 +269,7 @@ def always_needed(steps: Sequence[Step]) -> set[str]:
 def check_steps(key: str, steps: Sequence[Step]) -> None:
     """Whether these steps can do the job of the list that is named `key`."""
     check_placeholders(key, step_texts(steps))
-    steps = list(_every_step(steps))
+    steps = list(every_step(steps))
     verbs = [step.verb for step in steps]
     for verb in dict.fromkeys(_ANSWERS.values()):
         if verbs.count(verb) != (_ANSWERS.get(key) == verb):
@@ -248,7 +290,7 @@ class UiSettings(Section):
     generate: tuple[Step, ...] = ()
     download: tuple[Step, ...] = ()
     steps: tuple[Step, ...] = ()
-    """Leads to the slider, and ends with `stops`."""
+    """Leads to the control for the step count, and ends with `stops`."""
     notice: tuple[Step, ...] = ()
     """Leads to the support notice, and ends with `read`."""
     assets: tuple[Step, ...] = ()
@@ -268,7 +310,7 @@ class UiSettings(Section):
     dismiss: Target = ()
     """Tapped whenever one of these shows."""
     progress: Target = ()
-    """A label such as `1.2 GB / 8 GB`, `3/12` or `45%`."""
+    """A label such as `1.2 GB / 8 GB`, `3/12` or `45%`, or a progress bar."""
 
     @model_validator(mode="after")
     def _lists_fit(self) -> Self:

@@ -11,11 +11,10 @@ import yaml
 from support.screens_app import PACKAGE, png
 
 from farm.demo.phones.apps import VirtualApp
-from farm.demo.phones.shell import applet
 from farm.demo.phones.views import Views
 
 FOLDER = "/sdcard/Pictures"
-MEDIA_STORE = "/sdcard/Download/media-store"
+PICKER = {"picker": "com.android.documentsui/.picker.PickActivity"}
 SCREENS = yaml.safe_load("""
 main:
   - {field: negative, hint: Negative prompt}
@@ -39,23 +38,15 @@ SCREENS["report"] = [
 ]
 
 
-@applet("content call")
-def scan(call, args):
-    """Only a scanned file is in the gallery, as on a phone."""
-    path = args[-1]
-    there = call.disk.exists(path) and "unlisted" not in path
-    call.disk.write(MEDIA_STORE, path.encode() * there)
-    call.say(f"Result: Bundle[{{STREAM={'content://media/external/7' if there else 'null'}}}]")
-
-
 class Studio(VirtualApp):
     def activity(self, process, name, extras):
         values = {"screen": "main", "prompt": "", "negative": "", "upscale": False, "source": ""}
         if "views" not in process.state:
-            Views(process, SCREENS, values, lambda do: getattr(self, do)(process, values)).show()
+            act = lambda do: getattr(self, do)(process, values)  # noqa: E731
+            Views(process, SCREENS, values, act, guests=PICKER).show()
 
     def pick(self, process, values):
-        path = process.files.read(MEDIA_STORE).decode()
+        path = process.device.gallery[-1]
         values.update(path=path, newest=path.rpartition("/")[2], screen="picker")
 
     def take(self, process, values):

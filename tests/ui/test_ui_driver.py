@@ -58,6 +58,7 @@ def drive(farm, tmp_path):
 
     yield build
     farm.inject(phone.serial, "disarm")
+    farm.inject(phone.serial, "clear-screen")
     for driver in drivers:
         driver.close()
     activity.force_stop(phone, PACKAGE)
@@ -154,7 +155,6 @@ def test_androids_dialog_counts_only_when_it_is_about_the_app(drive, farm, froze
     driver.download()
     farm.inject(farm.serials[0], "error-dialog", package=PACKAGE, frozen=frozen)
     assert failure(driver.download).cause == cause
-    farm.inject(farm.serials[0], "error-dialog", package="com.other")
 
 
 def test_cancelling_ends_a_wait_and_closing_stops_the_server(drive, farm):

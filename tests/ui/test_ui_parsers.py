@@ -10,8 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from farm.android.hierarchy import Box, Node, parse_hierarchy
+from farm.drivers.ui.describe import inventory, selector_for, spell
 from farm.drivers.ui.progress import parse_progress
-from farm.drivers.ui.select import control_of, find, inventory, selector_for, spell
+from farm.drivers.ui.select import control_of, find
 from farm.errors import FarmFault, InputError
 from farm.facts import Progress
 from farm.matrix.load import load_matrix

@@ -66,9 +66,11 @@ def test_options_and_an_input_reach_one_image_only(drive, phone):
 
 
 def test_nothing_is_picked_if_the_gallery_does_not_list_the_input(drive, phone):
-    driver, plain = drive(APP.replace("inputs.image", "inputs.unlisted"))
+    driver, plain = drive()
+    phone.push(b"", "/sdcard/Pictures/.nomedia")
     with pytest.raises(FarmFault, match="gallery does not list"):
-        driver.generate(replace(plain, inputs=read_inputs({"unlisted": png("source")})))
+        driver.generate(replace(plain, inputs=read_inputs({"image": png("source")})))
+    files.remove(phone, "/sdcard/Pictures/.nomedia")
     assert files.presence(phone, FOLDER) == "absent"
 
 

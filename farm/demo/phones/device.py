@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Protocol
 
+from farm.android.hierarchy import Box
 from farm.demo.phones.apps import Adapter, Apk, Process, VirtualApp
 from farm.demo.phones.disk import PRIVATE, SHARED, TMP, Disk, Volume, shell_may
 
@@ -21,6 +22,7 @@ GIB = 1 << 30
 SYSTEM_PID = 1500
 LEVELS = "VDIWEFS"
 HOME = "com.android.launcher3/.Launcher"
+SYSTEM_UI, KEYBOARD_PACKAGE = "com.android.systemui", "com.android.inputmethod.latin"
 REBOOT_SECONDS = 1.0
 BOOTING_SECONDS = 0.2  # adbd answers before Android's services do
 
@@ -57,6 +59,19 @@ class InstallPrompt:
     password: bool = False
     label: str = ""  # in place of the app's own
     button: str = ""  # in place of the vendor's
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """A window of the system over the app, which stays the resumed activity."""
+
+    package: str
+    title: str
+    box: Box
+    buttons: Mapping[str, str]  # words: id. The first is its heading
+    modal: bool = True
+    opens: str = ""  # the activity that a tap on it starts
+    stuck: bool = False
 
 
 @dataclass
@@ -155,6 +170,8 @@ class Device:
         self._shipped = dict(self.props)
         self.settings = {"global/stay_on_while_plugged_in": "0"}
         self.settings["system/screen_off_timeout"] = "30000"
+        self.settings["secure/default_input_method"] = f"{KEYBOARD_PACKAGE}/.LatinIME"
+        self.gallery: list[str] = []  # the files that MediaStore has scanned
         self.volume = Volume()
         self.root = Disk(self.volume, lambda path, writing: True)
         self.shell_disk = Disk(self.volume, shell_may)
@@ -205,7 +222,8 @@ class Device:
         history = [f"{reason},{int(time.time())}", *history[:3]]
         self.props["persist.sys.boot.reason.history"] = "\n".join(history)
         self.front, self.awake, self.keyguard = HOME, True, True
-        self.error_dialog = ""  # the title of its window
+        self.overlay: Overlay | None = None
+        self.link_lost_at, self.lost_link_throws = 0.0, False  # for UI Automator's older servers
         self.wifi, self.received = True, 0
         self.firewall = False
         self.denied_uids: set[int] = set()

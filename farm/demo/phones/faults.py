@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 import inspect
+import math
 import re
 import threading
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from farm.demo.phones.device import REBOOT_SECONDS, Device, InstallPrompt, Trigger
+from farm.android.hierarchy import Box
+from farm.demo.phones.device import (
+    REBOOT_SECONDS,
+    SYSTEM_UI,
+    Device,
+    InstallPrompt,
+    Overlay,
+    Trigger,
+)
 from farm.demo.phones.disk import resolve
+from farm.demo.phones.views import HEIGHT, WIDTH
 
 MOMENTS = {"install": "^pm install-commit", "pull": "^pull ", "download": "^download "}
 REFUSALS = {
@@ -18,6 +28,7 @@ REFUSALS = {
     "vivo": "INSTALL_FAILED_ABORTED: User rejected permissions",
     "coloros": "-99",
 }
+_DIALOG = Box(0, 300, WIDTH, 600)
 
 
 def _later(seconds: float, work: Callable[[], object]) -> None:
@@ -126,9 +137,37 @@ class Faults:
         self._device.front = f"{package}/.MainActivity"
 
     def error_dialog(self, package: str, frozen: bool = False) -> None:
-        """Android's dialog about a crashed or frozen app, which any tap puts away."""
+        """Android's dialog about a crashed or frozen app."""
         what = "Not Responding" if frozen else "Error"
-        self._device.error_dialog = f"Application {what}: {package}"
+        heading = "The app isn't responding" if frozen else "The app keeps stopping"
+        buttons = {heading: "", "Close": f"android:id/aerr_{'wait' if frozen else 'close'}"}
+        self._device.overlay = Overlay(
+            "android", f"Application {what}: {package}", _DIALOG, buttons
+        )
+
+    def system_dialog(self, stuck: bool = False) -> None:
+        """Android 16's warning about libraries that are not aligned for 16 KB pages."""
+        buttons = dict.fromkeys(["Android App Compatibility", "OK", "Don't Show Again"], "")
+        self._device.overlay = Overlay("android", "android", _DIALOG, buttons, stuck=stuck)
+
+    def shade(self, stuck: bool = False) -> None:
+        buttons, box = {"Mum: call me": "", "Clear all": ""}, Box(0, 0, WIDTH, HEIGHT)
+        self._device.overlay = Overlay(SYSTEM_UI, "NotificationShade", box, buttons, stuck=stuck)
+
+    def banner(self, bottom: int = 200, seconds: float | None = 5) -> None:
+        """A notification over the top of the app. A tap on it opens the app that sent it."""
+        box, sender = Box(0, 0, WIDTH, bottom), "com.android.mms/.MainActivity"
+        banner = Overlay(SYSTEM_UI, "HeadsUp", box, {"Mum: call me": ""}, False, sender)
+        self._set(self._device, "overlay", banner, seconds)
+
+    def lose_accessibility(self, throws: bool = False, for_good: bool = False) -> None:
+        """UI Automator's server loses its link to Android. A new server has a new one."""
+        self._device.link_lost_at = math.inf if for_good else time.monotonic()
+        self._device.lost_link_throws = throws
+
+    def clear_screen(self) -> None:
+        """End the faults of the screen."""
+        self._device.overlay, self._device.link_lost_at = None, 0
 
     def disarm(self) -> None:
         """Forget the faults that still wait for their moment."""

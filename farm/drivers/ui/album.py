@@ -1,15 +1,20 @@
-"""The folder in which the app saves its images. Nothing in it is ever deleted."""
+"""The folder in which the app saves its images."""
 
 from __future__ import annotations
+
+import re
+from contextlib import suppress
 
 from farm.android import files
 from farm.android.files import RemoteFile
 from farm.android.phone import MissingFile, Phone
 from farm.drivers.ui.gallery import FOLDER as GALLERY
+from farm.errors import InputError
 from farm.images.decode import BadImage, decode
 from farm.matrix.values import Size
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp")
+_SECOND_OF_ITS_NAME = re.compile(r" \(\d+\)\.\w+$")
 _INPUTS = GALLERY.removeprefix("/sdcard") + "/"
 
 
@@ -30,7 +35,7 @@ class Album:
         fresh = [f for f in (listing & last) - self._old if (f.bytes, f.mtime) not in moved]
         self._tried = {file: self._tried.get(file) or self._read(file) for file in fresh}
         whole = [file for file in fresh if self._tried[file][1] == size]
-        return self._tried[max(whole, key=lambda file: file.mtime)][0] if whole else None
+        return self._take(max(whole, key=lambda file: file.mtime)) if whole else None
 
     def has_new_file(self) -> bool:
         return bool(self._list() - self._old)
@@ -41,7 +46,15 @@ class Album:
         return frozenset(self._tried)
 
     def largest_unusable(self) -> bytes:
-        return self._read(max(self._tried, key=lambda file: file.bytes))[0]
+        return self._take(max(self._tried, key=lambda file: file.bytes))
+
+    def _take(self, file: RemoteFile) -> bytes:
+        """MediaStore numbers the files that share a name, and refuses the 33rd. So ours go."""
+        is_ours = all(file.path != old.path for old in self._old)
+        if is_ours and _SECOND_OF_ITS_NAME.search(file.path):
+            with suppress(InputError):  # The camera's folder is never touched.
+                files.remove(self._phone, file.path)
+        return self._tried[file][0]
 
     def _read(self, file: RemoteFile) -> tuple[bytes, Size | None]:
         data = b""

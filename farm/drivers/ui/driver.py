@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import TypeVar
 
 from farm.android.props import identify
 from farm.clock import Deadline
@@ -19,22 +20,27 @@ from farm.drivers.template import (
     tier_values,
 )
 from farm.drivers.ui.album import Album
+from farm.drivers.ui.custom import load_step
 from farm.drivers.ui.gallery import Gallery
 from farm.drivers.ui.generation import Generation
 from farm.drivers.ui.plan import plan, used_values
 from farm.drivers.ui.player import Player
 from farm.drivers.ui.progress import ProgressReading
 from farm.drivers.ui.screen import Screen
-from farm.errors import FarmFault, InputError, PhoneLost, Unsupported
-from farm.facts import Asset
+from farm.drivers.ui.seeker import NOT_ON_SCREEN
+from farm.drivers.ui.windows import TouchLost, covered
+from farm.errors import AppFailure, FarmFault, InputError, PhoneLost, Unsupported
+from farm.facts import Asset, Remark, Waited
 from farm.matrix.cells import ImageRequest
 from farm.matrix.chips import platform_of
 from farm.matrix.load import locate
 from farm.matrix.model import Tier
 from farm.matrix.schema import Matrix
 from farm.matrix.section import suggest
-from farm.matrix.ui import UiSettings, step_texts
+from farm.matrix.ui import LISTS, UiSettings, every_step, step_texts
 from farm.model.lock import read_lock
+
+T = TypeVar("T")
 
 
 class UiDriver:
@@ -54,8 +60,11 @@ class UiDriver:
         return gaps.why_not(self._matrix, method)
 
     def download(self) -> None:
-        player = self._open("download", self._deadlines.download, self._download_bytes())
-        player.play(plan("download", self._ui.download, {}))
+        def play() -> None:
+            player = self._open("download", self._deadlines.download, self._download_bytes())
+            player.play(plan("download", self._ui.download, {}))
+
+        self._again_if_disturbed(play)
 
     def check_request(self, request: ImageRequest) -> None:
         if not (self._ui.generate and self._ui.images):
@@ -67,12 +76,19 @@ class UiDriver:
         self._cancel, self._gallery = Cancellation(), Gallery(self._context.phone)
         self.check_request(request)
         steps = plan("generate", self._ui.generate, self._image_values(request))
-        album = Album(self._context.phone, self._ui.images)
-        player = self._open("generate", self._deadlines.generate)
-        player.on_input = lambda name: self._gallery.add(name, request.inputs[name])
-        work = Generation(self._screen, player, album, request.tier.size, self._cancel)
+
+        def play() -> bytes:
+            album = Album(self._context.phone, self._ui.images)
+            player = self._open("generate", self._deadlines.generate)
+            player.on_input = lambda name: self._gallery.add(name, request.inputs[name])
+            work = Generation(self._screen, player, album, request.tier.size, self._cancel)
+            image = work.run(steps, plan("cancel", self._ui.cancel, {}), self._deadlines.launch)
+            if work.seconds:
+                self._context.emit(Waited(work.seconds))
+            return image
+
         try:
-            return work.run(steps, plan("cancel", self._ui.cancel, {}), self._deadlines.launch)
+            return self._again_if_disturbed(play)
         finally:
             with suppress(PhoneLost):  # It must not hide the generation's own failure.
                 self._gallery.clear()
@@ -83,7 +99,9 @@ class UiDriver:
         self._cancel.ask()
 
     def list_steps(self, tier: Tier) -> list[int]:
-        return self._play("steps", self._tier_values(tier), self._deadlines.launch).stops
+        return self._play(
+            "steps", self._tier_values(tier), self._deadlines.launch, tier.steps
+        ).stops
 
     def read_notice(self) -> str:
         return self._play("notice", {}, self._deadlines.launch).text
@@ -117,12 +135,35 @@ class UiDriver:
         with suppress(FarmFault):
             self._gallery.clear()
 
-    def _play(self, name: str, values: Values, seconds: float) -> Player:
+    def _play(
+        self, name: str, values: Values, seconds: float, counts: Sequence[int] = ()
+    ) -> Player:
         if not (steps := getattr(self._ui, name)):
             raise Unsupported(f"the matrix has no app.ui.{name}")
-        player = self._open(name, seconds)
-        player.play(plan(name, steps, values))
-        return player
+
+        def play() -> Player:
+            player = self._open(name, seconds)
+            player.counts_to_try = counts
+            player.play(plan(name, steps, values))
+            return player
+
+        return self._again_if_disturbed(play)
+
+    def _again_if_disturbed(self, play: Callable[[], T]) -> T:
+        """A list that lost a touch may have stopped anywhere, so it may not find its start."""
+        try:
+            return play()
+        except TouchLost as lost:
+            reason = str(lost)
+        self._context.emit(Remark(f"{reason}, so the farm played the steps again"))
+        try:
+            return play()
+        except TouchLost as lost:
+            raise covered(f"{lost}, twice") from None
+        except AppFailure as error:
+            if error.cause != NOT_ON_SCREEN:
+                raise
+            raise covered(f"{reason}. Then: {error.message}") from None
 
     def _open(self, name: str, seconds: float, whole: int = 0) -> Player:
         def report(reading: ProgressReading) -> None:
@@ -166,4 +207,7 @@ def _checked(matrix: Matrix) -> UiSettings:
         if key not in known:
             place = locate(matrix, f"app.ui.labels.{key}")
             raise InputError(f"{place}: no tier, size or precision is {key!r}", suggest(key, known))
+    for step in every_step([step for name in LISTS for step in getattr(ui, name)]):
+        if step.call:
+            load_step(matrix, step.call)
     return ui

@@ -33,13 +33,14 @@ class Gallery:
         self._added.append(path := f"{FOLDER}/{name}")
         self._phone.push(file.data, path)
         self._phone.run(["touch", path])  # A push carries the host's time, not the phone's.
-        if "content://" in self._scan("scan_file", path):
-            return
-        said = self._scan("scan_volume", "external_primary")
-        query = ["--uri", "content://media/external/file", "--where", f"_display_name='{name}'"]
-        if "Row:" not in self._content("query", "--projection", "_id", *query):
-            message = f"{self._phone.serial}: the gallery does not list {path}: {said[:300]}"
-            raise FarmFault(message, "Check that Pictures has no .nomedia file.")
+        # The reply does not say whether it worked. Scanning the whole volume may take minutes.
+        for method, argument in (("scan_file", path), ("scan_volume", "external_primary")):
+            said = self._scan(method, argument)
+            query = ["--uri", "content://media/external/file", "--where", f"_display_name='{name}'"]
+            if "Row:" in self._content("query", "--projection", "_id", *query):
+                return
+        message = f"{self._phone.serial}: the gallery does not list {path}: {said[:300]}"
+        raise FarmFault(message, "Check that Pictures has no .nomedia file.")
 
     def clear(self) -> None:
         added, self._added = self._added, []

@@ -6,14 +6,16 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
+from farm import clock
 from farm.clock import Deadline
 from farm.drivers.base import Cancelled
 from farm.drivers.cancel import Cancellation
 from farm.drivers.ui.album import Album
+from farm.drivers.ui.describe import not_found
 from farm.drivers.ui.plan import Planned
 from farm.drivers.ui.player import Player
 from farm.drivers.ui.screen import Screen
-from farm.drivers.ui.select import find, not_found
+from farm.drivers.ui.select import find
 from farm.errors import AppFailure
 from farm.matrix.ui import Target
 from farm.matrix.values import Size
@@ -25,6 +27,7 @@ _WRITE_SECONDS = 5
 # An app may leave its progress screen a moment before it shows or saves the image.
 _LATE_IMAGE_SECONDS = 1
 _WAITS = ("wait", "gone")
+_PRESSES = ("tap", "long_press")
 
 
 class _CancelAsked(Exception):
@@ -42,6 +45,14 @@ class Generation:
         self._screen, self._player, self._album = screen, player, album
         self._size, self._cancel = size, cancel
         self._cancel_steps: Sequence[Planned] = ()
+        self._waits: dict[float, float] = {}
+        """How long each wait took, by the time of the touch before it."""
+        self._longest_pause = 0.0
+
+    @property
+    def seconds(self) -> float:
+        """The app's time. A tap waits for its button too, so the steps may have no `wait`."""
+        return max(sum(self._waits.values()), self._longest_pause)
 
     def run(
         self, steps: Sequence[Planned], cancel_steps: Sequence[Planned], saving: float
@@ -49,17 +60,26 @@ class Generation:
         """`saving` is the time that the file may take, once the steps have seen the work end."""
         self._cancel_steps, waited = cancel_steps, _waits_for_the_image(steps)
         for index, planned in enumerate(steps):
+            touched = self._screen.touched_at
             if planned.step.verb in _WAITS:
                 self._cancellable(_result(steps[index:]), self._player.play, [planned])
+                self._end_wait()
             else:
                 self._player.play([planned])
+            if touched and touched not in self._waits and planned.step.verb in _PRESSES:
+                self._longest_pause = max(self._longest_pause, self._screen.touched_at - touched)
         self._player.announce(f"take the new image from {self._album.folder}")
         if waited:
             image = self._take(Deadline(saving))
         else:
             image = self._cancellable((), self._take, self._player.deadline)
+            self._end_wait()
         self._cancel.refuse_if_late()
         return image
+
+    def _end_wait(self) -> None:
+        if touched := self._screen.touched_at:
+            self._waits[touched] = clock.now() - touched
 
     def _cancellable(self, result: Target, wait: Callable[..., T], *args: object) -> T:
         """`result` is what the screen shows once the image is made, if the steps name it."""
@@ -78,7 +98,7 @@ class Generation:
     def _play_cancel(self, result: Target) -> None:
         """An app that ignores the tap may end on the same screen as one that has stopped."""
         steps, self._cancel_steps = self._cancel_steps, ()
-        screen, taps, delivered = self._screen, self._player.taps, False
+        screen, touched, delivered = self._screen, self._screen.touched_at, False
         shown = find(result, screen.nodes)
         if shown and shown.enabled and not find(steps[0].step.tap, screen.nodes):
             raise _Finished
@@ -88,7 +108,7 @@ class Generation:
 
         def watch() -> None:
             nonlocal delivered
-            if not delivered and self._player.taps > taps:
+            if not delivered and screen.touched_at > touched:
                 delivered = True
                 self._cancel.mark_delivered()
             node, progress = find(result, screen.nodes), screen.progress
@@ -121,11 +141,11 @@ class Generation:
 
 def _result(steps: Sequence[Planned]) -> Target:
     """The next thing that the steps wait for or tap."""
-    targets = (planned.step.wait or planned.step.tap for planned in steps)
+    targets = (each.step.wait or each.step.tap or each.step.long_press for each in steps)
     return next(filter(None, targets), ())
 
 
 def _waits_for_the_image(steps: Sequence[Planned]) -> bool:
     """Whether the steps wait for the work to end, or end with the tap that starts it."""
     verbs = (planned.step.verb for planned in reversed(steps))
-    return next((verb for verb in verbs if verb not in ("tap", "back", "if")), "") in _WAITS
+    return next((verb for verb in verbs if verb not in (*_PRESSES, "back", "if")), "") in _WAITS

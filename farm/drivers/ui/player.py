@@ -7,22 +7,21 @@ from itertools import chain
 
 from farm.android.hierarchy import Node
 from farm.clock import Deadline
+from farm.drivers.ui.choices import Buttons, DropDown, setting_of
+from farm.drivers.ui.custom import call_step
+from farm.drivers.ui.describe import spell_step
+from farm.drivers.ui.field import refusal, type_into
 from farm.drivers.ui.plan import Planned
 from farm.drivers.ui.screen import Screen
-from farm.drivers.ui.select import control_of, find, not_found, number_in, spell, spell_step
+from farm.drivers.ui.seeker import FIX, LONGEST_LIST, NOT_ON_SCREEN, NotOffered, Seeker, usable
+from farm.drivers.ui.select import NUMBER, control_of, find, matches, wants_last
 from farm.drivers.ui.slider import Slider
 from farm.errors import AppFailure, InputError
 from farm.matrix.ui import SWITCH_STATES, Step, Target
 
-NOT_ON_SCREEN = "not-on-screen"
 GRACE_SECONDS = 2
 """How long to wait for something that may never appear."""
-_FIRST_SWEEP, _FIRST_SWEEP_OF_WAIT, _NEXT_SWEEP = 0.5, 5, 15
-_TYPING_ATTEMPTS = 3
-_LONGEST_LIST = 300  # swipes
-_FIX = "Check the step with `farm ui try`, and the selector with `farm ui dump`."
-
-Finder = Callable[[list[Node]], Node | None]
+_FIRST_SWEEP_OF_WAIT = 5
 
 
 class Player:
@@ -38,11 +37,12 @@ class Player:
     ) -> None:
         self._screen, self.deadline, self._patience = screen, deadline, patience
         self._late_cause, self.announce = late_cause, announce
-        self._before_tap: list[Node] = []
-        self._missed: list[Target] = []
-        """Optional taps that still apply until the next step finds its own target."""
+        self._seeker = Seeker(screen)
+        self._has_value = False
+        """The step that is playing holds a value of the request."""
         self.on_input: Callable[[str], None] = lambda _: None
-        self.taps = 0
+        self.counts_to_try: Sequence[int] = ()
+        """For `stops` on a text field, which lists nothing."""
         self.stops: list[int] = []
         self.text = ""
         self.pattern = ""
@@ -53,72 +53,93 @@ class Player:
         for place, template, step in steps:
             label = f"{place} ({spell_step(step)[:200]})"
             self.announce(label)
+            self._has_value = template != step
             try:
                 getattr(self, f"_{step.verb}")(step)
-            except _NoStop as error:
-                cause = "missing-step-table" if template.to == "{steps}" else NOT_ON_SCREEN
+            except NotOffered as error:
+                is_count = bool(step.stops) or "{steps}" in (template.to, template.choose)
+                cause = "missing-step-table" if is_count else NOT_ON_SCREEN
                 raise AppFailure(f"{label}: {error}", cause=cause) from None
             except AppFailure as error:
-                raise AppFailure(
-                    f"{label}: {error.message}", error.fix, cause=error.cause
-                ) from None
+                message = f"{label}: {error.message}"
+                raise AppFailure(message, error.fix, cause=error.cause) from error.__cause__
+
+    def offered(self, target: Target, control: Node) -> list[str] | None:
+        """The words of some buttons or of a drop-down's items. None for a text field."""
+        if control.checkable:
+            return Buttons(self._seeker, control).offered()
+        drop_down = DropDown(self._seeker, target, control)
+        return drop_down.offered() if drop_down.open() else None
 
     def _tap(self, step: Step) -> None:
-        usable = _enabled(lambda nodes: find(step.tap, nodes))
+        seeker, target = self._seeker, step.tap or step.long_press
         seconds = step.timeout or (GRACE_SECONDS if step.optional else self._patience)
-        if node := self._reach(usable, Deadline(seconds), keep_missed=step.optional):
-            self._press(node)
-        elif step.optional:
-            self._missed.append(step.tap)
-        else:
-            raise self._absent(step.tap, seconds)
+        seeker.show_end(target)
+        node = seeker.reach(usable(lambda n: find(target, n)), Deadline(seconds), step.optional)
+        if node is None and step.optional:
+            seeker.missed.append(target)
+        elif node is None:
+            raise seeker.absent(target, seconds)
+        elif step.long_press or not node.checkable:
+            seeker.press(node, long=bool(step.long_press))
+        elif not node.chosen:
+            seeker.press(node)
+            seeker.confirm(
+                lambda nodes: not (now := find(target, nodes)) or now.chosen,
+                "it did not get chosen",
+            )
+        elif not self._has_value:  # A second tap would turn the request's chip off.
+            seeker.press(node)
+
+    _long_press = _tap
 
     def _type(self, step: Step) -> None:
-        def field(nodes: list[Node]) -> Node | None:
-            label = find(step.into, nodes)
-            if label is None or label.editable:
-                return label
-            return control_of(label, nodes, lambda node: node.editable)
-
-        text, screen, held = step.type or "", self._screen, None
-        seconds = step.timeout or self._patience
-        for _ in range(_TYPING_ATTEMPTS):
-            if not (node := self._seek(_enabled(field), Deadline(seconds))):
-                raise self._no_control(step.into, seconds, "text field")
-            held = screen.automator.set_text(node, screen.nodes, text)
-            # An empty field reads as its hint.
-            if held == text or (not text and held == node.hint):
-                return
-            for _ in screen.looks(Deadline(0.3)):
-                pass
-        fix = "Check that the field takes this text: it may limit the length, lines or characters."
-        raise AppFailure(f"the field holds {held!r}, not {text!r}", fix, cause=NOT_ON_SCREEN)
+        text = step.type or ""
+        if (held := type_into(self._seeker, step.into, text, self._seconds(step))) != text:
+            raise refusal(text, held)
 
     def _slide(self, step: Step) -> None:
         try:
             wanted = float(step.to or 0)
         except ValueError:
             raise InputError(f"a slider cannot be set to {step.to!r}", "Give a number.") from None
-        slider = self._slider(step, step.slide)
-        if slider.move_to(wanted):
-            return
-        # A slow label can mislead one search, so search again before failing.
-        stops = slider.stops()
-        if wanted not in stops or not slider.move_to(wanted):
-            offered = ", ".join(f"{stop:g}" for stop in stops)
-            raise _NoStop(f"the slider does not stop at {wanted:g}; it offers {offered}")
+        Slider(self._seeker, step, step.slide, self._seconds(step)).set(wanted)
+
+    def _choose(self, step: Step) -> None:
+        control = self._setting(step, step.among) if step.among else None
+        if control is None or control.checkable:
+            Buttons(self._seeker, control).choose(step.choose or "", self._seconds(step))
+        else:
+            DropDown(self._seeker, step.among, control).choose(
+                step.choose or "", self._seconds(step)
+            )
 
     def _stops(self, step: Step) -> None:
-        self.stops = [round(stop) for stop in self._slider(step, step.stops).stops()]
+        seeker, target, seconds = self._seeker, step.stops, self._seconds(step)
+        control = None if step.slider or step.counts else self._setting(step, target)
+        if control is None or _has_slider(control, self._screen.nodes):
+            self.stops = [round(stop) for stop in Slider(seeker, step, target, seconds).stops()]
+        elif (offered := self.offered(target, control)) is not None:
+            numbers = [found for words in offered if len(found := NUMBER.findall(words)) == 1]
+            self.stops = sorted({round(float(number)) for (number,) in numbers})
+        elif control.editable:
+            self.stops = [
+                count
+                for count in self.counts_to_try
+                if type_into(seeker, target, str(count), seconds) == str(count)
+            ]
+        if not self.stops:
+            raise AppFailure("it offers no number at all", FIX, cause=NOT_ON_SCREEN)
 
     def _wait(self, step: Step) -> None:
-        deadline = Deadline(step.timeout) if step.timeout else self.deadline
-        ready = _enabled(lambda nodes: find(step.wait, nodes))
-        if ready(self._before_tap):
-            self._wait_for_old_view(ready, deadline)
-        if not self._seek(ready, deadline, _FIRST_SWEEP_OF_WAIT):
+        seeker, deadline = self._seeker, Deadline(step.timeout) if step.timeout else self.deadline
+        ready = usable(lambda nodes: find(step.wait, nodes))
+        if ready(seeker.before_tap):
+            self._wait_for_old_view(step.wait, deadline)
+        # Scrolling back would make an older match the last in view.
+        if not seeker.seek(ready, deadline, _FIRST_SWEEP_OF_WAIT, back=not wants_last(step.wait)):
             cause = NOT_ON_SCREEN if step.timeout else self._late_cause
-            raise self._absent(step.wait, deadline.seconds, cause)
+            raise seeker.absent(step.wait, deadline.seconds, cause)
 
     def _gone(self, step: Step) -> None:
         for nodes in self._screen.looks(Deadline(GRACE_SECONDS)):
@@ -127,15 +148,15 @@ class Player:
         deadline, absences = Deadline(step.timeout) if step.timeout else self.deadline, 0
         for nodes in self._screen.looks(deadline):
             # The tree is empty for a moment between two screens.
-            absent = nodes and not self._make_late_tap(nodes) and not find(step.gone, nodes)
+            absent = nodes and not self._seeker.make_late_tap(nodes) and not find(step.gone, nodes)
             if (absences := absences + 1 if absent else 0) == 2:
-                self._missed.clear()
+                self._seeker.missed.clear()
                 return
-        raise AppFailure(f"still there after {deadline.seconds:g} s", _FIX, cause=self._late_cause)
+        raise AppFailure(f"still there after {deadline.seconds:g} s", FIX, cause=self._late_cause)
 
     def _read(self, step: Step) -> None:
         deadline = Deadline(step.timeout or GRACE_SECONDS)
-        if node := self._seek(lambda nodes: find(step.read, nodes), deadline):
+        if node := self._seeker.seek(lambda nodes: find(step.read, nodes), deadline):
             inside = (n for n in self._screen.nodes if node.box.holds(*n.box.centre))
             self.text = node.words or " ".join(
                 n.words for n in inside if n.words and n.window == node.window
@@ -147,7 +168,7 @@ class Player:
         self.pattern = step.collect or ""
         self.pages = [
             "\n".join(node.words for node in nodes if node.visible and node.words)
-            for nodes in chain([screen.look()], screen.sweep(_LONGEST_LIST))
+            for nodes in chain([screen.look()], screen.sweep(LONGEST_LIST))
         ]
 
     def _switch(self, step: Step) -> None:
@@ -157,15 +178,12 @@ class Player:
 
         if (wanted := SWITCH_STATES.get((step.to or "").lower())) is None:
             raise InputError(f"a switch cannot be set to {step.to!r}", "Give true or false.")
-        seconds = step.timeout or self._patience
-        if not (node := self._reach(_enabled(switch), Deadline(seconds))):
-            raise self._no_control(step.switch, seconds, "switch")
+        node = self._seeker.control(step.switch, switch, self._seconds(step), "switch")
         if node.chosen != wanted:
-            self._press(node)
-        for nodes in self._screen.looks(Deadline(seconds)):
-            if (node := switch(nodes)) and node.chosen == wanted:
-                return
-        raise AppFailure("the switch did not move", _FIX, cause=NOT_ON_SCREEN)
+            self._seeker.press(node)
+        self._seeker.confirm(
+            lambda nodes: (now := switch(nodes)) and now.chosen == wanted, "the switch did not move"
+        )
 
     def _if(self, step: Step) -> None:
         kind, _, name = (step.condition or "").partition(".")
@@ -173,101 +191,56 @@ class Player:
             self.on_input(name)
 
     def _back(self, step: Step) -> None:
-        self._before_tap = self._screen.look()
-        if self._screen.uncover(None):  # or the keyboard would take the key
-            self._before_tap = self._screen.nodes
-        self.taps += 1
+        self._screen.look()
+        self._screen.uncover(None)  # or the keyboard would take the key
+        self._seeker.before_tap = self._screen.nodes
         self._screen.back()
 
-    def _slider(self, step: Step, label: Target) -> Slider:
-        def value() -> float | None:
-            node = find(label, self._screen.nodes)
-            return number_in(node, label) if node else None
+    def _call(self, step: Step) -> None:
+        call_step(self._screen, step, lambda inner: self.play([Planned("its step", inner, inner)]))
 
-        def track(nodes: list[Node]) -> Node | None:
-            if not (node := find(label, nodes)) or value() is None:
-                return None
-            if step.slider:
-                return find(step.slider, nodes)
-            return control_of(node, nodes, lambda other: other.slides)
+    def _seconds(self, step: Step) -> float:
+        return step.timeout or self._patience
 
-        seconds = step.timeout or self._patience
-        if node := self._reach(track, Deadline(seconds)):
-            return Slider(self._screen, node.box, value)
-        if found := find(label, self._screen.nodes):
-            lacks = "holds no number" if value() is None else "has no slider beside or below it"
-            fix = "Select the label that shows the value, and the slider itself in `slider`."
-            raise AppFailure(f"{found.words!r} {lacks}", fix, cause=NOT_ON_SCREEN)
-        raise self._absent(label, seconds)
+    def _setting(self, step: Step, target: Target) -> Node:
+        seconds = self._seconds(step)
+        return self._seeker.control(target, lambda n: setting_of(target, n), seconds, "control")
 
-    def _wait_for_old_view(self, finder: Finder, deadline: Deadline) -> None:
+    def _wait_for_old_view(self, target: Target, deadline: Deadline) -> None:
         """A view from before the last tap may belong to the last image: wait until it is gone."""
-        grace = Deadline(GRACE_SECONDS)
-        for nodes in self._screen.looks(deadline):
-            if not finder(nodes) or (grace.expired and not self._screen.working):
+        screen, before, grace = self._screen, self._seeker.before_tap, Deadline(GRACE_SECONDS)
+        sweep = Deadline(_FIRST_SWEEP_OF_WAIT)
+        for nodes in screen.looks(deadline):
+            if not ((node := find(target, nodes)) and node.enabled):
+                return
+            waiting = screen.working or _spinners(nodes) > _spinners(before)
+            if wants_last(target) and _is_pushed_up(target, before, nodes):
+                waiting = True
+                if sweep.expired:  # The new reply may be out of view.
+                    self._seeker.show_end(target)
+                    sweep = Deadline(_FIRST_SWEEP_OF_WAIT)
+            if grace.expired and not waiting:
                 return
 
-    def _reach(self, finder: Finder, deadline: Deadline, keep_missed: bool = False) -> Node | None:
-        """The node, once it has stopped moving and no keyboard covers it."""
-        last = None
-        while node := self._seek(finder, deadline, keep_missed=keep_missed):
-            still = last is not None and node.box == last.box
-            if (still and not self._screen.uncover(node)) or deadline.expired:
-                break
-            last = node
-        return node
 
-    def _seek(
-        self,
-        finder: Finder,
-        deadline: Deadline,
-        first_sweep: float = _FIRST_SWEEP,
-        keep_missed: bool = False,
-    ) -> Node | None:
-        screen, sweep = self._screen, Deadline(first_sweep)
-        for nodes in screen.looks(deadline):
-            if self._make_late_tap(nodes):
-                continue
-            node = finder(nodes)
-            if not node and sweep.expired and not screen.working:
-                node = next(filter(None, map(finder, screen.sweep())), None)
-                sweep = Deadline(_NEXT_SWEEP)
-            if node:
-                self._missed = self._missed if keep_missed else []
-                return node
-        return None
-
-    def _make_late_tap(self, nodes: list[Node]) -> bool:
-        """Make an optional tap whose target has come late."""
-        for target in self._missed:
-            if (node := find(target, nodes)) and node.enabled:
-                self._missed.remove(target)
-                self._press(node)
-                return True
-        return False
-
-    def _press(self, node: Node) -> None:
-        self._before_tap = self._screen.nodes
-        self.taps += 1
-        self._screen.tap(node)
-
-    def _no_control(self, target: Target, seconds: float, kind: str) -> AppFailure:
-        if (label := find(target, self._screen.nodes)) and not label.editable:
-            message = f"{spell(target)} has no enabled {kind} beside or below it"
-            return AppFailure(message, _FIX, cause=NOT_ON_SCREEN)
-        return self._absent(target, seconds)
-
-    def _absent(self, target: Target, seconds: float, cause: str = NOT_ON_SCREEN) -> AppFailure:
-        nodes = self._screen.nodes
-        if (node := find(target, nodes)) and not node.enabled:
-            return AppFailure(f"{spell(target)} stayed disabled for {seconds:g} s", cause=cause)
-        message = f"{spell(target)} did not appear in {seconds:g} s. {not_found(target, nodes)}"
-        return AppFailure(message, _FIX, cause=cause)
+def _has_slider(control: Node, nodes: Sequence[Node]) -> bool:
+    """A slider may come with a number field, or with buttons for less and more."""
+    return any(node.slides and node.box.shares_line(control.box) for node in nodes)
 
 
-class _NoStop(Exception):
-    """The slider cannot be set to the value."""
+def _spinners(nodes: Sequence[Node]) -> int:
+    return sum(node.is_bar and not node.words for node in nodes)
 
 
-def _enabled(finder: Finder) -> Finder:
-    return lambda nodes: node if (node := finder(nodes)) and node.enabled else None
+def _is_pushed_up(target: Target, before: Sequence[Node], now: Sequence[Node]) -> bool:
+    """In a chat, the last match is still the old one while the new request stands under it."""
+
+    def lines_under(nodes: Sequence[Node]) -> int:
+        last = find(target, nodes)
+        under = (node for node in nodes if last and node.box.top >= last.box.bottom)
+        return sum(bool(node.words) and not node.editable for node in under)
+
+    def count(nodes: Sequence[Node]) -> int:
+        return sum(len(matches(each.model_copy(update={"nth": None}), nodes)) for each in target)
+
+    return count(now) <= count(before) and lines_under(now) > lines_under(before)

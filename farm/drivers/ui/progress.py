@@ -39,5 +39,14 @@ def parse_progress(text: str) -> ProgressReading | None:
     return ProgressReading(float(pairs[0][0]), float(pairs[0][2])) if pairs else None
 
 
+def parse_bar(text: str, last: ProgressReading | None) -> ProgressReading | None:
+    """A bar's text is its position alone: a share in Compose, and by custom of 100 in Views."""
+    if not re.fullmatch(r"\d{1,3}\.\d{1,20}", text):
+        return parse_progress(text)
+    position = float(text)
+    is_share = position < 1 or (position == 1 and last is not None and last.done > 1)
+    return ProgressReading(position * 100 if is_share else position, 100)
+
+
 def _bytes(number: str, unit: str) -> float:
     return float(float(number) * (1024 if "i" in unit else 1000) ** "bkmgt".index(unit[0]))

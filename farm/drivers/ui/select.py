@@ -1,53 +1,105 @@
-"""From selectors to nodes, and from nodes back to selectors. Pure."""
+"""From selectors to nodes. Pure."""
 
 from __future__ import annotations
 
-import json
 import re
-from collections.abc import Callable, Iterator, Sequence
-from difflib import SequenceMatcher
+from collections.abc import Callable, Sequence
 
 from farm.android.hierarchy import Node
-from farm.matrix.ui import Selector, Step, Target
+from farm.matrix.ui import Selector, Target
 
-_SHOWN = 30
-_NUMBER = re.compile(r"-?\d{1,18}(?:\.\d{1,18})?")
+NUMBER = re.compile(r"-?\d{1,18}(?:\.\d{1,18})?")
 
 
 def find(target: Target, nodes: Sequence[Node]) -> Node | None:
     """The first fit, except that a usable control goes before a title with the same words."""
     for selector in target:
         if fits := matches(selector, nodes):
+            if selector.anchors:
+                return fits[0]
             return min(fits, key=lambda node: (not node.clickable, node.editable))
     return None
 
 
 def matches(selector: Selector, nodes: Sequence[Node]) -> list[Node]:
+    """In the screen's order, or nearest first if the selector says where to look."""
     fits = [node for node in nodes if node.visible and _fits(selector, node)]
-    return fits[selector.nth - 1 : selector.nth] if selector.nth else fits
+    for key, target in selector.anchors.items():
+        anchor = find(target, nodes)
+        fits = _placed(key, anchor, fits, nodes) if anchor else []
+    if not selector.nth:
+        return fits
+    index = selector.nth - 1 if selector.nth > 0 else len(fits) + selector.nth
+    return [fits[index]] if 0 <= index < len(fits) else []
+
+
+def wants_last(target: Target) -> bool:
+    """Whether it counts from the end of a list, which must then be in view."""
+    return any(
+        (selector.nth or 0) < 0 or any(map(wants_last, selector.anchors.values()))
+        for selector in target
+    )
 
 
 def _fits(selector: Selector, node: Node) -> bool:
     texts = [text for text in (node.text, node.desc, node.hint) if text]
+    # Flutter joins a control's texts into one description, a line for each.
+    names = [*texts, *node.desc.splitlines()]
     return (
-        (not selector.text or _plain(selector.text) in map(_plain, texts))
+        (not selector.text or plain(selector.text) in map(plain, names))
         and (not selector.regex or any(re.search(selector.regex, text) for text in texts))
-        and (not selector.id or selector.id in (node.id, _short_id(node)))
-        and (not selector.desc or _plain(selector.desc) == _plain(node.desc))
-        and (not selector.kind or selector.kind in (node.kind, _short_kind(node)))
+        and (not selector.id or selector.id in (node.id, short_id(node)))
+        and (not selector.desc or plain(selector.desc) == plain(node.desc))
+        and (not selector.kind or selector.kind in (node.kind, short_kind(node)))
     )
 
 
-def _plain(text: str) -> str:
+def _placed(key: str, anchor: Node, fits: Sequence[Node], nodes: Sequence[Node]) -> list[Node]:
+    x, y = anchor.box.centre
+    fits = [node for node in fits if node.window == anchor.window and node is not anchor]
+    if key == "below":
+        fits = [node for node in fits if node.box.centre[1] >= anchor.box.bottom]
+    else:
+        row = _row_of(anchor, nodes) if key == "row" else None
+        fits = [n for n in fits if n.box.shares_line(anchor.box) or (row and n.inside(row))]
+    return sorted(fits, key=lambda node: _distance(node, x, y))
+
+
+def _row_of(anchor: Node, nodes: Sequence[Node]) -> tuple[int, ...] | None:
+    """The path of its largest ancestor that is not yet the list, or the page."""
+    by_path = {node.path: node for node in nodes}
+    other_titles = [
+        node
+        for node in nodes
+        if (node.kind, node.id, node.box.left) == (anchor.kind, anchor.id, anchor.box.left)
+        if len(node.path) == len(anchor.path) and node.path[:-1] != anchor.path[:-1]
+        if node.control != anchor.control or not anchor.control
+    ]
+    row = None
+    for length in range(len(anchor.path) - 1, 1, -1):
+        parent, window = by_path[anchor.path[:length]], by_path[anchor.path[:1]]
+        is_page = parent.box.height > window.box.height / 2 and parent.path != anchor.control
+        if parent.scrollable or is_page or any(n.inside(parent.path) for n in other_titles):
+            break
+        row = parent.path
+    return row
+
+
+def _distance(node: Node, x: int, y: int) -> tuple[int, int]:
+    box = node.box
+    return max(0, box.top - y, y - box.bottom), max(0, box.left - x, x - box.right)
+
+
+def plain(text: str) -> str:
     """Themes change case and spacing, and the tree shows an emoji as two dots."""
     return " ".join(re.sub("[\U00010000-\U0010ffff]", "..", text).casefold().split())
 
 
-def _short_id(node: Node) -> str:
+def short_id(node: Node) -> str:
     return node.id.rpartition(":id/")[2]
 
 
-def _short_kind(node: Node) -> str:
+def short_kind(node: Node) -> str:
     return node.kind.rpartition(".")[2]
 
 
@@ -57,13 +109,12 @@ def control_of(label: Node, nodes: Sequence[Node], wanted: Callable[[Node], bool
     Never one above: when the label's own is out of view, that would be the previous setting's.
     """
     x, y = label.box.centre
-
-    def distance(node: Node) -> tuple[int, int, int]:
-        box = node.box
-        return max(0, box.top - y), max(0, box.left - x, x - box.right), -box.width
-
     controls = [n for n in nodes if n.window == label.window and n.visible and wanted(n)]
-    return min((n for n in controls if n.box.bottom > y), key=distance, default=None)
+    return min(
+        (node for node in controls if node.box.bottom > y),
+        key=lambda node: (*_distance(node, x, y), -node.box.width),
+        default=None,
+    )
 
 
 def number_in(label: Node, target: Target) -> float | None:
@@ -73,84 +124,13 @@ def number_in(label: Node, target: Target) -> float | None:
         if selector.regex and (match := re.search(selector.regex, text)):
             text = (match[1] or "") if match.re.groups else text[match.start() :]
             break
-    number = _NUMBER.search(text)
+    number = NUMBER.search(text)
     return float(number[0]) if number else None
 
 
-def selector_for(node: Node, nodes: Sequence[Node]) -> Selector:
-    """The most stable selector that finds this node. Typed text and values change."""
-    words = node.hint if node.editable else "" if node.slides else node.text
-    choices = [{"id": _short_id(node)}, {"text": words}, {"desc": node.desc}]
-    usable = [keys for keys in choices if all(value.strip() for value in keys.values())]
-    selectors = [Selector(**keys) for keys in usable or [{"class": _short_kind(node)}]]
-    for selector in selectors:
-        if len(matches(selector, nodes)) == 1:
-            return selector
-    place = next(i for i, fit in enumerate(matches(selectors[-1], nodes), 1) if fit is node)
-    return selectors[-1].model_copy(update={"nth": place})
-
-
-def inventory(nodes: Sequence[Node]) -> Iterator[tuple[str, Node]]:
-    """What a person could use or read, each with its role."""
-    for node in nodes:
-        if not (node.visible and node.kind):
-            continue
-        if node.editable:
-            yield "field", node
-        elif node.slides:
-            yield "slider", node
-        elif node.checkable and not node.kind.endswith("RadioButton"):
-            yield "switch", node
-        elif node.words.strip() or (node.clickable and node.id):
-            yield "tap" if node.clickable else "text", node
-
-
-def not_found(target: Target, nodes: Sequence[Node]) -> str:
-    """What is on the screen instead, and the closest match."""
-    shown = [node for _, node in inventory(nodes)]
-    if not shown:
-        return "The screen shows nothing that has a text, a description or an id."
-    asked = [_plain(text) for s in target for text in (s.text, s.regex, s.id, s.desc) if text]
-
-    def likeness(node: Node) -> float:
-        names = [_plain(name) for name in (node.words[:200], node.hint, _short_id(node)) if name]
-        return max((SequenceMatcher(None, a, n).ratio() for a in asked for n in names), default=0)
-
-    def entry(node: Node) -> str:
-        selector = selector_for(node, nodes)
-        words = f" {_quoted(node.words[:60])}" if node.words and selector.id else ""
-        return spell((selector,))[:100] + words
-
-    nearest = max(shown, key=likeness)
-    hint = f"The nearest is {entry(nearest)}. " if likeness(nearest) >= 0.5 else ""
-    more = f", and {len(shown) - _SHOWN} more" if len(shown) > _SHOWN else ""
-    return f"{hint}The screen shows: {', '.join(map(entry, shown[:_SHOWN]))}{more}"
-
-
-def spell(target: Target) -> str:
-    """As YAML, ready to paste."""
-    spelt = []
-    for selector in target:
-        keys = selector.model_dump(by_alias=True, exclude_none=True)
-        pairs = ", ".join(f"{key}: {_value(value)}" for key, value in keys.items())
-        spelt.append(_quoted(keys["text"]) if list(keys) == ["text"] else f"{{{pairs}}}")
-    return spelt[0] if len(spelt) == 1 else f"[{', '.join(spelt)}]"
-
-
-def spell_step(step: Step) -> str:
-    return ", ".join(
-        key
-        if value is True
-        else f"{key}: {spell(value) if type(value) is tuple else _value(value)}"
-        for key, value in step.given.items()
-        if key not in ("then", "else")
-    )
-
-
-def _value(value: object) -> str:
-    plain = re.fullmatch(r"\w[\w.]*", str(value), re.ASCII) and str(value).lower() != "null"
-    return str(value) if plain else _quoted(str(value))
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
+def outline(nodes: Sequence[Node]) -> list[tuple[object, ...]]:
+    """What a screen shows, without the clocks, counters and bars that change by themselves."""
+    return [
+        (node.kind, node.box.top, re.sub(r"[\d.,]+", "", node.words), node.chosen, node.focused)
+        for node in nodes
+    ]

@@ -42,8 +42,8 @@ class Steps(StrEnum):
 def dump(matrix: MatrixOption = None, serial: SerialOption = None, chip: ChipOption = None) -> None:
     """List what is on the phone's screen now, as selectors to paste into steps."""
     from farm.android.automator import Automator
-    from farm.drivers.ui.screen import SYSTEM_BARS
-    from farm.drivers.ui.select import inventory, selector_for, spell
+    from farm.drivers.ui.describe import inventory, selector_for, spell
+    from farm.drivers.ui.windows import SYSTEM_BARS
 
     settings, nodes = matrix_if_any(matrix), None
     with _leased(settings, serial, chip) as (_lab, phone), closing(Automator(phone)) as screen:

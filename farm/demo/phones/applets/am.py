@@ -11,6 +11,7 @@ from farm.demo.phones.apps import Apk
 from farm.demo.phones.device import Device
 from farm.demo.phones.process import AppProcess
 from farm.demo.phones.shell import Refusal, ShellCall, applet, options
+from farm.demo.phones.tree import views_in_front
 
 EXTRAS = ("-e", "--es", "--ei", "--el", "--ez")
 
@@ -46,6 +47,8 @@ def start(call: ShellCall, args: list[str]) -> None:
             raise Refusal(f"Error type 3\n{absent}", int(device.sdk >= 35))
         if "-S" in flags:
             device.force_stop(apk.package, "from pid 2000")
+        if (views := views_in_front(device)) and views.guest:
+            views.back()  # Starting a singleTask activity finishes all that lies above it.
         running = device.processes.get(apk.package)
         (running or AppProcess(device, apk.package)).show_activity(name, extras)
     if "-W" in flags:
@@ -137,6 +140,9 @@ def exit_info(call: ShellCall, args: list[str]) -> None:
 def activities(call: ShellCall, args: list[str]) -> None:
     call.say("ACTIVITY MANAGER ACTIVITIES (dumpsys activity activities)")
     record = f"ActivityRecord{{5e1f2a7 u0 {call.device.front} t12}}"
+    call.say(f"    * Hist  #0: {record}")
+    if (views := views_in_front(call.device)) and views.guest:
+        record = f"ActivityRecord{{80c41d3 u0 {views.guest} t12}}"
     if call.device.awake and not call.device.keyguard:
         call.say(f"      topResumedActivity={record}")
     call.say(f"  ResumedActivity: {record}")  # With none resumed, Android names the topmost.

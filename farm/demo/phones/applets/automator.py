@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 import json
-import re
 import socket
 import threading
+import time
 import uuid
 from contextlib import suppress
 from http.client import parse_headers
 from typing import Any
-from xml.etree.ElementTree import Element, SubElement, tostring
+from xml.etree.ElementTree import tostring
 
+from farm.demo.phones.applets.display import press_back
 from farm.demo.phones.device import Device
 from farm.demo.phones.shell import Refusal, ShellCall, applet
-from farm.demo.phones.views import HEIGHT, MARGIN, ROW, WIDTH, Row, Views
+from farm.demo.phones.tree import tree_of, views_in_front
+from farm.demo.phones.views import ROW, Row, Views
 
 _OURS, _THEIRS = "app_process / dimensityfarm.ScreenServer", "app_process / com.wetest.uia2.Main"
 _REGISTERED = "java.lang.IllegalStateException: UiAutomationService already registered!"
+_NO_LINK = (
+    "java.lang.NullPointerException: Attempt to read from field "
+    "'int android.accessibilityservice.AccessibilityServiceInfo.flags' on a null object reference"
+)
+_LONG_PRESS_MS = 400
 
 
 @applet(_OURS)
@@ -55,6 +62,7 @@ class _Server:
 
     def __init__(self, device: Device, address: str) -> None:
         self._device, self.address, self.secret = device, address, str(uuid.uuid4())
+        self._born = time.monotonic()
 
     def dial(self) -> socket.socket:
         ours, theirs = socket.socketpair()
@@ -81,86 +89,64 @@ class _Server:
         reply: dict[str, object] = {"jsonrpc": "2.0", "id": request["id"]}
         try:
             reply["result"] = self._call(request["method"], request["params"])
-        except IndexError:
-            name = "androidx.test.uiautomator.UiObjectNotFoundException"
-            reply["error"] = {"code": -32001, "message": name}
+        except _ServerError as error:
+            reply["error"] = {"code": -32001, "message": str(error)}
         except NotImplementedError:
             reply["error"] = {"code": -32601, "message": "method not found"}
         return json.dumps(reply, ensure_ascii=False).encode()
 
     def _call(self, method: str, params: list[Any]) -> object:
-        device = self._device
-        process = device.processes.get(device.front.partition("/")[0])
-        found = process.state.get("views") if process and not device.error_dialog else None
-        views = found if isinstance(found, Views) else None
+        device, views = self._device, views_in_front(self._device)
         match method, params:
             case "dumpWindowHierarchy", [bool(), int()]:
-                return tostring(_tree(device, views), "unicode")
+                return self._dump()
             case "getLastToast", []:
                 return views.values.get("toast") if views else None
             case "clearLastToast", []:
                 return views and views.values.update(toast=None)
             case "getText", [dict(selector)]:
-                return views and views.describe(_select(views, selector))[1]
-            case "setText", [dict(selector), str(text)] if views:
-                row = _select(views, selector)
-                views.values[row["field"]] = text[: row.get("limit")]
-            case "setText", [dict(), str()]:
-                raise IndexError
-            case "click", [int(x), int(y)] if views:
-                views.tap(x, y)
-            case "swipe", [int(), int(), int(), int(), int()] if views:
-                views.swipe(*params[:4])
-            case "pressKey", ["back"] if views:
-                views.back()
-            case (("click" | "swipe" | "pressKey"), _) if not views:
-                device.error_dialog = ""
-            case _:
-                raise NotImplementedError
-        return True
+                return views and views.text(_field(views, selector))
+            case "setText", [dict(selector), str(text)]:
+                row = _field(views, selector)
+                assert views
+                views.set_text(row, text)
+                return True
+            case (("click" | "swipe" | "pressKey"), _):
+                device.note(f"touch {method} {' '.join(map(str, params))}")
+                _touch(device, method, params)
+                return True
+        raise NotImplementedError
+
+    def _dump(self) -> str:
+        """A server that has lost its link to Android once threw, and now sees no window."""
+        self._device.note("look")
+        if self._born <= self._device.link_lost_at:
+            if self._device.lost_link_throws:
+                raise _ServerError(_NO_LINK)
+            return '<hierarchy rotation="0" />'
+        return tostring(tree_of(self._device), "unicode")
 
 
-def _select(views: Views, selector: dict[str, Any]) -> Row:
-    rows = [row for row, _ in views.placed() if views.describe(row)[0] == selector["className"]]
-    return rows[int(selector["instance"])]
+class _ServerError(Exception):
+    """A Java exception, as the server reports it."""
 
 
-def _tree(device: Device, views: Views | None) -> Element:
-    root = Element("hierarchy", rotation="0")
-    _node(_window(root, "com.android.systemui"), "android.widget.TextView", 0, text="12:00")
-    if device.error_dialog:
-        frozen = "Not Responding" in device.error_dialog
-        dialog = _window(root, "android")
-        title = "The app isn't responding" if frozen else "The app keeps stopping"
-        _node(dialog, "android.widget.TextView", 300, text=title, id="android:id/alertTitle")
-        button = "android:id/aerr_wait" if frozen else "android:id/aerr_close"
-        _node(dialog, "android.widget.Button", 400, id=button, clickable=True)
+def _field(views: Views | None, selector: dict[str, Any]) -> Row:
+    fields = [row for row, _ in views.placed() if "field" in row] if views else []
+    if selector["instance"] >= len(fields):
+        raise _ServerError("androidx.test.uiautomator.UiObjectNotFoundException")
+    return fields[int(selector["instance"])]
+
+
+def _touch(device: Device, method: str, params: list[Any]) -> None:
+    overlay, views = device.overlay, views_in_front(device)
+    if method == "pressKey":
+        press_back(device)
+    elif overlay and (overlay.modal or overlay.box.holds(*params[:2])):
+        on_button = overlay.box.holds(*params[:2]) and params[1] >= overlay.box.top + ROW
+        if method == "click" and (overlay.opens or on_button) and not overlay.stuck:
+            device.overlay, device.front = None, overlay.opens or device.front
+    elif views and method == "click":
+        views.tap(params[0], params[1], long=len(params) > 2 and params[2] >= _LONG_PRESS_MS)
     elif views:
-        window = _window(root, views.process.package, views.scrollable)
-        for row, top in list(views.placed()):
-            kind, text = views.describe(row)
-            name = f"{views.process.package}:id/{row['id']}" if "id" in row else ""
-            touchable = "button" in row or "field" in row
-            facts = {"id": name, "hint": row.get("hint", ""), "enabled": views.enabled(row)}
-            if "switch" in row:
-                facts |= {"checkable": True, "checked": views.values[row["switch"]]}
-            node = _node(
-                window, kind, top, text * ("button" not in row), clickable=touchable, **facts
-            )
-            if "button" in row:
-                _node(node, "android.widget.TextView", top, text)
-    return root
-
-
-def _window(root: Element, package: str, scrollable: bool = False) -> Element:
-    values = {"class": "android.widget.FrameLayout", "bounds": f"[0,0][{WIDTH},{HEIGHT}]"}
-    return SubElement(root, "node", values, package=package, scrollable=str(scrollable).lower())
-
-
-def _node(parent: Element, kind: str, top: int, text: str = "", **facts: object) -> Element:
-    """As the real server does, this writes a dot for each UTF-16 unit that it takes for unsafe."""
-    text = re.sub("[\0-\x08\x0b\x0c\x0e-\x1f]", ".", re.sub("[\U00010000-\U0010ffff]", "..", text))
-    values = {"class": kind, "text": text, "resource-id": str(facts.pop("id", ""))}
-    values |= {key: v if isinstance(v, str) else str(v).lower() for key, v in facts.items()}
-    bounds = f"[{MARGIN},{top}][{WIDTH - MARGIN},{top + ROW}]"
-    return SubElement(parent, "node", values, package=parent.get("package", ""), bounds=bounds)
+        views.swipe(*params[:4])

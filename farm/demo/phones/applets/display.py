@@ -6,9 +6,10 @@ import io
 import threading
 from pathlib import Path
 
-from farm.demo.phones.device import HOME
+from farm.demo.phones.device import HOME, SYSTEM_UI, Device
 from farm.demo.phones.shell import ShellCall, applet, options
-from farm.demo.phones.views import HEIGHT, WIDTH, Views
+from farm.demo.phones.tree import views_in_front
+from farm.demo.phones.views import HEIGHT, WIDTH
 
 
 @applet("input keyevent")
@@ -22,9 +23,21 @@ def keyevent(call: ShellCall, args: list[str]) -> None:
         elif key in ("HOME", "3"):
             device.front = HOME
         elif key in ("BACK", "4"):
-            process = device.processes.get(device.front.partition("/")[0])
-            if process and isinstance(views := process.state.get("views"), Views):
-                views.back()
+            press_back(device)
+
+
+def press_back(device: Device) -> None:
+    if device.overlay and device.overlay.modal:
+        device.overlay = device.overlay if device.overlay.stuck else None
+    elif views := views_in_front(device):
+        views.back()
+
+
+@applet("cmd statusbar collapse")
+def collapse(call: ShellCall, args: list[str]) -> None:
+    overlay = call.device.overlay
+    if overlay and overlay.package == SYSTEM_UI and overlay.modal and not overlay.stuck:
+        call.device.overlay = None
 
 
 @applet("wm dismiss-keyguard")
@@ -54,8 +67,8 @@ def window(call: ShellCall, args: list[str]) -> None:
         "      occluded=false",
         f"      secure={str(device.secure_lock).lower()}",
     )
-    if device.error_dialog:
-        call.say(f"  Window #0 Window{{41b7c02 u0 {device.error_dialog}}}:")
+    if device.overlay:
+        call.say(f"  Window #0 Window{{41b7c02 u0 {device.overlay.title}}}:")
     if args != ["policy"]:
         focus = "NotificationShade" if device.keyguard else device.front
         call.say(f"  mCurrentFocus=Window{{8c3d1b0 u0 {focus}}}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from farm.demo.phones.disk import SHARED
 from farm.demo.phones.shell import Refusal, ShellCall, applet, options
 
 SWITCH = {"true": True, "false": False}
@@ -163,8 +164,17 @@ def connectivity(call: ShellCall, args: list[str]) -> None:
 
 
 @applet("content call")
-def scan_file(call: ShellCall, args: list[str]) -> None:
-    path = options(args, "", "uri=", "method=", "arg=")[0]["--arg"]
-    found = f"content://media/external_primary/images/media/{next(call.device.ids)}"
-    uri = found if call.disk.exists(path) else "null"
-    call.say(f"Result: Bundle[{{android.intent.extra.STREAM={uri}}}]")
+def scan(call: ShellCall, args: list[str]) -> None:
+    """The file's address is in the reply, but `content` prints it still packed."""
+    path, gallery = options(args, "", "uri=", "method=", "arg=")[0]["--arg"], call.device.gallery
+    hidden = call.disk.exists(f"{SHARED}/Pictures/.nomedia")
+    gallery[:] = [each for each in [*gallery, path] if call.disk.exists(each) and not hidden]
+    call.say("Result: Bundle[{android.intent.extra.STREAM=Supplier{VAL_PARCELABLE@76+160}}]")
+
+
+@applet("content query")
+def query(call: ShellCall, args: list[str]) -> None:
+    where = options(args, "", "uri=", "projection=", "where=")[0]["--where"]
+    names = [path.rpartition("/")[2] for path in call.device.gallery]
+    listed = any(where == f"_display_name='{name}'" for name in names)
+    call.say("Row: 0 _id=1000" if listed else "No result found.")
