@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
-from farm import clock
 from farm.clock import Deadline
 from farm.drivers.base import Cancelled
 from farm.drivers.cancel import Cancellation
@@ -26,6 +25,7 @@ T = TypeVar("T")
 _WRITE_SECONDS = 5
 # An app may leave its progress screen a moment before it shows or saves the image.
 _LATE_IMAGE_SECONDS = 1
+_INSTANT = 0.001
 _WAITS = ("wait", "gone")
 _PRESSES = ("tap", "long_press")
 
@@ -63,23 +63,25 @@ class Generation:
             touched = self._screen.touched_at
             if planned.step.verb in _WAITS:
                 self._cancellable(_result(steps[index:]), self._player.play, [planned])
-                self._end_wait()
-            else:
-                self._player.play([planned])
-            if touched and touched not in self._waits and planned.step.verb in _PRESSES:
-                self._longest_pause = max(self._longest_pause, self._screen.touched_at - touched)
+                self._end_wait(looks=2 if planned.step.gone else 1)
+                continue
+            self._player.play([planned])
+            if touched and touched not in self._waits and not planned.step.optional:
+                pause = self._player.seeker.waited_until - touched
+                self._longest_pause = max(self._longest_pause, pause)
         self._player.announce(f"take the new image from {self._album.folder}")
         if waited:
             image = self._take(Deadline(saving))
         else:
             image = self._cancellable((), self._take, self._player.deadline)
-            self._end_wait()
+            self._end_wait(looks=2)
         self._cancel.refuse_if_late()
         return image
 
-    def _end_wait(self) -> None:
+    def _end_wait(self, looks: int) -> None:
+        """It ends at the last look that saw the app at work, so slow looks are not its time."""
         if touched := self._screen.touched_at:
-            self._waits[touched] = clock.now() - touched
+            self._waits[touched] = max(self._screen.looked_at[-1 - looks] - touched, _INSTANT)
 
     def _cancellable(self, result: Target, wait: Callable[..., T], *args: object) -> T:
         """`result` is what the screen shows once the image is made, if the steps name it."""

@@ -37,7 +37,7 @@ class Player:
     ) -> None:
         self._screen, self.deadline, self._patience = screen, deadline, patience
         self._late_cause, self.announce = late_cause, announce
-        self._seeker = Seeker(screen)
+        self.seeker = Seeker(screen)
         self._has_value = False
         """The step that is playing holds a value of the request."""
         self.on_input: Callable[[str], None] = lambda _: None
@@ -67,12 +67,12 @@ class Player:
     def offered(self, target: Target, control: Node) -> list[str] | None:
         """The words of some buttons or of a drop-down's items. None for a text field."""
         if control.checkable:
-            return Buttons(self._seeker, control).offered()
-        drop_down = DropDown(self._seeker, target, control)
+            return Buttons(self.seeker, control).offered()
+        drop_down = DropDown(self.seeker, target, control)
         return drop_down.offered() if drop_down.open() else None
 
     def _tap(self, step: Step) -> None:
-        seeker, target = self._seeker, step.tap or step.long_press
+        seeker, target = self.seeker, step.tap or step.long_press
         seconds = step.timeout or (GRACE_SECONDS if step.optional else self._patience)
         seeker.show_end(target)
         node = seeker.reach(usable(lambda n: find(target, n)), Deadline(seconds), step.optional)
@@ -95,7 +95,7 @@ class Player:
 
     def _type(self, step: Step) -> None:
         text = step.type or ""
-        if (held := type_into(self._seeker, step.into, text, self._seconds(step))) != text:
+        if (held := type_into(self.seeker, step.into, text, self._seconds(step))) != text:
             raise refusal(text, held)
 
     def _slide(self, step: Step) -> None:
@@ -103,19 +103,19 @@ class Player:
             wanted = float(step.to or 0)
         except ValueError:
             raise InputError(f"a slider cannot be set to {step.to!r}", "Give a number.") from None
-        Slider(self._seeker, step, step.slide, self._seconds(step)).set(wanted)
+        Slider(self.seeker, step, step.slide, self._seconds(step)).set(wanted)
 
     def _choose(self, step: Step) -> None:
         control = self._setting(step, step.among) if step.among else None
         if control is None or control.checkable:
-            Buttons(self._seeker, control).choose(step.choose or "", self._seconds(step))
+            Buttons(self.seeker, control).choose(step.choose or "", self._seconds(step))
         else:
-            DropDown(self._seeker, step.among, control).choose(
+            DropDown(self.seeker, step.among, control).choose(
                 step.choose or "", self._seconds(step)
             )
 
     def _stops(self, step: Step) -> None:
-        seeker, target, seconds = self._seeker, step.stops, self._seconds(step)
+        seeker, target, seconds = self.seeker, step.stops, self._seconds(step)
         control = None if step.slider or step.counts else self._setting(step, target)
         if control is None or _has_slider(control, self._screen.nodes):
             self.stops = [round(stop) for stop in Slider(seeker, step, target, seconds).stops()]
@@ -132,7 +132,7 @@ class Player:
             raise AppFailure("it offers no number at all", FIX, cause=NOT_ON_SCREEN)
 
     def _wait(self, step: Step) -> None:
-        seeker, deadline = self._seeker, Deadline(step.timeout) if step.timeout else self.deadline
+        seeker, deadline = self.seeker, Deadline(step.timeout) if step.timeout else self.deadline
         ready = usable(lambda nodes: find(step.wait, nodes))
         if ready(seeker.before_tap):
             self._wait_for_old_view(step.wait, deadline)
@@ -148,15 +148,15 @@ class Player:
         deadline, absences = Deadline(step.timeout) if step.timeout else self.deadline, 0
         for nodes in self._screen.looks(deadline):
             # The tree is empty for a moment between two screens.
-            absent = nodes and not self._seeker.make_late_tap(nodes) and not find(step.gone, nodes)
+            absent = nodes and not self.seeker.make_late_tap(nodes) and not find(step.gone, nodes)
             if (absences := absences + 1 if absent else 0) == 2:
-                self._seeker.missed.clear()
+                self.seeker.missed.clear()
                 return
         raise AppFailure(f"still there after {deadline.seconds:g} s", FIX, cause=self._late_cause)
 
     def _read(self, step: Step) -> None:
         deadline = Deadline(step.timeout or GRACE_SECONDS)
-        if node := self._seeker.seek(lambda nodes: find(step.read, nodes), deadline):
+        if node := self.seeker.seek(lambda nodes: find(step.read, nodes), deadline):
             inside = (n for n in self._screen.nodes if node.box.holds(*n.box.centre))
             self.text = node.words or " ".join(
                 n.words for n in inside if n.words and n.window == node.window
@@ -178,10 +178,10 @@ class Player:
 
         if (wanted := SWITCH_STATES.get((step.to or "").lower())) is None:
             raise InputError(f"a switch cannot be set to {step.to!r}", "Give true or false.")
-        node = self._seeker.control(step.switch, switch, self._seconds(step), "switch")
+        node = self.seeker.control(step.switch, switch, self._seconds(step), "switch")
         if node.chosen != wanted:
-            self._seeker.press(node)
-        self._seeker.confirm(
+            self.seeker.press(node)
+        self.seeker.confirm(
             lambda nodes: (now := switch(nodes)) and now.chosen == wanted, "the switch did not move"
         )
 
@@ -193,7 +193,7 @@ class Player:
     def _back(self, step: Step) -> None:
         self._screen.look()
         self._screen.uncover(None)  # or the keyboard would take the key
-        self._seeker.before_tap = self._screen.nodes
+        self.seeker.before_tap = self._screen.nodes
         self._screen.back()
 
     def _call(self, step: Step) -> None:
@@ -204,11 +204,11 @@ class Player:
 
     def _setting(self, step: Step, target: Target) -> Node:
         seconds = self._seconds(step)
-        return self._seeker.control(target, lambda n: setting_of(target, n), seconds, "control")
+        return self.seeker.control(target, lambda n: setting_of(target, n), seconds, "control")
 
     def _wait_for_old_view(self, target: Target, deadline: Deadline) -> None:
         """A view from before the last tap may belong to the last image: wait until it is gone."""
-        screen, before, grace = self._screen, self._seeker.before_tap, Deadline(GRACE_SECONDS)
+        screen, before, grace = self._screen, self.seeker.before_tap, Deadline(GRACE_SECONDS)
         sweep = Deadline(_FIRST_SWEEP_OF_WAIT)
         for nodes in screen.looks(deadline):
             if not ((node := find(target, nodes)) and node.enabled):
@@ -217,7 +217,7 @@ class Player:
             if wants_last(target) and _is_pushed_up(target, before, nodes):
                 waiting = True
                 if sweep.expired:  # The new reply may be out of view.
-                    self._seeker.show_end(target)
+                    self.seeker.show_end(target)
                     sweep = Deadline(_FIRST_SWEEP_OF_WAIT)
             if grace.expired and not waiting:
                 return

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -45,6 +46,8 @@ class Screen:
         """Nothing is dismissed while this shows."""
         self.touched_at = 0.0
         """When a control was last touched since `open`, or 0. Scrolling does not count."""
+        self.looked_at = deque([0.0] * 3, maxlen=3)
+        """When each of the last looks began."""
         self._doubt = self._bar_moves = self._next_alive_check = Deadline(0)
         self._bars: list[str] = []
         self._toast = ""
@@ -81,6 +84,7 @@ class Screen:
             yield self.look()
 
     def look(self) -> list[Node]:
+        self.looked_at.append(clock.now())
         self._refresh()
         if error := find(self._ui.errors, self.nodes):
             raise AppFailure(f"the app shows an error: {self._message(error)}")
@@ -179,9 +183,8 @@ class Screen:
 
     def _touch(self, action: Callable[..., None], *args: object) -> None:
         self._toast = self._windows.disturbance = self._windows.intruder = ""
-        self.touched_at = clock.now()
         action(*args)
-        self._doubt = Deadline(_DOUBT_SECONDS)
+        self.touched_at, self._doubt = clock.now(), Deadline(_DOUBT_SECONDS)
 
     def _reacts(self, before: Sequence[object]) -> bool:
         """Wait for the app, or the next step would act on the screen that is leaving."""

@@ -33,6 +33,8 @@ class Seeker:
     def __init__(self, screen: Screen) -> None:
         self.screen = screen
         self.before_tap: list[Node] = []
+        self.waited_until = 0.0
+        """When the last look began that did not find what a step needed."""
         self.missed: list[Target] = []
         """Optional taps that still apply until the next step finds its own target."""
 
@@ -70,6 +72,7 @@ class Seeker:
             if node:
                 self.missed = self.missed if keep_missed else []
                 return node
+            self.waited_until = screen.looked_at[-1]
         return None
 
     def control(self, target: Target, finder: Finder, seconds: float, kind: str) -> Node:
