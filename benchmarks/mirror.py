@@ -1,10 +1,12 @@
-"""Six clients, with four ranges each, download 2 GB through a cold mirror.
+"""The mirror fetches a 2 GB file, and then six clients with four ranges each download it.
 
 Run it with `python benchmarks/mirror.py [GB]`. The file is sparse. The origin, which is also the
-plain file server to compare with, is another process that answers with sendfile.
+plain file server to compare with, is another process that answers with sendfile. As in a run, each
+client's process has a mirror server of its own.
 """
 
 import http.client
+import json
 import multiprocessing
 import sys
 import tempfile
@@ -14,10 +16,17 @@ from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from farm.model.mirror import Mirror, prefix
+from farm.matrix.load import load_matrix
+from farm.model.mirror.fetch import fetch_model
+from farm.model.mirror.serve import PhoneMirror
 from farm.model.ranges import asked_range
 
 CLIENTS, RANGES, BLOCK = 6, 4, 4 * 1024**2
+MATRIX = """\
+app: {{apk: app.apk, driver: "mine:Driver"}}
+model: {{sources: ["{url}"], tiers: [64x64], steps: 8, prompts: [a house]}}
+chips: [9500]
+"""
 
 
 class Plain(BaseHTTPRequestHandler):
@@ -26,6 +35,12 @@ class Plain(BaseHTTPRequestHandler):
 
     def do_GET(self):
         size = self.server.file.stat().st_size
+        if self.path == "/files.json":
+            self.send_response(200)
+            self.end_headers()
+            if self.command == "GET":
+                self.wfile.write(json.dumps([{"path": "weights", "size": size}]).encode())
+            return
         asked = asked_range(self.headers["Range"], size)
         span = asked or range(size)
         self.send_response(206 if asked else 200)
@@ -33,12 +48,16 @@ class Plain(BaseHTTPRequestHandler):
         self.send_header("Content-Range", f"bytes {span.start}-{span.stop - 1}/{size}")
         self.send_header("ETag", '"1"')
         self.end_headers()
+        if self.command == "HEAD":
+            return
         with self.server.file.open("rb") as file, suppress(OSError):
             for start in span[::BLOCK]:
                 count = min(BLOCK, span.stop - start)
                 with self.server.sent.get_lock():
                     self.server.sent.value += count
                 self.connection.sendfile(file, start, count)
+
+    do_HEAD = do_GET
 
 
 class Origin(ThreadingHTTPServer):
@@ -64,10 +83,14 @@ def client(port, path, size):
         return max(pool.map(lambda n: read_range(port, path, n * part, part), range(RANGES)))
 
 
-def download(clients, port, path, size):
+def mirrored_client(model, size):
+    with PhoneMirror(model) as mirror:
+        return client(mirror.port, "/model/weights", size)
+
+
+def timed(work, *args):
     began = time.perf_counter()
-    silence = max(clients.starmap(client, [(port, path, size)] * CLIENTS, chunksize=1))
-    return CLIENTS * size / 1024**2 / (time.perf_counter() - began), silence
+    return work(*args), time.perf_counter() - began
 
 
 def main(folder, size):
@@ -79,16 +102,20 @@ def main(folder, size):
         processes.Process(target=origin.serve_forever, daemon=True).start()
         port = origin.server_port
         read_range(port, "/weights", 0, size)  # Fills the page cache.
-        plain, silence = download(clients, port, "/weights", size)
-        print(f"plain file server: {plain:,.0f} MB/s, longest silence {silence:.2f} s")
-        with Mirror([f"http://127.0.0.1:{port}"], folder / "cache") as mirror:
-            for state in ("cold", "warm"):
-                origin.sent.value = 0
-                rate, silence = download(clients, mirror.port, f"{prefix()}/weights", size)
-                print(
-                    f"{state} mirror: {rate:,.0f} MB/s ({rate / plain:.0%}), longest silence "
-                    f"{silence:.2f} s, {origin.sent.value / size:.3f} origin downloads"
-                )
+        _, plain = timed(clients.starmap, client, [(port, "/weights", size)] * CLIENTS, 1)
+        print(f"plain file server: {CLIENTS * size / 1024**2 / plain:,.0f} MB/s")
+        (folder / "matrix.yaml").write_text(MATRIX.format(url=f"http://127.0.0.1:{port}"))
+        matrix = load_matrix(folder / "matrix.yaml")
+        for state in ("cold", "warm"):
+            origin.sent.value = 0
+            model, fetch = timed(fetch_model, matrix, None, lambda _: None)
+            silences, serve = timed(clients.starmap, mirrored_client, [(model, size)] * CLIENTS, 1)
+            print(
+                f"{state} mirror: fetch {fetch:.2f} s, serve {serve:.2f} s; of the plain server's "
+                f"rate, {plain / serve:.0%} serving and {plain / (fetch + serve):.0%} in all; "
+                f"longest silence {max(silences):.2f} s, "
+                f"{origin.sent.value / size:.3f} origin downloads"
+            )
 
 
 if __name__ == "__main__":
