@@ -123,6 +123,14 @@ class Faults:
         """As Xiaomi and ColorOS do until a developer option is set."""
         self._set(self._device, "shell_grants", False, seconds)
 
+    def refuse_settings(self) -> None:
+        """As ColorOS does until a developer option is set."""
+        self._device.missing.add("settings put")
+
+    def spoil_log(self, how: str) -> None:
+        """`off` as after "Logger buffer sizes: Off", or `empty` as Honor's phones are sold."""
+        self._device.missing.add(f"log {how}")
+
     def other_user(self, package: str, user: int = 10, only: bool = False) -> None:
         """Copy an installed app to another user. With `only`, user 0 no longer has it."""
         self._device.packages[package].users.add(user)

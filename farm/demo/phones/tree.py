@@ -35,7 +35,7 @@ def tree_of(device: Device) -> Element:
         window = _node(root, "FrameLayout", overlay.box, overlay.package)
         for index, (text, name) in enumerate(overlay.buttons.items()):
             top = overlay.box.top + index * ROW
-            box = Box(0, top, WIDTH, top + ROW)
+            box = Box(0, top, WIDTH, min(top + ROW, overlay.box.bottom))
             _node(window, "Button", box, text=text, clickable=index > 0, **{"resource-id": name})
     if views and not (overlay and overlay.modal):
         _app(root, views)

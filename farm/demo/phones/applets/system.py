@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from farm.demo.phones.device import Log
 from farm.demo.phones.disk import SHARED
 from farm.demo.phones.shell import Refusal, ShellCall, applet, options
 
@@ -53,7 +54,9 @@ def logcat(call: ShellCall, args: list[str]) -> None:
     def show(lines: list[str]) -> str:
         return "".join(lines if "uid" in form else (line[:18] + line[24:] for line in lines))
 
-    buffer = call.device.log
+    if "log off" in call.device.missing:
+        raise Refusal("Unable to open log device 'main'")
+    buffer = Log({}) if "log empty" in call.device.missing else call.device.log
     if "-c" in flags:
         with buffer.changed:
             return buffer.lines.clear()
@@ -75,6 +78,8 @@ def logcat(call: ShellCall, args: list[str]) -> None:
 def settings(call: ShellCall, args: list[str]) -> None:
     verb, table, name, *value = args
     stored, key = call.device.settings, f"{table}/{name}"
+    if verb != "get" and "settings put" in call.device.missing:
+        raise Refusal("java.lang.SecurityException: Permission denial: writing to settings", 255)
     if verb == "put":
         stored[key] = value[0]
     elif verb == "get":
