@@ -16,7 +16,9 @@ PROCESS = re.compile(r"^ *([0-9]+) +([0-9]+) +(\S.*?)\s*$", re.MULTILINE)
 PSS = (r"\bTOTAL(?: PSS)?: +([0-9]{1,12})", r"^ *TOTAL +([0-9]{1,12})")
 BUFFER_FIELD = re.compile(r"^(/proc/\S+?):(ino|size|exp_name):\s*(\S+)", re.MULTILINE)
 
-AS_AN_APP = 'echo 0 >/proc/self/oom_score_adj; log -t "$0" "Start proc $$:program/shell"; exec "$@"'
+AS_AN_APP = (
+    'echo 0 >/proc/self/oom_score_adj; log -p i -t "$0" "Start proc $$:program/shell"; exec "$@"'
+)
 """A script for `sh -c`, before a log tag and a command. It logs the program's pid as Android would.
 
 adbd's children are the last that the kernel kills. So a program that took all the memory would

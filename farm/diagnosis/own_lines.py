@@ -47,15 +47,17 @@ def _by_the_app(lines: Lines, evidence: Evidence) -> Iterator[int]:
 
 
 def _about_the_app(lines: Lines, evidence: Evidence) -> Iterator[int]:
-    """The system's lines that name the package, or that the matrix has a pattern for."""
+    """The system's lines that name the package, give a fact, or fit a pattern of the matrix."""
     package, wanted = evidence.package, [re.compile(each.pattern) for each in evidence.patterns]
-    if package:
-        wanted.append(re.compile(rf"(?<![\w.]){re.escape(package)}(?!\w|\.[a-z])"))
+    named = re.compile(rf"(?<![\w.]){re.escape(package)}(?!\w|\.[a-z])")
+    facts = {line.number - 1 for line in evidence.scan.fact_lines}
     for index, raw in enumerate(lines.raw):
-        if raw and (evidence.patterns or (package and package in raw)) and _by_system(lines[index]):
-            texts = (raw, lines[index].message)
-            if any(pattern.search(text) for pattern in wanted for text in texts):
-                yield index
+        # adbd logs each command of the farm's, as the shell.
+        names = package and package in raw and named.search(raw) and not _BY_SHELL.match(raw)
+        fits = any(each.search(raw) or each.search(lines[index].message) for each in wanted)
+        gives_fact = index in facts and evidence.owner.wrote(lines[index]) is None
+        if raw and (names or fits or gives_fact) and not _by_an_app(lines[index]):
+            yield index
 
 
 def _program_pids(evidence: Evidence) -> set[int | None]:
@@ -68,15 +70,15 @@ def _program_pids(evidence: Evidence) -> set[int | None]:
     return started | {line.pid for line in known if _BY_SHELL.match(line.text)}
 
 
-def _by_system(line: LogLine) -> bool:
-    return (line.uid or 0) % 100_000 < _FIRST_APP_UID and not _BY_SHELL.match(line.text)
+def _by_an_app(line: LogLine) -> bool:
+    return (line.uid or 0) % 100_000 >= _FIRST_APP_UID
 
 
 def _is_needed(match: RuleMatch, owner: Owner) -> bool:
     rule = match.rule
     if rule.about == "phone":
         return True
-    if not _by_system(match.line):
+    if _by_an_app(match.line):
         # A vendor's memory guard may be an app.
         return rule.about == "named" and owner.is_named(match.process)
     # Kills of other apps show that memory was short.

@@ -54,7 +54,7 @@ def test_only_the_apps_lines_and_the_systems_about_it_are_kept():
 
 
 def test_the_matrixs_patterns_keep_the_systems_lines_but_no_other_apps():
-    patterns = (LogPattern(pattern="^thermal|481516 for", cause="too-warm"),)
+    patterns = (LogPattern(pattern="^thermal|shared a file", cause="too-warm"),)
     wanted = log_of("1000 500 W Engine: thermal limit")
     assert own_lines(Evidence(APP, uid=UID, log=mixed(wanted), patterns=patterns)) == wanted
 
