@@ -267,12 +267,11 @@ def test_a_slow_start_is_a_start(text, expected):
     assert astuple(parse_launch(text)) == expected
 
 
-def test_adapters_and_the_runtimes_version_are_told_by_their_file_names():
+def test_adapters_are_told_by_their_file_names():
     names = ("libneuronusdk_adapter.9.mtk.so", "libneuron_runtime.9.so", "libneuron_runtime.8.so")
     paths = tuple(f"{folder}/{name}" for folder in ("/a", "/b") for name in names)
     assert all(map(npu.LIBRARY.fullmatch, names)) and not npu.LIBRARY.fullmatch("libneural.so")
-    stack = npu.NpuStack(npu.adapters_among(paths), paths, (), {})
-    assert (stack.adapters, stack.runtime_major) == (names[:1], 9)
+    assert npu.adapters_among(paths) == names[:1]
 
 
 def test_shell_packets_survive_any_cutting():

@@ -109,8 +109,7 @@ def public_libraries(text):
 
 def library_paths(text):
     paths = tuple(path for path in text.split() if npu.LIBRARY.fullmatch(Path(path).name))
-    stack = npu.NpuStack(npu.adapters_among(paths), paths, (), {})
-    return {"adapterCount": len(stack.adapters), "runtimeMajor": stack.runtime_major}
+    return {"adapterCount": len(npu.adapters_among(paths))}
 
 
 # Each reader, with the answers that the farm has no use for and so does not parse.
@@ -130,7 +129,7 @@ READERS = {
     "proc-meminfo-*": (meminfo, []),
     "exit-info-*": (exit_info, []),
     "public-libraries-*": (public_libraries, []),
-    "neuron-library-paths-*": (library_paths, []),
+    "neuron-library-paths-*": (library_paths, ["runtimeMajor"]),
 }
 NOT_HERE = {
     "logcat-*": "checked with the log rules",
