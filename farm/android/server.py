@@ -6,6 +6,7 @@ import contextlib
 import os
 import re
 import subprocess
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 HANDSHAKE_SECONDS = 3
 LOOPBACK = "127.0.0.1"
 ADDRESS = re.compile(r"(?:([\w.-]+):)?([0-9]{1,5})")
+LONG_ROW = re.compile(r"^(\S+) +(\S.*?) (usb:\S+|[0-9]+-[0-9.]+) ", re.MULTILINE)
 NETWORK_SERIAL = re.compile(r".+:[0-9]+")
 
 
@@ -54,10 +56,19 @@ class AdbServer:
 
     def attached(self, timeout: float = 10) -> list[Attached]:
         """Every phone that the server lists, usable or not."""
+        phones = parse_devices(self._ask("host:devices", timeout))
+        if len({phone.serial for phone in phones}) == len(phones):
+            return phones
+        try:
+            return by_usb_port(phones, self._ask("host:devices-l", timeout))
+        except PhoneLost:
+            return by_usb_port(phones, "")
+
+    def _ask(self, request: str, timeout: float) -> str:
         with self._client(timeout) as client, client.make_connection() as connection:
-            connection.send_command("host:devices")
+            connection.send_command(request)
             connection.check_okay()
-            return parse_devices(connection.read_string_block())
+            return str(connection.read_string_block())
 
     def connect(self, address: str, timeout: float = 15) -> str:
         """Attach a phone that listens on the network, and return its state."""
@@ -114,6 +125,24 @@ def parse_devices(text: str) -> list[Attached]:
     rows = (line.partition("\t") for line in text.splitlines())
     # Linux follows "no permissions" with a paragraph of advice.
     return [Attached(serial, re.split(r" \(|;", state)[0]) for serial, _, state in rows if state]
+
+
+def by_usb_port(phones: list[Attached], long_listing: str) -> list[Attached]:
+    """Some makers give every phone one serial. adb also takes a USB port in a serial's place.
+
+    Unlike a transport's id, the port stays the same after a reboot.
+    """
+    rows, named = LONG_ROW.findall(long_listing), []
+    for serial, count in Counter(phone.serial for phone in phones).items():
+        alike = [phone for phone in phones if phone.serial == serial]
+        ports = [f"{port}\t{state}" for name, state, port in rows if name == serial]
+        if count == 1:
+            named += alike
+        elif len(ports) == count:
+            named += parse_devices("\n".join(ports))
+        else:
+            named += [Attached(serial, "shared serial")] * count
+    return named
 
 
 def default_server() -> AdbServer:

@@ -89,6 +89,8 @@ class Installs(Section):
     """Confirm the prompt for the farm's own installs, on phones that are enrolled."""
     dialogs: tuple[InstallDialog, ...] = ()
     """Your own dialogs, which are tried before the built-in ones."""
+    names: tuple[Text, ...] = ()
+    """Other names that a prompt may give the app, besides its package and its labels."""
 
 
 class StfSettings(Section):

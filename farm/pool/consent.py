@@ -43,7 +43,7 @@ def prompt_policy(
     steps += [] if is_enrolled(phone) else [f"run `farm enrol {unit_id}`"]
     to_allow = f"To let the farm confirm prompts, {' and '.join(steps)}." if steps else ""
     dialogs = [Dialog(**dialog.model_dump()) for dialog in installs.dialogs]
-    return PromptPolicy(names, dialogs, to_allow)
+    return PromptPolicy((*names, *installs.names), dialogs, to_allow)
 
 
 def mark_installing(phone: Phone, package: str, seconds: float = 300) -> None:

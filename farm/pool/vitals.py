@@ -10,6 +10,7 @@ from farm.android import health as readings
 from farm.android.phone import Phone
 from farm.errors import FarmFault, PhoneLost
 from farm.facts import Finding
+from farm.language import later
 from farm.matrix.schema import Health
 from farm.sizes import size_text
 
@@ -70,7 +71,7 @@ def _storage(free: int | None, needed: int) -> Finding | None:
     if free is None or free >= needed:
         return None
     message = f"{size_text(free)} of storage is free, and {size_text(needed)} is needed"
-    return Finding("storage", message, "Delete files or other apps from the phone.")
+    return Finding("storage", message, later("Delete files or other apps from the phone."))
 
 
 def _battery(battery: readings.Battery | None, lowest: int) -> Finding | None:
@@ -78,8 +79,9 @@ def _battery(battery: readings.Battery | None, lowest: int) -> Finding | None:
         return None
     message = f"the battery is at {battery.level}%, under {lowest}%"
     if battery.powered:
-        return Finding("battery", message, "Let it charge, on a powered hub if it gains nothing.")
-    return Finding("battery", f"{message}, and is not plugged in", "Plug the phone in.")
+        fix = later("Let it charge, on a powered hub if it gains nothing.")
+        return Finding("battery", message, fix)
+    return Finding("battery", f"{message}, and is not plugged in", later("Plug the phone in."))
 
 
 def _heat(thermal: readings.Thermal | None, health: Health, cool: bool) -> Finding | None:
@@ -102,5 +104,5 @@ def _memory(memory: readings.Memory | None, needed: int) -> Finding | None:
     return Finding(
         "low-memory",
         f"{size_text(memory.available)} of memory is free, under {size_text(needed)}",
-        "Close other apps or restart the phone. With `health.reboot: true` the farm restarts it.",
+        later("Close other apps, or restart the phone. `health.reboot: true` lets the farm do so."),
     )

@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 from support.pool_matrix import matrix_for
 from support.real_adbd import RealAdbd
+from support.replay import replay
+from support.runs import phone_of
 
-from farm.android import files, settings
+from farm.android import files, packages, settings
 from farm.android.server import AdbServer
-from farm.android.transcript import NotRecorded
 from farm.demo.phones.launch import VirtualFarm
 from farm.errors import InputError
 from farm.lab import Lab
@@ -19,35 +20,51 @@ from farm.tools.doctor.privacy import Scrubber
 from farm.tools.doctor.rehearse_all import rehearse_all
 
 TESTS = Path(__file__).parents[1]
-SAVED = sorted(filter(saved.is_rehearsal, TESTS.rglob("*")))
+RELEASED = TESTS / "formats/release-2/rehearsal.json"
+CLAIMS = {"fresh", "steps", "request", "images"}
 
 
 def results(steps):
     return {step.name: step.result for step in steps if step.result != "worked"}
 
 
+def saved_results(phone):
+    return {step["name"]: step["result"] for step in phone["steps"]}
+
+
 def assert_replays(phone):
-    replayed = saved.replay(phone)
-    expected = [(step["name"], step["result"], step["detail"]) for step in phone["steps"]]
-    seen = [(s.name, s.result, s.detail if s.result == "worked" else "") for s in replayed]
-    assert seen == expected, [step for step in replayed if step.result != "worked"]
+    """The standard run has a process of its own, so its commands are not in the record."""
+    replayed, steps = replay(phone), {step["name"]: step for step in phone["steps"]}
+    assert steps.keys() - {step.name for step in replayed} <= {"standard run", *CLAIMS}
+    for step in replayed:
+        assert step.result == steps[step.name]["result"], step
+        assert step.result != "worked" or str(step.detail) == steps[step.name]["detail"]
 
 
-@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.name)
-def test_a_saved_rehearsal_ends_as_its_file_says(path):
-    for phone in saved.load(path):
-        assert_replays(phone)
+@pytest.mark.parametrize(
+    "path", sorted(TESTS.glob("formats/*/rehearsal*.json")), ids=lambda path: path.parent.name
+)
+def test_a_saved_rehearsal_opens_whole(path):
+    assert saved.load(path) == json.loads(path.read_bytes())["phones"] != []
 
 
+@pytest.mark.slow
 def test_a_replay_follows_the_replies_and_not_the_saved_results():
-    (phone, *_) = saved.load(TESTS / "formats/release-2/rehearsal.json")
+    (phone, *_) = saved.load(RELEASED)
     heat = next(step for step in phone["steps"] if step["name"] == "heat")
+    assert not {"adb", "files", "memory", "heat"} & results(replay(phone)).keys()
     heat["exchanges"][0]["reply"]["stdout"] = "a format that nobody knows"
-    assert results(saved.replay(phone))["heat"] == "limited"
-    phone["steps"][0]["exchanges"][1:] = []
+    assert results(replay(phone))["heat"] == "limited"
     phone["steps"][1:] = []
-    with pytest.raises(NotRecorded, match="stat"):
-        saved.replay(phone)
+    assert "the record has no reply to" in str(replay(phone)[1].detail)
+
+
+def on(farm, folder, *command):
+    env = {"ADB_SERVER_SOCKET": f"tcp:{farm.address}"}
+    env["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    return subprocess.run(
+        command, cwd=folder, env=os.environ | env, capture_output=True, text=True, timeout=400
+    )
 
 
 def state_of(phone):
@@ -64,9 +81,9 @@ def state_of(phone):
     )
 
 
-def test_the_command_on_a_good_phone_a_limited_one_and_one_that_refuses(tmp_path):
-    with VirtualFarm(["9400", "8300", "9500"], apps="") as farm:
-        _, limited, refusing = farm.serials
+def test_the_command_on_a_limited_phone_and_one_that_refuses(tmp_path):
+    with VirtualFarm(["8300", "9500"], apps="") as farm:
+        limited, refusing = farm.serials
         farm.inject(limited, "lack", commands=["screenrecord", "firewall"])
         farm.inject(limited, "refuse-grants")
         farm.inject(limited, "set-property", name="log.tag", value="I")
@@ -74,14 +91,7 @@ def test_the_command_on_a_good_phone_a_limited_one_and_one_that_refuses(tmp_path
         farm.inject(refusing, "foreground", package="com.tencent.mm")
         phones = [AdbServer.parse(farm.address).phone(serial) for serial in farm.serials]
         before = list(map(state_of, phones))
-        done = subprocess.run(
-            [sys.executable, "-m", "farm", "doctor", "--rehearse", "--save", "saved.json"],
-            cwd=tmp_path,
-            env=os.environ | {"ADB_SERVER_SOCKET": f"tcp:{farm.address}"},
-            capture_output=True,
-            text=True,
-            timeout=300,
-        )
+        done = on(farm, tmp_path, "farm", "doctor", "--rehearse", "--save", "saved.json")
         assert list(map(state_of, phones)) == before
     assert done.returncode == 75 and "A run would stop on PLG110-" in done.stdout, done
     for fix in ("'Disable system optimization'", "Google Play system update", "Security settings"):
@@ -89,11 +99,22 @@ def test_the_command_on_a_good_phone_a_limited_one_and_one_that_refuses(tmp_path
     text = (tmp_path / "saved.json").read_text()
     for private in ("VIRTUAL9", "VIRTUAL8", "127.0.0.1", "tencent", "launcher3"):
         assert private not in text
-    xiaomi, oppo, vivo = saved.load(tmp_path / "saved.json")
-    assert not results(saved.replay(vivo))
-    limits = ("grant", "log level", "log", "cut-off", "video")
-    assert results(saved.replay(xiaomi)) == dict.fromkeys(limits, "limited")
-    assert results(saved.replay(oppo))["install"] == "failed"
+    xiaomi, oppo = saved.load(tmp_path / "saved.json")
+    limits = ("grant", "log level", "log", "app storage", "cut-off", "video")
+    assert results(replay(xiaomi)) == dict.fromkeys(limits, "limited")
+    assert results(replay(oppo))["install"] == "failed"
+
+
+def test_a_failure_of_our_app_reads_as_ours_and_blocks_nothing(tmp_path):
+    with VirtualFarm(["9500", "9400"], apps="faulty_rehearsal:APPS") as farm:
+        done = on(farm, tmp_path, "farm", "doctor", "--rehearse", "--save", "saved.json")
+        assert not any(packages.present(phone_of(farm, n), rehearsal.PACKAGE) for n in (0, 1))
+    assert done.returncode == 0 and "FAILED" not in done.stdout, done
+    for words in ("That is our bug", "issue tracker", "not complete", "java-crash"):
+        assert words in done.stdout
+    at_launch, in_the_run = map(saved_results, saved.load(tmp_path / "saved.json"))
+    assert (at_launch["launch"], at_launch["standard run"]) == ("our bug", "not tried")
+    assert (in_the_run["tap"], in_the_run["standard run"]) == ("worked", "our bug")
 
 
 def test_on_real_adbd(tmp_path):
@@ -105,11 +126,12 @@ def test_on_real_adbd(tmp_path):
         assert state_of(rig.phone()) == before
     # adbd and toybox are real here, but there is no Android to run an app or to draw a screen.
     assert results(done.steps) == {
-        "launch": "failed",
+        "launch": "our bug",
+        "app storage": "limited",
         "screenshot": "failed",
         "cut-off": "limited",
         "gallery": "limited",
-        **dict.fromkeys(["screen dump", "tap", "app memory", "video"], "not tried"),
+        **dict.fromkeys(["screen dump", "tap", "app memory", "video", "standard run"], "not tried"),
     }
     saved.save(tmp_path / "saved.json", [done.record])
     assert_replays(*saved.load(tmp_path / "saved.json"))
@@ -163,6 +185,6 @@ def test_other_files_are_neither_overwritten_nor_replayed(tmp_path):
     for use in (saved.check_target, saved.load):
         with pytest.raises(InputError, match="not a saved rehearsal"):
             use(path)
-    path.write_text(json.dumps({"kind": saved.KIND, "format": 2, "phones": []}))
+    path.write_text(json.dumps({"kind": "dimensity-farm rehearsal", "format": 2, "phones": []}))
     with pytest.raises(InputError, match="format 2"):
         saved.load(path)

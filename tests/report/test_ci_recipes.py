@@ -63,6 +63,7 @@ def test_a_job_runs_in_the_project_with_paths_from_the_checkout(tmp_path, job, p
 
 def test_actionlint_accepts_the_workflows():
     command = [tool("actionlint"), "-config-file", "actionlint.yaml", "build.yml", "nightly.yml"]
+    command += (CI.parent / ".github/workflows").iterdir()
     done = subprocess.run(command, cwd=CI / "github", capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 

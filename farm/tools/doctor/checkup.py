@@ -15,6 +15,7 @@ from farm.drivers.gaps import Gap, check_gaps
 from farm.errors import FarmError, FarmFault, InputError
 from farm.facts import Finding
 from farm.lab import Lab
+from farm.language import _
 from farm.matrix.chips import contradiction, describe
 from farm.matrix.schema import Health, Matrix
 from farm.model.binaries import alignment_fault
@@ -101,8 +102,8 @@ class _Checker:
             self._check_chips(chosen, roster, fit)
         # A run that judges nothing is never green, however optional its chips.
         if not self.problems and not any(phone.chip or not chosen for phone in fit):
-            fix = "" if phones else "Plug one in, with USB debugging on."
-            self.problems.append(Finding("no-phone", "No phone is ready for a run.", fix))
+            fix = "" if phones else _("Plug one in, with USB debugging on.")
+            self.problems.append(Finding("no-phone", _("No phone is ready for a run."), fix))
         return Checkup(phones, self.problems, self.notes, self._unchecked())
 
     def _unchecked(self) -> list[Gap]:
@@ -135,7 +136,7 @@ class _Checker:
             if any(phone.chip == chip.id for phone in fit):
                 continue
             if any(unit.chip.id == chip.id for unit in roster.units):
-                message = f"No phone for chip {chip.id} is ready for a run."
+                message = _("No phone for chip {chip} is ready for a run.").format(chip=chip.id)
             else:
                 message = roster.why_missing(chip)
             stops = chip.status == "required"
@@ -147,7 +148,8 @@ class _Checker:
         state = seen.state if isinstance(seen, SeenPhone) else "device"
         report = PhoneReport(seen.id or None, seen.serial, seen.server, state)
         if isinstance(seen, SeenPhone) and seen.fix:
-            report.problems.append(Finding("phone-lost", f"its state is '{state}'", seen.fix))
+            message = _("its state is '{state}'").format(state=state)
+            report.problems.append(Finding("phone-lost", message, seen.fix))
         elif seen.identity:
             self._name(report, seen.identity)
             try:
@@ -171,35 +173,43 @@ class _Checker:
         report.system, notes = read_system(phone)
         report.notes += notes
         if self.matrix and self.matrix.installs.confirm and not consent.is_enrolled(phone):
-            message = "it is not enrolled, so the farm will not confirm its install prompts"
-            report.notes.append(Finding("install-refused", message, f"Run `farm enrol {seen.id}`."))
+            message = _("it is not enrolled, so the farm will not confirm its install prompts")
+            fix = _("Run `farm enrol {phone}`.").format(phone=seen.id)
+            report.notes.append(Finding("install-refused", message, fix))
         report.lease, report.enrolled = leases.holder(phone), consent.is_enrolled(phone)
         for finding in judge_vitals(report.vitals, self.matrix.health if self.matrix else Health()):
             # A phone in use is expected to be warm and short of memory.
             passing = report.lease and will_pass(finding, report.vitals)
             (report.notes if passing else report.problems).append(finding)
         if self.matrix and isinstance(seen, Unit):
-            self._check_quarantine(report, self.matrix, seen)
-            if other := contradiction(seen.chip, seen.identity):
-                message = f"it has {other}, so it cannot verify chip {seen.chip.id}"
-                fix = "Rename the matrix's entry, or narrow it with models, bins or serials."
-                report.notes.append(Finding("no-phone", message, fix))
-            if self.build:
-                problems, notes = judge_fit(self.build, seen.chip, seen.identity, report.npu)
-                report.problems += problems
-                report.notes += notes
-                page, abi = health.page_size(phone) or 0, self.matrix.app.abi
-                if unaligned := alignment_fault(self.build, abi, page, seen.id):
-                    report.problems.append(unaligned)
-                self._check_install(report, phone, seen, self.build)
-            if self.matrix.app.driver != "command" and screen.needs_a_person(phone):
-                fix = "Unlock the phone and set its screen lock to None."
-                report.problems.append(Finding("screen-locked", "the screen is locked", fix))
+            self._check_for_matrix(report, phone, self.matrix, seen)
+
+    def _check_for_matrix(
+        self, report: PhoneReport, phone: Phone, matrix: Matrix, unit: Unit
+    ) -> None:
+        self._check_quarantine(report, matrix, unit)
+        if other := contradiction(unit.chip, unit.identity):
+            message = _("it has {other}, so it cannot verify chip {chip}")
+            fix = _("Rename the matrix's entry, or narrow it with models, bins or serials.")
+            report.notes.append(
+                Finding("no-phone", message.format(other=other, chip=unit.chip.id), fix)
+            )
+        if self.build and report.npu:
+            problems, notes = judge_fit(self.build, unit.chip, unit.identity, report.npu)
+            report.problems += problems
+            report.notes += notes
+            page = health.page_size(phone) or 0
+            if unaligned := alignment_fault(self.build, matrix.app.abi, page, unit.id):
+                report.problems.append(unaligned)
+            self._check_install(report, phone, unit, self.build)
+        if matrix.app.driver != "command" and screen.needs_a_person(phone):
+            fix = _("Unlock the phone and set its screen lock to None.")
+            report.problems.append(Finding("screen-locked", _("the screen is locked"), fix))
 
     def _check_quarantine(self, report: PhoneReport, matrix: Matrix, unit: Unit) -> None:
         if entry := Quarantine(matrix.state, matrix.health).status(unit.id):
             report.quarantine = entry.until.isoformat(timespec="seconds")
-            fix = f"Fix it, then run `farm doctor --release {unit.id}`."
+            fix = _("Fix it, then run `farm doctor --release {phone}`.").format(phone=unit.id)
             report.problems.append(Finding("quarantined", str(entry), fix))
 
     def _check_install(self, report: PhoneReport, phone: Phone, unit: Unit, build: Build) -> None:

@@ -9,12 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from farm import language
 from farm.cli.options import MatrixOption, matrix_if_any
 from farm.errors import EXIT_NOT_TESTED, InputError
+from farm.language import _
 from farm.signals import stop_like_ctrl_c
 
 if TYPE_CHECKING:
     from farm.matrix.schema import Matrix
+    from farm.tools.doctor.steps import RehearsalStep
 
 
 def doctor(
@@ -23,7 +26,7 @@ def doctor(
         str | None, typer.Option(metavar="ID", help="First take this phone out of quarantine.")
     ] = None,
     rehearse: Annotated[
-        bool, typer.Option("--rehearse", help="Try all that a run needs, with a tiny app of ours.")
+        bool, typer.Option("--rehearse", help="Make a whole run, with a tiny app of ours.")
     ] = False,
     phone: Annotated[
         str | None, typer.Option(metavar="ID", help="Rehearse only on this phone, or this chip.")
@@ -44,6 +47,8 @@ def doctor(
     if (phone or save) and not rehearse:
         raise InputError("--phone and --save belong to a rehearsal", "Add --rehearse.")
     settings = matrix_if_any(matrix)
+    if as_json:
+        language.use("en")
     if release is not None:
         _release(settings, release)
     if rehearse:
@@ -68,20 +73,25 @@ def _rehearse(matrix: Matrix | None, only: str | None, save: Path | None, as_jso
 
     if save:
         saved.check_target(save)
-    typer.echo("Rehearsing. This takes up to three minutes; watch the phone's screen.", err=True)
+    typer.echo(_("Rehearsing. This takes about three minutes; watch the phone's screen."), err=True)
     with stop_like_ctrl_c(), Lab(matrix) as lab:
         phones = rehearse_all(matrix, lab, only)
     ready = all(phone.ready for phone in phones)
     if as_json:
-        listed = [{"id": p.id, "steps": [asdict(step) for step in p.steps]} for p in phones]
+        listed = [{"id": p.id, "steps": list(map(_step_as_json, p.steps))} for p in phones]
         print(json.dumps({"format": 1, "ready": ready, "phones": listed}, indent=2))
     else:
         print(render_rehearsals(phones))
     if save and (records := [phone.record for phone in phones if phone.record]):
         saved.save(save, records)
-        typer.echo(f"Saved {save}. Read it before you share it.", err=True)
+        typer.echo(_("Saved {path}. Read it before you share it.").format(path=save), err=True)
     if not ready:
         raise typer.Exit(EXIT_NOT_TESTED)
+
+
+def _step_as_json(step: RehearsalStep) -> dict[str, str]:
+    detail, fix = str(step.detail), str(step.fix or "")
+    return {"name": step.name, "result": step.result, "detail": detail, "fix": fix}
 
 
 def _release(matrix: Matrix | None, unit_id: str) -> None:
@@ -96,4 +106,4 @@ def _release(matrix: Matrix | None, unit_id: str) -> None:
         raise InputError(
             f"{unit_id} is not in quarantine", "Give the id with which `farm doctor` heads a phone."
         )
-    typer.echo(f"Released {unit_id} from quarantine.", err=True)
+    typer.echo(_("Released {phone} from quarantine.").format(phone=unit_id), err=True)

@@ -15,9 +15,9 @@ from farm.android import log_gaps, vendor, video
 from farm.android.logcat import TAG
 from farm.android.props import MARKET_NAMES, parse_getprop
 from farm.android.screen import PNG_END, PNG_START
-from farm.android.transcript import Exchange, as_bytes, as_text
 from farm.android.vendor import Dialog
 from farm.tools.doctor.rehearsal import LABEL, PACKAGE
+from farm.tools.doctor.transcript import Exchange, as_bytes, as_text
 
 PHONE = "PHONE"
 LEFT_OUT = "(left out)"
@@ -27,7 +27,7 @@ EMPTY_MP4 = b"\0\0\0\x08moov"
 PUBLIC_PROPERTY = re.compile(
     r"ro\.(?:board\.platform|hardware|soc\.\w+|build\.(?:fingerprint|version\.(?:sdk|release))"
     r"|product\.(?:brand|manufacturer|model|locale|cpu\.abilist)|vendor\.mediatek\.platform"
-    r"|vendor\.soc\.model\.\w+|farm\.virtual)|persist\.(?:sys\.locale|logd\.flowctrl\.[\w.]+)"
+    r"|vendor\.soc\.model\.\w+|farm\.virtual|(?:kernel|boot)\.qemu)|persist\.(?:sys\.locale|logd\.flowctrl\.[\w.]+)"
 )
 PRIVATE_KEY = re.compile(
     r"serial|imei|meid|iccid|imsi|chipid|cpuid|ssid|account|host_?name|device_?name"
@@ -48,7 +48,7 @@ SYSTEM_NAME = re.compile(
     r"|com\.(?:android|google\.android|miui|lbe|oplus|coloros|vivo|samsung|hihonor|transsion)"
     r"\.\w*(?:installer|permission|security|safecenter).*"
 )
-LOG_LINE = re.compile(r"([0-9-]{5} [0-9:.]{12} +[0-9]+ +[0-9]+ \w) (.*)")
+LOG_LINE = re.compile(r"([0-9-]{5} [0-9:.]{12}(?: +\w+)? +[0-9]+ +[0-9]+ \w) (.*)")
 # By the command's first words. Any other command keeps all its lines.
 KEPT_LINES = {
     ("dumpsys", "activity"): r"(?i)resumed|focused",
@@ -135,7 +135,7 @@ class Scrubber:
             if "error" in reply:
                 reply["error"] = self.text(json.dumps(reply["error"], ensure_ascii=False))
         except (ValueError, TypeError, ElementTree.ParseError):
-            return body if body == "pong" else LEFT_OUT
+            return LEFT_OUT
         return json.dumps(reply, ensure_ascii=False)
 
     def _tree(self, xml: str) -> str:
@@ -149,7 +149,7 @@ class Scrubber:
                 if key in ("package", "class", "resource-id"):
                     name, colon, rest = value.partition(":")
                     alias = self.text(name)
-                    node.set(key, alias + (colon + rest) * (alias == name))
+                    node.set(key, name + colon + rest if alias == name else alias)
                 elif not ours and not re.fullmatch(
                     r"true|false|[0-9]{0,3}|(\[-?\d+,-?\d+\]){2}", value
                 ):
@@ -185,8 +185,9 @@ def _properties(text: str) -> str:
 
 def _blank_png(text: str) -> str:
     data = as_bytes(text)
-    return as_text(PNG_START * (PNG_START in data) + PNG_END * data.endswith(PNG_END))
+    start = PNG_START if PNG_START in data else b""
+    return as_text(start + PNG_END if data.endswith(PNG_END) else start)
 
 
 def _blank_video(text: str) -> str:
-    return as_text(EMPTY_MP4 * video.is_whole(as_bytes(text)))
+    return as_text(EMPTY_MP4) if video.is_whole(as_bytes(text)) else ""

@@ -1,142 +1,206 @@
-"""A checkup as text for a person. Pure."""
+"""A checkup or a rehearsal as text for a person, in their language. Pure."""
 
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from rich.cells import cell_len
+
+from farm import language
 from farm.android.health import Battery, Thermal
 from farm.android.npu import MAIN_NODE, NpuStack
+from farm.causes import CAUSES
 from farm.facts import Finding
+from farm.language import _, later
 from farm.pool.vitals import Vitals
 from farm.sizes import size_text
 from farm.tools.doctor.checkup import NOT_BOOKED, Checkup, PhoneReport
 from farm.tools.doctor.rehearse_all import Rehearsed
 from farm.tools.doctor.system import SystemReport
 
-_UNKNOWN = "not reported"
-_WIDTH = 100
+_WIDTH, _LABEL, _STEP = 100, 11, 14
+_RESULTS = {
+    "worked": later("worked"),
+    "limited": later("limited"),
+    "failed": later("FAILED"),
+    "our bug": later("OUR BUG"),
+    "not tried": later("not tried"),
+}
 
 
 def render(checkup: Checkup, *, has_matrix: bool) -> str:
     blocks = ["\n".join(_phone(phone, has_matrix)) for phone in checkup.phones]
     if checkup.unchecked:
-        lines = ["With this matrix, these checks cannot run:"]
+        lines = [_("With this matrix, these checks cannot run:")]
         for gap in checkup.unchecked:
-            lines += [_row(f"{gap.check} ", gap.why), f"  {'fix':11}{gap.fix}"]
+            lines += [_row(gap.check, gap.why), _fix(gap.fix)]
         blocks.append("\n".join(lines))
-    verdict = "A run could not test everything." if checkup.problems else "Ready for a run."
+    verdict = [_("A run could not test everything.") if checkup.problems else _("Ready for a run.")]
     if not has_matrix:
-        verdict += " There is no matrix here, so only the phones themselves were checked."
-    blocks.append("\n".join([*_findings(checkup.problems, checkup.notes), verdict]))
+        verdict.append(_("There is no matrix here, so only the phones themselves were checked."))
+    blocks.append("\n".join([*_findings(checkup.problems, checkup.notes), " ".join(verdict)]))
     return "\n\n".join(blocks)
 
 
-def render_rehearsals(phones: list[Rehearsed]) -> str:
+def render_rehearsals(phones: Sequence[Rehearsed]) -> str:
     lines = []
     for phone in phones:
         lines.append(phone.id)
         for step in phone.steps:
-            result = step.result.upper() if step.result == "failed" else step.result
-            lines.append(f"  {step.name:13}{result:11}{step.detail}")
-            lines += [f"  {'':13}{'fix':11}{step.fix}"] if step.fix else []
+            name, result = _padded(_(step.name), _STEP), _padded(_(_RESULTS[step.result]), _LABEL)
+            lines.append(f"  {name}{result}{step.detail.shown()}")
+            if step.fix and step.fix.text:
+                lines.append(" " * _STEP + _fix(step.fix.shown()))
+        if phone.results and phone.results.is_dir():
+            lines.append(f"  {_padded(_('report'), _STEP)}{phone.results / 'report.html'}")
         lines.append("")
-    failed = [phone.id for phone in phones if not phone.ready]
-    limited = any(step.result == "limited" for phone in phones for step in phone.steps)
-    if failed:
-        return "\n".join([*lines, f"A run would stop on {', '.join(failed)}."])
-    return "\n".join([*lines, f"A run can go ahead{', with the limits above' * limited}."])
+    return "\n".join([*lines, *_rehearsal_verdict(phones)])
+
+
+def _rehearsal_verdict(phones: Sequence[Rehearsed]) -> Iterator[str]:
+    results = {step.result for phone in phones for step in phone.steps}
+    if "our bug" in results:
+        yield _(
+            "Our rehearsal's app failed. That is our bug, not the phone's or your app's, and it "
+            "blocks nothing."
+        )
+    if failed := [phone.id for phone in phones if not phone.ready]:
+        yield _("A run would stop on {phones}.").format(phones=", ".join(failed))
+    elif results & {"our bug", "not tried"}:
+        yield _("Nothing that was tried would stop a run, but the rehearsal is not complete.")
+    elif "limited" in results:
+        yield _("A run can go ahead, with the limits above.")
+    else:
+        yield _("A run can go ahead.")
 
 
 def _phone(phone: PhoneReport, has_matrix: bool) -> Iterator[str]:
-    title = [phone.id, phone.model, phone.soc, "virtual" if phone.virtual else None]
+    title = [phone.id, phone.model, phone.soc, _("virtual") if phone.virtual else None]
     yield ", ".join(filter(None, title)) or phone.serial
     if phone.state == NOT_BOOKED:
-        yield _row("STF", "a run books a free phone. `--rehearse` books one and tries it")
+        yield _row("STF", _("a run books a free phone. `--rehearse` books one and tries it"))
     else:
-        yield _row("adb", f"{phone.serial} on {phone.server}, {phone.state}")
+        where = _("{serial} on {server}, {state}")
+        yield _row("adb", where.format(serial=phone.serial, server=phone.server, state=phone.state))
     if phone.android:
         yield _row("Android", phone.android)
     if phone.system:
         yield from _system(phone.system)
     if has_matrix and phone.id:
-        yield _row("chip", phone.chip or "no entry of the matrix selects it, so it is not used")
+        unused = _("no entry of the matrix selects it, so it is not used")
+        yield _row(_("chip"), phone.chip or unused)
     if phone.npu:
         yield from _npu(phone.npu)
         yield from _vitals(phone.vitals)
-        yield _row("lease", f"held by {phone.lease}" if phone.lease else "free")
-        yield _row("may wipe", _consent(phone))
+        held = _("held by {holder}").format(holder=phone.lease)
+        yield _row(_("lease"), held if phone.lease else _("free"))
+        yield _row(_("may wipe"), _consent(phone))
     yield from _findings(phone.problems, phone.notes)
 
 
 def _system(system: SystemReport) -> Iterator[str]:
     if system.name != "Android":
-        yield _row("system", system.name)
+        yield _row(_("system"), system.name)
     for name, on in system.switches.items():
-        state = {True: "on", False: "off", None: "cannot be read; check that it is on"}[on]
-        yield _row("switch", f"{name}: {state}")
+        state = {True: _("on"), False: _("off"), None: _("cannot be read; check that it is on")}[on]
+        yield _row(_("switch"), f"{name}: {state}")
     if system.verifies_installs:
-        yield _row("switch", "'Verify apps over USB': on; turn it off if installs hang")
+        yield _row(_("switch"), _("'Verify apps over USB': on; turn it off if installs hang"))
     if system.memory_ceiling:
-        yield _row("ceiling", f"it stops an app above {size_text(system.memory_ceiling)} of PSS")
+        text = _("it stops an app above {size} of PSS")
+        yield _row(_("ceiling"), text.format(size=size_text(system.memory_ceiling)))
     for gap in system.log_gaps:
-        yield _row("log", f"{gap}; a run lets them through if the phone allows it")
+        text = _("{gap}; a run lets them through if the phone allows it")
+        yield _row(_("log"), text.format(gap=gap))
 
 
 def _npu(stack: NpuStack) -> Iterator[str]:
-    yield _row("adapters", ", ".join(stack.adapters) or "none")
-    neuron = [name for name in stack.public if "neuron" in name or "apu" in name]
-    listed = f"{len(stack.public)} libraries"
-    yield _row("public", f"{listed}, among them {', '.join(neuron)}" if neuron else listed)
+    yield _row(_("adapters"), ", ".join(stack.adapters) or _("none"))
+    neuron = ", ".join(name for name in stack.public if "neuron" in name or "apu" in name)
+    listed = _("{count} libraries, among them {names}") if neuron else _("{count} libraries")
+    yield _row(_("public"), listed.format(count=len(stack.public), names=neuron))
     nodes = {MAIN_NODE: "absent", **stack.nodes}
-    yield _row("APU nodes", ", ".join(f"{path} {state}" for path, state in nodes.items()))
+    yield _row(_("APU nodes"), ", ".join(f"{path} {state}" for path, state in nodes.items()))
     if stack.denied:
-        yield _row("unreadable", ", ".join(stack.denied))
+        yield _row(_("unreadable"), ", ".join(stack.denied))
 
 
 def _vitals(vitals: Vitals) -> Iterator[str]:
-    memory, storage = vitals.memory, vitals.storage
-    free = memory and f"{size_text(memory.available)} free of {size_text(memory.total)}"
-    yield _row("memory", free or _UNKNOWN)
-    yield _row("storage", _UNKNOWN if storage is None else f"{size_text(storage)} free")
-    yield _row("heat", _heat(vitals.thermal) if vitals.thermal else _UNKNOWN)
-    yield _row("battery", _battery(vitals.battery) if vitals.battery else _UNKNOWN)
+    memory = storage = ""
+    if vitals.memory:
+        free, total = size_text(vitals.memory.available), size_text(vitals.memory.total)
+        memory = _("{free} free of {total}").format(free=free, total=total)
+    if vitals.storage is not None:
+        storage = _("{free} free").format(free=size_text(vitals.storage))
+    readings = {
+        _("memory"): memory,
+        _("storage"): storage,
+        _("heat"): _heat(vitals.thermal) if vitals.thermal else "",
+        _("battery"): _battery(vitals.battery) if vitals.battery else "",
+    }
+    for label, text in readings.items():
+        yield _row(label, text or _("not reported"))
 
 
 def _heat(thermal: Thermal) -> str:
-    sensors = {"skin": thermal.skin, "NPU": thermal.npu, "CPU": thermal.cpu}
+    sensors = {_("skin"): thermal.skin, "NPU": thermal.npu, "CPU": thermal.cpu}
     parts = [f"{name} {value:.1f} °C" for name, value in sensors.items() if value is not None]
-    return ", ".join(parts + ["throttled"] * thermal.throttled) or _UNKNOWN
+    if thermal.throttled:
+        parts.append(_("throttled"))
+    return ", ".join(parts)
 
 
 def _battery(battery: Battery) -> str:
     if not battery.present:
-        return "none"
-    text = f"{battery.level}%, {'plugged in' if battery.powered else 'not plugged in'}"
-    return f"{text} (faked: `adb shell dumpsys battery reset` ends that)" if battery.faked else text
+        return _("none")
+    text = f"{battery.level}%, {_('plugged in') if battery.powered else _('not plugged in')}"
+    if battery.faked:
+        return _("{battery} (faked: `adb shell dumpsys battery reset` ends that)").format(
+            battery=text
+        )
+    return text
 
 
 def _consent(phone: PhoneReport) -> str:
     if phone.enrolled:
-        return "yes, it is enrolled"
-    return {True: "yes", False: "no", None: "only an app that the farm installed"}[phone.may_wipe]
+        return _("yes, it is enrolled")
+    if phone.may_wipe is None:
+        return _("only an app that the farm installed")
+    return _("yes") if phone.may_wipe else _("no")
 
 
 def _findings(problems: list[Finding], notes: list[Finding]) -> Iterator[str]:
-    for label, findings in (("PROBLEM", problems), ("note", notes)):
+    for label, findings in ((_("PROBLEM"), problems), (_("note"), notes)):
         for finding in findings:
-            yield _row(label, f"{finding.cause}: {finding.message}")
+            yield _row(label, f"{finding.cause}: {_(finding.message)}")
+            # Evidence that a run shares with the doctor is in English, so its cause is explained.
+            if language.current() != "en" and _(finding.message).isascii():
+                yield from _meaning(finding.cause)
             if finding.fix:
-                # On one line, so that a command in it can be copied.
-                yield f"  {'fix':11}{finding.fix}"
+                yield _fix(_(finding.fix))
+
+
+def _meaning(cause: str) -> list[str]:
+    return [_row("", _(CAUSES[cause].meaning))] if cause in CAUSES else []
+
+
+def _fix(text: str) -> str:
+    """On one line, so that a command in it can be copied."""
+    return f"  {_padded(_('fix'), _LABEL)}{text}"
 
 
 def _row(label: str, text: str) -> str:
     return textwrap.fill(
         text,
         _WIDTH,
-        initial_indent=f"  {label:11}",
-        subsequent_indent=" " * 13,
+        initial_indent=f"  {_padded(label, _LABEL)}",
+        subsequent_indent=" " * (_LABEL + 2),
         break_long_words=False,
         break_on_hyphens=False,
     )
+
+
+def _padded(text: str, width: int) -> str:
+    """A Chinese character takes two columns."""
+    return text + " " * max(1, width - cell_len(text))

@@ -7,8 +7,12 @@ from dataclasses import dataclass
 from farm.android import log_gaps, settings, vendor
 from farm.android.phone import Phone
 from farm.facts import Finding
+from farm.language import _, later
 
-_LOST = {"install": "installs may be refused", "input": "taps and grants may be refused"}
+_LOST = {
+    "install": later("installs may be refused"),
+    "input": later("taps and grants may be refused"),
+}
 
 
 @dataclass(frozen=True)
@@ -29,9 +33,11 @@ def read_system(phone: Phone) -> tuple[SystemReport, list[Finding]]:
     notes = [
         Finding(
             "install-refused",
-            f"{switch.name_in(version)} seems to be off, so "
-            + " and ".join(_LOST[need] for need in switch.allows),
-            "Turn it on in Developer options. `farm doctor --rehearse` shows whether it matters.",
+            _("{switch} seems to be off, so {loss}").format(
+                switch=switch.name_in(version),
+                loss=_(" and ").join(_(_LOST[need]) for need in switch.allows),
+            ),
+            _("Turn it on in Developer options. `farm doctor --rehearse` shows if it matters."),
         )
         for switch in system.switches
         if switch.is_on(props) is False
