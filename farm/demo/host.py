@@ -40,7 +40,7 @@ class ModelHost:
             folder = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="farm-")))
             published.write_model(folder)
             published.write_support_list(folder)
-        server = self._stack.enter_context(_Server(folder.resolve(), self.requests))
+        server = self._stack.enter_context(_HostServer(folder.resolve(), self.requests))
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         self._stack.callback(server.shutdown)
         self.url = f"http://127.0.0.1:{server.server_address[1]}"
@@ -50,12 +50,12 @@ class ModelHost:
         self._stack.close()
 
 
-class _Server(ThreadingTCPServer):
+class _HostServer(ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 128
 
     def __init__(self, folder: Path, requests: Counter[str]) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(("127.0.0.1", 0), _HostHandler)
         self._folder = folder
         self._requests = requests
         self._lock = threading.Lock()
@@ -77,8 +77,8 @@ class _Server(ThreadingTCPServer):
             return None
 
 
-class _Handler(RangedHandler):
-    server: _Server
+class _HostHandler(RangedHandler):
+    server: _HostServer
 
     def do_GET(self) -> None:
         path = unquote(urlsplit(self.path).path)

@@ -41,7 +41,7 @@ _LABELS = {
 
 
 @dataclass(frozen=True)
-class Values:
+class TableValues:
     span: range
     label: str = ""
     """The dtype that the file's header names."""
@@ -82,7 +82,7 @@ def read_safetensors_header(read: Read, size: int) -> dict[str, StoredTensor]:
     return dict(sorted(tensors.items()))
 
 
-def find_values(name: str, head: bytes, read: Read, size: int) -> Values | None:
+def find_values(name: str, head: bytes, read: Read, size: int) -> TableValues | None:
     """None for a graph, compressed data, or another container that we do not open."""
     if head.startswith(npy.MAGIC_PREFIX):
         return _npy_array(head, size)
@@ -91,26 +91,26 @@ def find_values(name: str, head: bytes, read: Read, size: int) -> Values | None:
     known = any(head.startswith(magic, place) for place, magic in _MAGIC.items())
     if known or name.lower().endswith(_SUFFIXES) or _is_protobuf(head, size):
         return None
-    return Values(range(size))
+    return TableValues(range(size))
 
 
-def _npy_array(head: bytes, size: int) -> Values | None:
+def _npy_array(head: bytes, size: int) -> TableValues | None:
     file = io.BytesIO(head)
     try:
         *_, kind = read_npy_header(file)
     except ValueError:
         return None
     label = _LABELS.get(kind.str.lstrip("<|"))
-    return Values(range(file.tell(), size), label) if label else None
+    return TableValues(range(file.tell(), size), label) if label else None
 
 
-def _largest_tensor(read: Read, size: int) -> Values | None:
+def _largest_tensor(read: Read, size: int) -> TableValues | None:
     """In a safetensors file, small tensors beside the table may be its scales."""
     try:
         stored = read_safetensors_header(read, size).values()
     except ValueError:
         return None
-    tensors = [Values(tensor.span, _LABELS.get(tensor.dtype, "")) for tensor in stored]
+    tensors = [TableValues(tensor.span, _LABELS.get(tensor.dtype, "")) for tensor in stored]
     largest = max(tensors, key=lambda tensor: len(tensor.span), default=None)
     if not largest or not largest.label:
         return None

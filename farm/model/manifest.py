@@ -8,23 +8,23 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from farm.model.sources.listings import MANIFEST
-from farm.model.sources.source import Source, take
+from farm.model.sources.source import ModelSource, take
 from farm.model.sources.web import SourceError
 from farm.storage import parse_versioned, write_atomic
 
 _LARGEST = 4 * 1024**2
 
-Result = Literal["proved", "failed", "unproved"]
+ProofResult = Literal["proved", "failed", "unproved"]
 
 
-class _Record(BaseModel):
+class _ManifestPart(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
-class Proof(_Record):
+class Proof(_ManifestPart):
     """What a fresh install did with the files. Phones go by their ids, never by serial numbers."""
 
-    result: Result
+    result: ProofResult
     reason: str = ""
     phone: str = ""
     twin: bool = False
@@ -36,13 +36,13 @@ class Proof(_Record):
     seconds: float | None = None
 
 
-class CollectedFile(_Record):
+class CollectedFile(_ManifestPart):
     path: str
     bytes: int
     sha256: str
 
 
-class CollectedTier(_Record):
+class CollectedTier(_ManifestPart):
     tier: str
     files: tuple[CollectedFile, ...]
     model: str
@@ -57,7 +57,7 @@ class CollectedTier(_Record):
     proof: Proof
 
 
-class Manifest(_Record):
+class Manifest(_ManifestPart):
     format: Literal[1] = 1
     chip: str
     platform: str
@@ -74,7 +74,7 @@ def parse_manifest(data: bytes, where: str) -> Manifest:
     return parse_versioned(data, Manifest, where, what="a manifest of compiled graphs", fix=fix)
 
 
-def read_manifest(source: Source, chip: str) -> Manifest | None:
+def read_manifest(source: ModelSource, chip: str) -> Manifest | None:
     """None if the source has none for this chip."""
     name = MANIFEST.format(chip=chip)
     try:

@@ -15,7 +15,7 @@ from farm.model import dtype, layout, lock
 from farm.model.lock import Changes, Contents, Details
 from farm.model.sources.archives import Unpacked, own_archive
 from farm.model.sources.published import open_source
-from farm.model.sources.source import Source, hash_file, in_parallel
+from farm.model.sources.source import ModelSource, hash_file, in_parallel
 from farm.model.sources.web import SourceError
 from farm.storage import is_lfs_pointer
 
@@ -68,7 +68,7 @@ def _mark_old_graphs(matrix: Matrix, old: Contents, new: Contents) -> Contents:
 
 
 def _with_hashes(
-    source: Source, listed: Sequence[Asset], progress: OnProgress | None
+    source: ModelSource, listed: Sequence[Asset], progress: OnProgress | None
 ) -> list[Asset]:
     total = sum(asset.bytes for asset in listed if not asset.sha256)
     ended = threading.Event()
@@ -86,11 +86,11 @@ def _with_hashes(
         ended.set()
 
 
-def sample_table(source: Source, table: Asset) -> dtype.TableSample:
+def sample_table(source: ModelSource, table: Asset) -> dtype.TableSample:
     return dtype.sample(partial(source.read, table.path), table.bytes, table.path)
 
 
-def _with_hash(source: Source, advance: Callable[[int], None], asset: Asset) -> Asset:
+def _with_hash(source: ModelSource, advance: Callable[[int], None], asset: Asset) -> Asset:
     if asset.sha256:
         return asset
     if 100 < asset.bytes < 200 and is_lfs_pointer(source.read(asset.path, 0, 100)):

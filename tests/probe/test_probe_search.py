@@ -7,7 +7,7 @@ import pytest
 
 from farm.errors import InputError
 from farm.tools.probe.search import expected_trials, search
-from farm.tools.probe.trials import Trial, TrialLog, Window
+from farm.tools.probe.trials import ProbeTrial, TrialLog, Window
 
 OPS = {"dit0": 3398, "dit1": 3846, "dit2": 3800, "dit3": 3512, "vae": 277}
 
@@ -21,7 +21,7 @@ def probe(fails, ops=OPS, free=lambda number: 6000, load=None):
         windows.append(window)
         number, memory = len(windows), free(len(windows))
         failed = window.graph == "dit2" and fails(range(window.first, window.last + 1), number)
-        return Trial(
+        return ProbeTrial(
             window=window, passed=not failed, said="rc=6", free_mb=memory, lowest_mb=memory
         )
 
@@ -90,7 +90,7 @@ def test_a_runtime_that_compiles_nothing_does_not_blame_the_first_op():
     ("cause", "blame"), [("", "none"), ("out-of-memory", "memory"), ("x", "load")]
 )
 def test_graphs_that_pass_alone_are_tried_together(cause, blame):
-    load = Trial(
+    load = ProbeTrial(
         window=None, passed=not cause, cause=cause, graph="vae", free_mb=6095, lowest_mb=3782
     )
     assert probe(lambda *_: False, load=lambda: load)[0].blame == blame
@@ -106,7 +106,9 @@ def test_saved_trials_answer_only_for_the_same_build():
 
 
 def test_a_graph_that_was_not_probed_is_not_cleared():
-    load = Trial(window=None, passed=False, said="rc=6", graph="dit2", free_mb=6000, lowest_mb=6000)
+    load = ProbeTrial(
+        window=None, passed=False, said="rc=6", graph="dit2", free_mb=6000, lowest_mb=6000
+    )
     found, windows = probe(lambda *_: False, {"dit0": 10, "vae": 10}, load=lambda: load)
     assert "dit2, which was not probed" in found.message and "No op" not in found.message
     assert len(windows) == 2

@@ -26,7 +26,7 @@ from farm.clock import Deadline
 from farm.errors import InputError
 from farm.model.mirror.fill import Fill
 from farm.model.sources.published import open_sources
-from farm.model.sources.source import Source, Version
+from farm.model.sources.source import ModelSource, Version
 from farm.model.sources.web import SourceError
 
 _MAGIC = b"farm mirror, format 1\n"
@@ -142,7 +142,7 @@ class Cache:
             with closing(entry):
                 return Version(entry.size, entry.etag)
 
-        def ask(source: Source) -> Version:
+        def ask(source: ModelSource) -> Version:
             found = source.version(path)
             return Version(found.size, found.tag and _key(source, found.tag))
 
@@ -161,7 +161,7 @@ class Cache:
     def _whole_file(self, path: str) -> Path:
         return self._folder / f"{_key(self._sources[0], path)[:32]}.whole"
 
-    def _ask(self, question: Callable[[Source], _Result]) -> _Result:
+    def _ask(self, question: Callable[[ModelSource], _Result]) -> _Result:
         """A phone is waiting, so every source is asked once before a busy one is waited for."""
         errors: list[SourceError] = []
         for source in self._sources:
@@ -198,10 +198,10 @@ class Cache:
         stored = _stored(part)
         return CachedFile(stored.file, stored.etag, _HEADER, fill.size, available)
 
-    def _get(self, source: Source, path: str, whole: Path) -> CachedFile:
+    def _get(self, source: ModelSource, path: str, whole: Path) -> CachedFile:
         return self._revalidate(source, path, whole) or self._start(source, path, whole)
 
-    def _revalidate(self, source: Source, path: str, whole: Path) -> CachedFile | None:
+    def _revalidate(self, source: ModelSource, path: str, whole: Path) -> CachedFile | None:
         """Compares the tags for equality: `If-Modified-Since` would miss a rollback."""
         with ExitStack() as stack, suppress(FileNotFoundError):
             entry = stack.enter_context(closing(_stored(whole)))
@@ -214,7 +214,7 @@ class Cache:
                 return entry
         return None
 
-    def _start(self, source: Source, path: str, whole: Path) -> CachedFile:
+    def _start(self, source: ModelSource, path: str, whole: Path) -> CachedFile:
         with ExitStack() as request, ExitStack() as files:
             transfer = request.enter_context(source.fetch(path))
             version = transfer.version
@@ -279,6 +279,6 @@ def _remove_if_abandoned(part: Path) -> None:
         part.with_suffix(".lock").unlink(missing_ok=True)
 
 
-def _key(source: Source, text: str) -> str:
+def _key(source: ModelSource, text: str) -> str:
     """A hash of the text and its source, since two sources may use one path or tag."""
     return hashlib.sha256(f"{source.label}\n{text}".encode(errors="replace")).hexdigest()

@@ -25,7 +25,7 @@ from farm.model.lock import Details, Lock
 from farm.model.mirror.fetched import FetchedModel, HeldFile
 from farm.model.sources import listings
 from farm.model.sources.published import open_sources, zip_name
-from farm.model.sources.source import NoListing, Source, Version, in_parallel, take
+from farm.model.sources.source import ModelSource, NoListing, Version, in_parallel, take
 from farm.model.sources.web import SourceError
 from farm.sizes import size_text
 
@@ -85,7 +85,7 @@ def _as_farm_fault(folder: Path) -> Iterator[None]:
         raise FarmFault(message, fix, cause="mirror-failed") from None
 
 
-def _list(matrix: Matrix, lock: Lock | None) -> tuple[dict[str, Source], dict[str, int]]:
+def _list(matrix: Matrix, lock: Lock | None) -> tuple[dict[str, ModelSource], dict[str, int]]:
     """The sources that answer, by their locations, and the first list that one of them gives."""
     model = matrix.model
     if not model.sources:
@@ -105,7 +105,7 @@ def _list(matrix: Matrix, lock: Lock | None) -> tuple[dict[str, Source], dict[st
     return sources, {}
 
 
-def _indexed(source: Source) -> list[Asset]:
+def _indexed(source: ModelSource) -> list[Asset]:
     """The app may read a `files.json` of a folder or a hub, which we list in another way."""
     with suppress(SourceError, ValueError), source.fetch(listings.INDEX) as transfer:
         entries, _ = listings.parse_json(take(transfer.chunks, _LARGEST_INDEX))
@@ -130,7 +130,7 @@ def _is_needed(matrix: Matrix, path: str) -> bool:
 class _Offer:
     """A source's present version of a file."""
 
-    source: Source
+    source: ModelSource
     path: str
     version: Version
     folder: Path
@@ -151,7 +151,9 @@ class _Offer:
 
 
 class _Fetcher:
-    def __init__(self, sources: Sequence[Source], folder: Path, listed: Mapping[str, int]) -> None:
+    def __init__(
+        self, sources: Sequence[ModelSource], folder: Path, listed: Mapping[str, int]
+    ) -> None:
         self._sources, self._folder, self._listed = sources, folder, listed
         self._ended = threading.Event()
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from farm import clock
-from farm.model.sources.source import Source, Transfer, Version
+from farm.model.sources.source import ModelSource, Transfer, Version
 from farm.model.sources.web import SourceError
 
 # A reader this close behind a transfer waits for it, but only for a moment.
@@ -39,7 +39,7 @@ class Fill:
 
     def __init__(
         self,
-        source: Source,
+        source: ModelSource,
         path: str,
         version: Version,
         target: Path,

@@ -32,7 +32,7 @@ class PhoneMirror(socketserver.ThreadingTCPServer):
     request_queue_size = 128
 
     def __init__(self, model: FetchedModel | None) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(("127.0.0.1", 0), _MirrorHandler)
         self.model = model
         self.port: int = self.server_address[1]
         self.failures: list[str] = []
@@ -96,7 +96,7 @@ class PhoneMirror(socketserver.ThreadingTCPServer):
         return self._late[path]
 
 
-class _Handler(RangedHandler):
+class _MirrorHandler(RangedHandler):
     server: PhoneMirror
 
     def handle(self) -> None:

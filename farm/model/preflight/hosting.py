@@ -12,7 +12,7 @@ from farm.model.dtype import UNDECIDED
 from farm.model.lock import compare
 from farm.model.preflight.shared import Preflight, windows
 from farm.model.sources.archives import Unpacked
-from farm.model.sources.source import Source, in_parallel
+from farm.model.sources.source import ModelSource, in_parallel
 from farm.model.sources.web import SourceError
 from farm.model.survey import sample_table
 from farm.words import some
@@ -54,7 +54,7 @@ def check_lock(preflight: Preflight) -> list[Finding]:
     return [preflight.finding("stale-lock", message, _RELOCK, chain(*changes.values()))]
 
 
-def _fault(preflight: Preflight, origin: Source) -> SourceError | None:
+def _fault(preflight: Preflight, origin: ModelSource) -> SourceError | None:
     source = preflight.opened(origin)
     if isinstance(source, SourceError):
         return source
@@ -72,7 +72,7 @@ def _fault(preflight: Preflight, origin: Source) -> SourceError | None:
     return None
 
 
-def _probe(source: Source, assets: Sequence[Asset]) -> None:
+def _probe(source: ModelSource, assets: Sequence[Asset]) -> None:
     def check(asset: Asset) -> None:
         size = source.version(asset.path).size
         if size not in (None, asset.bytes):

@@ -17,7 +17,7 @@ from farm.model.dtype import Census, TableSample
 from farm.model.lock import Details, Lock, read_lock
 from farm.model.sources.archives import Unpacked, archives_of
 from farm.model.sources.published import open_sources
-from farm.model.sources.source import NoListing, Source, hash_file, in_parallel, look_up
+from farm.model.sources.source import ModelSource, NoListing, hash_file, in_parallel, look_up
 from farm.model.sources.web import SourceError
 from farm.model.survey import sample_table
 
@@ -37,7 +37,7 @@ class Preflight:
         self.censuses: dict[tuple[str, str | None], Census] = {}
         """Of each table that was read whole, by its path and the dtype that it was read as."""
         self._sampled: dict[str, TableSample] = {}
-        self._opened: dict[Source, Unpacked | SourceError] = {}
+        self._opened: dict[ModelSource, Unpacked | SourceError] = {}
 
     def note(self, check: str, text: str) -> None:
         if text not in self.notes[check]:
@@ -49,7 +49,7 @@ class Preflight:
         return layout.about_files(self.matrix, cause, message, fix, paths, tier)
 
     @cached_property
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[ModelSource]:
         model = self.matrix.model
         if not model.sources:
             raise Unsupported("The matrix names no `model.sources`.")
@@ -67,7 +67,7 @@ class Preflight:
             return error
         return None
 
-    def opened(self, source: Source) -> Unpacked | SourceError:
+    def opened(self, source: ModelSource) -> Unpacked | SourceError:
         """The source with its list of files, or why it has none."""
         if source not in self._opened:
             try:
@@ -134,7 +134,7 @@ class Preflight:
             self._sampled[path] = sample_table(self.source, self.files[path])
         return self._sampled[path]
 
-    def _list(self, source: Source) -> list[Asset]:
+    def _list(self, source: ModelSource) -> list[Asset]:
         try:
             return source.files()
         except NoListing:
@@ -158,7 +158,7 @@ class Preflight:
         return sorted(name for name in names if not self.details(name).archive)
 
 
-def windows(source: Source, asset: Asset) -> list[bytes]:
+def windows(source: ModelSource, asset: Asset) -> list[bytes]:
     """Five parts of a file, from its start to its end. A part that is out of reach is empty."""
     size = min(_WINDOW, asset.bytes)
     starts = sorted({(asset.bytes - size) * part // 4 for part in range(5)})

@@ -20,7 +20,7 @@ from farm.facts import Asset
 from farm.matrix.model import Archive, ModelSettings
 from farm.model.sources import listings
 from farm.model.sources.published import zip_name
-from farm.model.sources.source import MOST_FILES, Source, Transfer, Version
+from farm.model.sources.source import MOST_FILES, ModelSource, Transfer, Version
 from farm.model.sources.web import SourceError
 from farm.sizes import size_text
 from farm.words import some
@@ -51,10 +51,12 @@ def own_archive(location: str) -> list[Archive]:
     return [Archive(path=name.replace("[", "[[]"))] if name else []
 
 
-class Unpacked(Source):
+class Unpacked(ModelSource):
     """`listed` holds the source's own files. An archive stays among them, beside its members."""
 
-    def __init__(self, source: Source, listed: Sequence[Asset], rules: Sequence[Archive]) -> None:
+    def __init__(
+        self, source: ModelSource, listed: Sequence[Asset], rules: Sequence[Archive]
+    ) -> None:
         self._source = source
         self.label = source.label
         self._files = {asset.path: asset for asset in listed}
@@ -119,7 +121,7 @@ class Unpacked(Source):
 
 
 class _Zip:
-    def __init__(self, source: Source, asset: Asset) -> None:
+    def __init__(self, source: ModelSource, asset: Asset) -> None:
         self._source, self.path = source, asset.path
         self._lock = threading.Lock()
         self._file = _RemoteFile(source, asset)
@@ -188,7 +190,7 @@ class _Zip:
             raise self.refuse(f"is refused: {error}") from None
 
 
-def _location(source: Source, path: str) -> str:
+def _location(source: ModelSource, path: str) -> str:
     """A source that is one zip file has its name already."""
     label = source.label
     return label if label.endswith(path) else f"{label.rstrip('/')}/{path}"
@@ -207,7 +209,7 @@ def _unusable(info: zipfile.ZipInfo) -> str:
 class _RemoteFile(io.RawIOBase):
     """A published file that can seek. Each range is larger than the last while reading goes on."""
 
-    def __init__(self, source: Source, asset: Asset) -> None:
+    def __init__(self, source: ModelSource, asset: Asset) -> None:
         self._source, self._path, self._size = source, asset.path, asset.bytes
         self._place = 0
         self._open = ExitStack()

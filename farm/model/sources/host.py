@@ -17,8 +17,8 @@ from farm.facts import Asset
 from farm.model.sources import hubs, listings, web
 from farm.model.sources.source import (
     MOST_FILES,
+    ModelSource,
     NoListing,
-    Source,
     Transfer,
     Version,
     in_parallel,
@@ -39,7 +39,7 @@ _MODELSCOPE_LIMIT = 3000
 _MODELSCOPE_PAGE = 200
 
 
-class WebSource(Source):
+class WebSource(ModelSource):
     def __init__(self, url: str, hub: hubs.Hub | None, listing: str | None, retry: bool) -> None:
         self._hub, self._listing, self._retry = hub, listing, retry
         self._url = url

@@ -13,13 +13,13 @@ from farm.errors import InputError
 from farm.facts import Asset
 from farm.model.sources import hubs, listings, web
 from farm.model.sources.host import WebSource
-from farm.model.sources.source import Source, Transfer, Version, look_up, within_limit
+from farm.model.sources.source import ModelSource, Transfer, Version, look_up, within_limit
 from farm.model.sources.web import SourceError
 
 
 def open_sources(
     locations: Sequence[str], listing: str | None = None, *, name: str = "", retry: bool = True
-) -> list[Source]:
+) -> list[ModelSource]:
     """`listing` is the first source's. Zip files all go by `name`, or by the first one's."""
     name = name or zip_name(locations[0])
     return [
@@ -30,7 +30,7 @@ def open_sources(
 
 def open_source(
     location: str | Path, listing: str | None = None, *, name: str = "", retry: bool = True
-) -> Source:
+) -> ModelSource:
     location = str(location)
     own = zip_name(location)
     if not web.is_url(location):
@@ -66,10 +66,12 @@ def zip_name(location: str) -> str:
     return path.rpartition("/")[2] if hubs.is_zip(path) else ""
 
 
-class _OneFile(Source):
+class _OneFile(ModelSource):
     """The file `own` of a folder, under the name `name`."""
 
-    def __init__(self, folder: Source, location: str, own: str, name: str, has_list: bool) -> None:
+    def __init__(
+        self, folder: ModelSource, location: str, own: str, name: str, has_list: bool
+    ) -> None:
         self._folder, self._own, self._name, self._has_list = folder, own, name, has_list
         self.label = web.redact(location)
 
@@ -95,7 +97,7 @@ class _OneFile(Source):
         return self._own
 
 
-class _Folder(Source):
+class _Folder(ModelSource):
     def __init__(self, root: Path) -> None:
         self._root = root
         self.label = str(root)

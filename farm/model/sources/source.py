@@ -17,7 +17,7 @@ from farm.model.sources.web import SourceError
 
 MOST_FILES = 20_000
 MOST_SKIPPED = 1024**2
-"""How far `Source.read` reads to reach a place that it cannot ask for."""
+"""How far `ModelSource.read` reads to reach a place that it cannot ask for."""
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
@@ -49,7 +49,7 @@ class Transfer:
     """False when only the connection's end marks the file's, so that a cut cannot be seen."""
 
 
-class Source(Protocol):
+class ModelSource(Protocol):
     """Every method raises SourceError."""
 
     label: str
@@ -101,7 +101,7 @@ def in_parallel(function: Callable[[_In], _Out], items: Iterable[_In]) -> list[_
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def look_up(source: Source, path: str) -> Asset | None:
+def look_up(source: ModelSource, path: str) -> Asset | None:
     """A file by its name alone, with no listing; None if it is not there."""
     try:
         size = source.version(path).size
@@ -112,7 +112,9 @@ def look_up(source: Source, path: str) -> Asset | None:
     return Asset(path, size, "") if size is not None else hash_file(source, path)
 
 
-def hash_file(source: Source, path: str, progress: Callable[[int], None] | None = None) -> Asset:
+def hash_file(
+    source: ModelSource, path: str, progress: Callable[[int], None] | None = None
+) -> Asset:
     digest, size = hashlib.sha256(), 0
     with source.fetch(path) as transfer:
         for chunk in transfer.chunks:

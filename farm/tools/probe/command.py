@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from farm.matrix.schema import Matrix
     from farm.tools.probe.on_phone import Prober
     from farm.tools.probe.search import Conclusion
-    from farm.tools.probe.trials import Trial, TrialLog, Window
+    from farm.tools.probe.trials import ProbeTrial, TrialLog, Window
 
 
 def probe(
@@ -97,7 +97,7 @@ def _search(
 ) -> Conclusion:
     from farm.tools.probe.search import expected_trials, search
 
-    def run(window: Window | None) -> Trial:
+    def run(window: Window | None) -> ProbeTrial:
         work = partial(prober.compile, window) if window else prober.load
         trial, saved = journal.answer(window, work)
         result = "passed" if trial.passed else f"FAILED ({trial.cause or trial.said})"

@@ -15,7 +15,7 @@ from farm.matrix.model import Tier
 from farm.matrix.section import suggest
 from farm.pool.jobs import COLD, DOWNLOADED
 from farm.run.one_phone import OnePhone
-from farm.tools.probe.trials import Trial, Window
+from farm.tools.probe.trials import ProbeTrial, Window
 
 _CANNOT_RUN = (126, 127)
 _KILLED = 137
@@ -49,7 +49,7 @@ class Prober:
             raise AppFailure(f"the app says that {empty[0]} has no ops", cause="protocol-error")
         return ops
 
-    def compile(self, window: Window) -> Trial:
+    def compile(self, window: Window) -> ProbeTrial:
         def work(_: App) -> int:
             if self._matrix.probe.command:
                 return self._run_command(window)
@@ -58,7 +58,7 @@ class Prober:
 
         return self._trial(window, work)
 
-    def load(self) -> Trial:
+    def load(self) -> ProbeTrial:
         """A user's first image. An app that cannot clear its compiled graphs loads what it has."""
 
         def work(app: App) -> int:
@@ -73,7 +73,7 @@ class Prober:
             trial = self._trial(None, work)
             return trial.model_copy(update={"cause": trial.cause or "not-cold"})
 
-    def _trial(self, window: Window | None, work: Callable[[App], int]) -> Trial:
+    def _trial(self, window: Window | None, work: Callable[[App], int]) -> ProbeTrial:
         free, raised, said, cause, code = 0, "", "", "", 0
         try:
             with self._solo.attempt(self._state) as (app, _):
@@ -91,7 +91,7 @@ class Prober:
         if code == _KILLED and self._matrix.probe.command:
             cause = "out-of-memory"
         failed = [graph.name for graph in self._install.session.graphs if graph.code]
-        return Trial(
+        return ProbeTrial(
             window=window,
             passed=not (code or raised),
             said=said or f"rc={code}",

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from farm.diagnosis.memory import AMPLE
-from farm.tools.probe.trials import Trial, Window
+from farm.tools.probe.trials import ProbeTrial, Window
 
 Blame = Literal["none", "op", "memory", "order", "size", "runtime", "load"]
-Run = Callable[[Window], Trial]
+RunTrial = Callable[[Window], ProbeTrial]
 
 _FIRST_SIZE = 16
 _CHECKS = 3
@@ -37,7 +37,9 @@ def expected_trials(ops: Mapping[str, int]) -> int:
     return len(ops) + doublings + halvings + _CHECKS
 
 
-def search(ops: Mapping[str, int], run: Run, load: Callable[[], Trial] | None) -> Conclusion:
+def search(
+    ops: Mapping[str, int], run: RunTrial, load: Callable[[], ProbeTrial] | None
+) -> Conclusion:
     """`ops` has each graph's op count. `load` compiles every graph in one process."""
     alone = [run(Window(graph=graph, first=0, last=count - 1)) for graph, count in ops.items()]
     failed = [trial for trial in alone if not trial.passed]
@@ -51,7 +53,9 @@ def search(ops: Mapping[str, int], run: Run, load: Callable[[], Trial] | None) -
     return Conclusion(found.blame, message, found.cause, found.window)
 
 
-def _together(alone: Sequence[Trial], run: Run, load: Callable[[], Trial] | None) -> Conclusion:
+def _together(
+    alone: Sequence[ProbeTrial], run: RunTrial, load: Callable[[], ProbeTrial] | None
+) -> Conclusion:
     tried = [trial.window.graph for trial in alone if trial.window]
     each = f"Each graph that was probed ({', '.join(tried)}) compiles alone"
     if load is None:
@@ -81,7 +85,7 @@ def _together(alone: Sequence[Trial], run: Run, load: Callable[[], Trial] | None
 
 
 class _Narrowing:
-    def __init__(self, whole: Trial, run: Run) -> None:
+    def __init__(self, whole: ProbeTrial, run: RunTrial) -> None:
         assert whole.window is not None
         self._graph, self._count, self._run = whole.window.graph, whole.window.size, run
         self._trials = [whole]
@@ -116,17 +120,17 @@ class _Narrowing:
         )
         return Conclusion("op", message, "compile-failed", window)
 
-    def _place(self, trial: Trial) -> int:
+    def _place(self, trial: ProbeTrial) -> int:
         return next(number for number, each in enumerate(self._trials) if each is trial)
 
     def _fails(self, first: int, last: int) -> bool:
         return not self._try(first, last).passed
 
-    def _try(self, first: int, last: int) -> Trial:
+    def _try(self, first: int, last: int) -> ProbeTrial:
         self._trials.append(self._run(Window(graph=self._graph, first=first, last=last)))
         return self._trials[-1]
 
-    def _control(self, window: Window) -> Trial | None:
+    def _control(self, window: Window) -> ProbeTrial | None:
         """A trial that is as large but lacks one of these ops. It passes if they are to blame."""
         passed = [(t.window.size, t) for t in self._trials if t.passed and t.window]
         size, largest = max(passed, key=lambda each: each[0], default=(0, None))
@@ -141,7 +145,7 @@ class _Narrowing:
         )
         return self._try(first, min(self._count, first + wanted) - 1)
 
-    def _without_control(self, bad: Trial, other: Trial | None) -> Conclusion:
+    def _without_control(self, bad: ProbeTrial, other: ProbeTrial | None) -> Conclusion:
         assert bad.window is not None
         passes = [trial for trial in self._trials if trial.passed]
         if short := _short_of_memory(passes, [bad]):
@@ -179,7 +183,9 @@ def _least(fails: Callable[[int], bool], most: int, start: int) -> int:
     return bad
 
 
-def _short_of_memory(passes: Sequence[Trial], failures: Sequence[Trial]) -> Conclusion | None:
+def _short_of_memory(
+    passes: Sequence[ProbeTrial], failures: Sequence[ProbeTrial]
+) -> Conclusion | None:
     lowest, free = max(t.lowest_mb for t in failures), max(t.free_mb for t in failures)
     if lowest < _LITTLE_MB or all(trial.cause == "out-of-memory" for trial in failures):
         why = f"The trial of {failures[0].window} ran out of it, with {lowest:,} MB left"
@@ -191,7 +197,9 @@ def _short_of_memory(passes: Sequence[Trial], failures: Sequence[Trial]) -> Conc
     return Conclusion("memory", message, "out-of-memory")
 
 
-def _unsteady(passes: Sequence[Trial], failures: Sequence[Trial], what: str) -> Conclusion:
+def _unsteady(
+    passes: Sequence[ProbeTrial], failures: Sequence[ProbeTrial], what: str
+) -> Conclusion:
     most, least = max(t.free_mb for t in failures), min(t.free_mb for t in passes or failures)
     if most < least:
         message = f"{_NO_OP}: memory is. Trials passed with {least:,} MB free or more, and failed"

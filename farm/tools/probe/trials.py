@@ -30,7 +30,7 @@ class Window(BaseModel, frozen=True):
         return f"{ops} of {self.graph}"
 
 
-class Trial(BaseModel, frozen=True):
+class ProbeTrial(BaseModel, frozen=True):
     window: Window | None
     """None for a cold load of every graph, as a user's first image does."""
     passed: bool
@@ -48,7 +48,7 @@ class Trial(BaseModel, frozen=True):
 class _Saved(BaseModel):
     format: Literal[1] = 1
     subject: dict[str, str]
-    trials: list[Trial]
+    trials: list[ProbeTrial]
 
 
 class TrialLog:
@@ -57,9 +57,11 @@ class TrialLog:
     def __init__(self, path: Path, subject: Mapping[str, str], resume: bool) -> None:
         self._path, self._subject = path, dict(subject)
         self._saved = self._read() if resume and path.exists() else []
-        self.trials: list[Trial] = []
+        self.trials: list[ProbeTrial] = []
 
-    def answer(self, window: Window | None, run: Callable[[], Trial]) -> tuple[Trial, bool]:
+    def answer(
+        self, window: Window | None, run: Callable[[], ProbeTrial]
+    ) -> tuple[ProbeTrial, bool]:
         """The trial, and whether it came from the file."""
         if self._saved and self._saved[0].window == window:
             self.trials.append(self._saved.pop(0))
@@ -71,7 +73,7 @@ class TrialLog:
             write_atomic(self._path, saved.model_dump_json(indent=1))
         return self.trials[-1], False
 
-    def _read(self) -> list[Trial]:
+    def _read(self) -> list[ProbeTrial]:
         fix = "Leave out --resume to start again."
         saved = read_versioned(self._path, _Saved, what="a probe's trials", fix=fix)
         if changed := [

@@ -22,7 +22,7 @@ __all__ = ["Comparison", "TensorFault", "check_alone", "compare", "compare_files
 
 
 @dataclass(frozen=True)
-class Point:
+class TensorError:
     """One tensor of the reference. `error` is None if it is not finite or cannot be compared."""
 
     tensor: Tensor
@@ -36,7 +36,7 @@ class Point:
 @dataclass(frozen=True)
 class Comparison:
     first: TensorFault | None
-    points: list[Point]
+    points: list[TensorError]
     missing: list[Tensor]
     extra: list[Tensor]
 
@@ -90,7 +90,7 @@ def compare(
         allowed = None
         if not first and (got or not common):
             allowed, first = judge.judge(number)
-        points.append(Point(wanted, judge.errors[number], allowed))
+        points.append(TensorError(wanted, judge.errors[number], allowed))
     if extra and not first and not common:
         first = TensorFault(extra[0], "error", "It is extra: the reference has no such tensor")
     missing = [wanted for wanted, got in zip(reference, partners, strict=True) if not got]

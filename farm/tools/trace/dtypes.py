@@ -9,10 +9,10 @@ import numpy as np
 
 from farm.tools.trace.tensor import (
     BFLOAT16,
-    Array,
-    Floats,
+    FloatArray,
     Positions,
     Reader,
+    StoredArray,
     Tensor,
     as_floats,
     storage,
@@ -25,9 +25,9 @@ _LARGEST_COUNT = 65535
 @dataclass(frozen=True)
 class DtypeReading:
     words: str
-    values: Floats
+    values: FloatArray
     needs_scale: bool
-    known: Array
+    known: StoredArray
     """Which of the values the tensor's bytes reach."""
 
 
@@ -51,7 +51,7 @@ def readings(tensor: Tensor, read: Reader, positions: Positions) -> Iterator[Dty
                 yield DtypeReading(words, swapped, wanted.kind in "iu" and dtype != BFLOAT16, known)
 
 
-def as_integers(values: Floats) -> Iterator[tuple[str, Floats]]:
+def as_integers(values: FloatArray) -> Iterator[tuple[str, FloatArray]]:
     """What a reader of integers would make of these values, stored as floats of that width."""
     yield "Its bytes are right if read as float32, not as int32", values.view("i4").astype("f4")
     for dtype in ("float16", BFLOAT16):
@@ -60,13 +60,13 @@ def as_integers(values: Floats) -> Iterator[tuple[str, Floats]]:
             yield words, _narrowed(values, dtype).view(integer).astype(np.float32)
 
 
-def _sources(tensor: Tensor, read: Reader, sample: Floats) -> Iterator[tuple[str, Reader]]:
+def _sources(tensor: Tensor, read: Reader, sample: FloatArray) -> Iterator[tuple[str, Reader]]:
     """The stored numbers, and those that the app may have converted to floats before it saved."""
     yield tensor.dtype, read
     if tensor.stored.kind != "f" or tensor.stored.itemsize < 4:
         return
 
-    def through(convert: Callable[[Floats], Array]) -> Reader:
+    def through(convert: Callable[[FloatArray], StoredArray]) -> Reader:
         return lambda positions: convert(tensor.real(read(positions)))
 
     for dtype in ("float16", BFLOAT16):
@@ -78,13 +78,13 @@ def _sources(tensor: Tensor, read: Reader, sample: Floats) -> Iterator[tuple[str
         yield dtype, through(lambda values: np.rint(values / unit).astype(np.int64).astype(dtype))
 
 
-def _narrowed(values: Floats, dtype: str) -> Array:
+def _narrowed(values: FloatArray, dtype: str) -> StoredArray:
     if dtype == BFLOAT16:
         return (np.ascontiguousarray(values).view(np.uint32) >> 16).astype(np.uint16)
     return values.astype(np.float16)
 
 
-def _unit(sample: Floats) -> float:
+def _unit(sample: FloatArray) -> float:
     """The scale, if the values are whole multiples of one. Otherwise 0."""
     levels = np.unique(np.append(sample.astype(np.float64), 0))
     if len(levels) < 4 or not np.isfinite(levels).all():
@@ -104,7 +104,7 @@ def _unit(sample: Floats) -> float:
     return 0
 
 
-def _view(read: Reader, width: int, wanted: np.dtype, positions: Positions) -> Array:
+def _view(read: Reader, width: int, wanted: np.dtype, positions: Positions) -> StoredArray:
     """The numbers at these positions, if bytes stored `width` to a number were `wanted`."""
     if wanted.itemsize >= width:
         parts = wanted.itemsize // width

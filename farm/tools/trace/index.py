@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 from farm.storage import parse_versioned
 from farm.tools.trace.tensor import Role, dtype_named
 
-Count = Annotated[int, Field(ge=0, lt=1 << 48)]
+WholeNumber = Annotated[int, Field(ge=0, lt=1 << 48)]
 
 
 class IndexEntry(BaseModel):
@@ -17,15 +17,15 @@ class IndexEntry(BaseModel):
 
     file: str
     name: str = ""
-    step: Count | None = None
+    step: WholeNumber | None = None
     graph: str | None = None
     role: Role = ""
     dtype: str | None = None
-    shape: tuple[Count, ...] | None = None
+    shape: tuple[WholeNumber, ...] | None = None
     scale: Annotated[float, Field(gt=0)] | None = None
     zero_point: float = 0
-    offset: Count | None = None
-    sampled: Count | None = None
+    offset: WholeNumber | None = None
+    sampled: WholeNumber | None = None
 
     @field_validator("dtype")
     @classmethod

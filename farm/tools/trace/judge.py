@@ -13,7 +13,7 @@ from farm.tools.trace.limits import Limits
 from farm.tools.trace.measure import SAMPLE, Measure, is_additive_mask, measure, scan
 from farm.tools.trace.mistakes import Kind, TensorMistake
 from farm.tools.trace.names import in_words, series
-from farm.tools.trace.tensor import Floats, Tensor
+from farm.tools.trace.tensor import FloatArray, Tensor
 
 _LEAST_ERROR = 0.003
 """No mistake is looked for below this. Two rows of a long schedule can be nearly as close."""
@@ -147,7 +147,7 @@ class Judge:
             tried = [each for each in tried if each.kind != "dtype"]
         return mistakes.best(tried, max(limit, 0.1), _CLEAR if failed else _VERY_CLEAR)
 
-    def _neighbours(self, number: int) -> Iterator[tuple[Tensor, Floats]]:
+    def _neighbours(self, number: int) -> Iterator[tuple[Tensor, FloatArray]]:
         group, at = self._places[number]
         for other in group[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS + 1]:
             tensor, pair = self._reference[other], self._pairs[other]

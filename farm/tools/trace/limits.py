@@ -11,7 +11,7 @@ from itertools import combinations, islice
 
 from farm.tools.trace.measure import Measure, relative_error
 from farm.tools.trace.names import series
-from farm.tools.trace.tensor import Floats, Tensor
+from farm.tools.trace.tensor import FloatArray, Tensor
 
 NEW_GRAPH = 0.3
 """What a graph may lose when nothing is known of its precision. W8A8 must fit."""
@@ -115,7 +115,7 @@ class Limits:
         return tensor.step is not None and self._seen[self._series[number]] >= needed
 
 
-def _alike(one: Floats, other: Floats) -> bool:
+def _alike(one: FloatArray, other: FloatArray) -> bool:
     return len(one) == len(other) and relative_error(one, other) < 0.5
 
 

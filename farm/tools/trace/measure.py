@@ -10,7 +10,14 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from farm.tools.trace.tensor import PIECE, Array, Floats, Positions, Tensor, sample_positions
+from farm.tools.trace.tensor import (
+    PIECE,
+    FloatArray,
+    Positions,
+    StoredArray,
+    Tensor,
+    sample_positions,
+)
 
 SAMPLE = 1024
 _TINY = 1e-6
@@ -30,9 +37,9 @@ class Measure:
     """NaN in the actual tensor, and infinities that the reference does not have."""
     rms: float
     """Of the reference."""
-    reference: Floats
+    reference: FloatArray
     """The values at `sample_positions`."""
-    actual: Floats
+    actual: FloatArray
 
     @property
     def whole(self) -> bool:
@@ -44,7 +51,7 @@ class Measure:
         return (ones and bool(self.reference.any())) or is_additive_mask(self.reference)
 
 
-def relative_error(reference: Array, actual: Array) -> float:
+def relative_error(reference: StoredArray, actual: StoredArray) -> float:
     wanted = reference.astype(np.float64)
     off = actual - wanted
     error = math.sqrt(float(off @ off) / (float(wanted @ wanted) or _TINY**2))
@@ -73,7 +80,7 @@ def measure(reference: Tensor, actual: Tensor) -> Measure:
 
 
 def _measure(
-    off: float, power: float, bad: int, count: int, reference: Floats, actual: Floats
+    off: float, power: float, bad: int, count: int, reference: FloatArray, actual: FloatArray
 ) -> Measure:
     rms = math.sqrt(power / max(count, 1))
     rough = rms < _TINY and (not rms or not (actual % _FP16_STEP).any())
@@ -88,7 +95,7 @@ def _measure(
 class TensorScan:
     """What one tensor shows by itself."""
 
-    sample: Floats
+    sample: FloatArray
     nans: int
     infinities: int
     constant: bool
@@ -125,7 +132,7 @@ def _picks(size: int, count: int) -> list[tuple[Positions, Positions]]:
     return [(places[start:end], slots[start:end]) for start, end in pairwise([0, *ends])]
 
 
-def _sums(reference: Floats, actual: Floats) -> tuple[float, float, int]:
+def _sums(reference: FloatArray, actual: FloatArray) -> tuple[float, float, int]:
     """The squares of the difference, the squares of the reference, and the non-finite count.
 
     It may overwrite `actual`, which is quicker than filling a third array.
@@ -141,13 +148,13 @@ def _sums(reference: Floats, actual: Floats) -> tuple[float, float, int]:
     return float(wide @ wide), power, int((~finite).sum())
 
 
-def _needs_care(reference: Floats, power: float) -> bool:
+def _needs_care(reference: FloatArray, power: float) -> bool:
     if power <= _ORDINARY[0]:
         return bool(reference.any())
     return not power < _LARGEST**2 / 2 or is_additive_mask(reference)
 
 
-def _careful_sums(reference: Floats, actual: Floats) -> tuple[float, float, int]:
+def _careful_sums(reference: FloatArray, actual: FloatArray) -> tuple[float, float, int]:
     """For values that are tiny, huge, not finite, or a mask's."""
     if is_additive_mask(reference) and is_additive_mask(actual):
         # Any large negative number hides a token, and each precision has its own.
@@ -160,7 +167,7 @@ def _careful_sums(reference: Floats, actual: Floats) -> tuple[float, float, int]
     return float(wide @ wide), float(wanted @ wanted), int(bad.sum())
 
 
-def _masked(reference: Floats, actual: Floats) -> NDArray[np.bool_]:
+def _masked(reference: FloatArray, actual: FloatArray) -> NDArray[np.bool_]:
     """Where both hold a mask's value. Huge values that differ from each other are no mask."""
     huge = np.abs(reference) >= _LARGEST
     if len(np.unique(reference[huge][:64])) > 2:
@@ -169,7 +176,7 @@ def _masked(reference: Floats, actual: Floats) -> NDArray[np.bool_]:
     return masked
 
 
-def is_additive_mask(values: Floats) -> bool:
+def is_additive_mask(values: FloatArray) -> bool:
     """Zeros, and one large negative number."""
     least = values.min(initial=0)
     return bool(least <= -MASKED and ((values == 0) | (values == least)).all())

@@ -12,7 +12,7 @@ import numpy as np
 from farm.tools.trace import dtypes
 from farm.tools.trace.layouts import layouts
 from farm.tools.trace.measure import MASKED, Measure, relative_error
-from farm.tools.trace.tensor import Array, Floats, Reader, Tensor, sample_positions
+from farm.tools.trace.tensor import FloatArray, Reader, StoredArray, Tensor, sample_positions
 
 Kind = Literal["non-finite", "constant", "dtype", "layout", "scale", "error"]
 
@@ -77,7 +77,9 @@ def rescaled(
         yield TensorMistake("scale", words, before, after, doubt=1 if after == plain else 1.75)
 
 
-def other_steps(pair: Measure, others: Iterable[tuple[Tensor, Floats]]) -> Iterator[TensorMistake]:
+def other_steps(
+    pair: Measure, others: Iterable[tuple[Tensor, FloatArray]]
+) -> Iterator[TensorMistake]:
     """`others` are the reference's tensors of the same size near this one, with their samples."""
     if not (near := [each for each in others if len(each[1]) == len(pair.actual)]):
         return
@@ -118,7 +120,7 @@ def misread(actual: Tensor, pair: Measure) -> Iterator[TensorMistake]:
     yield from _wrapped(pair.reference, pair.actual)
 
 
-def _read_as_integers(wanted: Floats, got: Floats) -> Iterator[TensorMistake]:
+def _read_as_integers(wanted: FloatArray, got: FloatArray) -> Iterator[TensorMistake]:
     # Values that were clipped or wiped also seem to jump at zero, as such integers do.
     if len(wanted) >= _FEWEST and _commonest_share(got) < _commonest_share(wanted) + 0.15:
         before = _scatter(wanted, got)
@@ -127,7 +129,7 @@ def _read_as_integers(wanted: Floats, got: Floats) -> Iterator[TensorMistake]:
 
 
 def _other_dtypes(
-    actual: Tensor, read: Reader, wanted: Floats, got: Floats
+    actual: Tensor, read: Reader, wanted: FloatArray, got: FloatArray
 ) -> Iterator[TensorMistake]:
     # One wild value among right ones can vanish in another reading, which proves nothing.
     if np.sum(~(abs(got - wanted) <= 0.1 * abs(wanted).max())) <= 1 < np.sum(got != 0):
@@ -153,7 +155,7 @@ def misplaced(reference: Tensor, actual: Tensor, pair: Measure) -> Iterator[Tens
 
 
 def _other_layouts(
-    shape: tuple[int, ...], actual: Tensor, read: Reader, wanted: Floats, got: Floats
+    shape: tuple[int, ...], actual: Tensor, read: Reader, wanted: FloatArray, got: FloatArray
 ) -> Iterator[TensorMistake]:
     # There are hundreds of layouts, so some would fit a few values by chance.
     enough = max(_FEWEST, min(2 * _FEWEST, len(wanted) * 2 // 3), len(wanted) // 10)
@@ -174,7 +176,7 @@ def _other_layouts(
             yield TensorMistake("layout", words, before, after)
 
 
-def _wrapped(wanted: Floats, got: Floats) -> Iterator[TensorMistake]:
+def _wrapped(wanted: FloatArray, got: FloatArray) -> Iterator[TensorMistake]:
     """With the wrong sign, the integers past the middle of their range jump to its other end."""
     off = got - wanted
     jumped = abs(off) > 0.7 * np.ptp(wanted)
@@ -222,7 +224,7 @@ def mask_layout(reference: Tensor, actual: Tensor) -> str:
     return ""
 
 
-def _scatter(source: Floats, actual: Floats) -> float:
+def _scatter(source: FloatArray, actual: FloatArray) -> float:
     """How far most values lie from a straight line. A float near 0 can flip an integer's sign."""
     x, y = source.astype(np.float64), actual.astype(np.float64)
     near = np.ones(len(x), bool)
@@ -239,11 +241,11 @@ def _scatter(source: Floats, actual: Floats) -> float:
     return float(max(np.median(off), np.quantile(off, 0.9) / 10) / y.std()) + 1e-3
 
 
-def _commonest_share(values: Floats) -> float:
+def _commonest_share(values: FloatArray) -> float:
     return float(np.unique(values, return_counts=True)[1].max() / len(values))
 
 
-def _finite_error(reference: Floats, actual: Floats) -> float:
+def _finite_error(reference: FloatArray, actual: FloatArray) -> float:
     """A few NaN in a tensor that is otherwise right are no sign of another dtype."""
     finite = np.isfinite(actual)
     return relative_error(reference[finite], actual[finite]) if finite.any() else math.inf
@@ -253,12 +255,14 @@ def _bare_integers(tensor: Tensor) -> bool:
     return tensor.scale is None and tensor.stored.kind in "iu" and "float" not in tensor.dtype
 
 
-def _follows(wanted: Array, restored: Array, share: float) -> bool:
+def _follows(wanted: StoredArray, restored: StoredArray, share: float) -> bool:
     """Around a large mean, any tensor is close to a multiple of any other."""
     return bool(np.linalg.norm(restored - wanted) < share * wanted.std() * math.sqrt(len(wanted)))
 
 
-def _fit(reference: Floats, actual: Floats, with_offset: bool = True) -> tuple[float, float, float]:
+def _fit(
+    reference: FloatArray, actual: FloatArray, with_offset: bool = True
+) -> tuple[float, float, float]:
     """The gain and the offset that turn the reference into the actual, and the error left."""
     wanted, got = reference.astype(np.float64), actual.astype(np.float64)
     centred = wanted - wanted.mean() * with_offset

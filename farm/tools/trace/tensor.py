@@ -14,11 +14,11 @@ from typing import IO, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
-Floats = NDArray[np.float32]
+StoredArray = NDArray[Any]
+FloatArray = NDArray[np.float32]
 Positions = NDArray[np.int64]
 Role = Literal["input", "output", ""]
-Reader = Callable[[Positions], Array]
+Reader = Callable[[Positions], StoredArray]
 """Gives the stored numbers at some positions, counted in row-major order."""
 
 BFLOAT16 = "bfloat16"
@@ -64,14 +64,14 @@ class Tensor:
     def stored(self) -> np.dtype[Any]:
         return storage(self.dtype)
 
-    def real(self, numbers: Array) -> Floats:
+    def real(self, numbers: StoredArray) -> FloatArray:
         """Stored numbers as the values that they stand for."""
         values = as_floats(numbers, self.dtype)
         if self.scale is None:
             return values
         return (values - np.float32(self.zero_point)) * np.float32(self.scale)
 
-    def pieces(self) -> Iterator[Floats]:
+    def pieces(self) -> Iterator[FloatArray]:
         """The values in row-major order. A piece may be changed, and the next overwrites it."""
         if self.column_major:
             whole = self._whole()
@@ -99,14 +99,14 @@ class Tensor:
             handle, start = (unpacked.fileno(), 0) if self.packed else (file.fileno(), file.tell())
             width = self.stored.itemsize
 
-            def read(positions: Positions) -> Array:
+            def read(positions: Positions) -> StoredArray:
                 places = (start + positions.ravel() * width).tolist()
                 data = b"".join([os.pread(handle, width, place) for place in places])
                 return np.frombuffer(data, self.stored).reshape(positions.shape)
 
             yield read
 
-    def _whole(self) -> Array:
+    def _whole(self) -> StoredArray:
         whole = np.empty(self.size, self.stored)
         with self.open() as file:
             _fill(file, whole)
@@ -127,7 +127,7 @@ def storage(dtype: str) -> np.dtype[Any]:
     return np.dtype("<u2" if dtype == BFLOAT16 else dtype)
 
 
-def as_floats(numbers: Array, dtype: str) -> Floats:
+def as_floats(numbers: StoredArray, dtype: str) -> FloatArray:
     if dtype == BFLOAT16:
         return (numbers.astype(np.uint32) << 16).view(np.float32)
     return numbers.astype(np.float32, copy=False)
@@ -144,7 +144,7 @@ def sample_positions(size: int, count: int) -> Positions:
     return np.arange(min(size, count), dtype=np.int64) * stride % max(size, 1)
 
 
-def _widen(halves: Array, bits: NDArray[np.int32]) -> Floats:
+def _widen(halves: StoredArray, bits: NDArray[np.int32]) -> FloatArray:
     """float16 to float32, in `bits`. This is five times as fast as numpy's own conversion."""
     if halves.view(np.int16).max() >= 0x7C00 or halves.view(np.uint16).max() >= 0xFC00:
         return halves.astype(np.float32)  # There is NaN or infinity.
@@ -156,6 +156,6 @@ def _widen(halves: Array, bits: NDArray[np.int32]) -> Floats:
     return values
 
 
-def _fill(file: Any, numbers: Array) -> None:
+def _fill(file: Any, numbers: StoredArray) -> None:
     if file.readinto(numbers.view(np.uint8)) < numbers.nbytes:
         raise EOFError("the file ends early")
