@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from farm.demo.phones.device import Running
 from farm.demo.phones.disk import PRIVATE, Disk, shell_may, within
+from farm.demo.phones.process import AppProcess
 from farm.demo.phones.shell import Refusal, ShellCall, applet, execute, options
 
 ZYGOTE = 900
@@ -30,6 +31,16 @@ def pgrep(call: ShellCall, args: list[str]) -> None:
 def interrupt(call: ShellCall, args: list[str]) -> None:
     for pid in args:
         call.device.programs[pid][1].set()
+
+
+@applet("am crash")
+def crash(call: ShellCall, args: list[str]) -> None:
+    def fail() -> None:
+        raise RuntimeError("shell-induced crash")
+
+    if isinstance(process := call.device.processes.get(args[-1]), AppProcess):
+        process.spawn(fail)
+        process.killed.wait(10)
 
 
 @applet("dumpsys meminfo")
