@@ -12,7 +12,7 @@ def examples(page):
     return re.findall(r"```yaml\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["phones.md", "farm.md", "first-phone.md"])
+@pytest.mark.parametrize("page", ["phones.md", "stf.md"])
 def test_the_matrix_examples_load(page, tmp_path):
     assert examples(page)
     for example in map(yaml.safe_load, examples(page)):
