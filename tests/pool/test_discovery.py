@@ -1,5 +1,8 @@
 import pickle
 import socket
+import socketserver
+import threading
+from contextlib import contextmanager, suppress
 
 import pytest
 from support.pool_matrix import matrix_for
@@ -50,6 +53,68 @@ def test_two_phones_with_one_serial_number_stay_two(farms, tmp_path):
         units = roster_of(tmp_path, farms[1].address, third.address).units
     assert units[0].identity.serialno == units[1].identity.serialno
     assert units[0].id != units[1].id
+
+
+@contextmanager
+def server_with_one_serial(farm, ports):
+    """A real server's first two phones, listed as two that a maker gave one serial."""
+    real, serial = AdbServer.parse(farm.address), "0123456789ABCDEF"
+    listings = {
+        "host:devices": f"{serial}\tdevice\n" * 2,
+        "host:devices-l": "".join(
+            f"{serial:22} device {port} model:A transport_id:1\n" for port in ports
+        ),
+    }
+    routes = {
+        f"host:transport:{port}": f"host:transport:{to}"
+        for port, to in zip(ports, farm.serials, strict=False)
+    }
+
+    def framed(text):
+        return b"%04x%b" % (len(text), text.encode())
+
+    def copy(source, target):
+        with suppress(OSError):
+            while data := source.recv(1 << 16):
+                target.sendall(data)
+            target.shutdown(socket.SHUT_RDWR)
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            link = self.request
+            request = link.recv(
+                int(link.recv(4, socket.MSG_WAITALL), 16), socket.MSG_WAITALL
+            ).decode()
+            if request in listings:
+                link.sendall(b"OKAY" + framed(listings[request]))
+            elif request not in routes:
+                link.sendall(b"FAIL" + framed("more than one device"))
+            else:
+                with socket.create_connection((real.host, real.port)) as onward:
+                    onward.sendall(framed(routes[request]))
+                    threading.Thread(target=copy, args=(link, onward), daemon=True).start()
+                    copy(onward, link)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"127.0.0.1:{server.server_address[1]}"
+        finally:
+            server.shutdown()
+
+
+@pytest.mark.parametrize("ports", [["usb:1-1", "usb:1-2.4"], ["1-1", "2-1.3"]])
+def test_two_phones_that_adb_lists_under_one_serial_are_both_used(farms, tmp_path, ports):
+    with server_with_one_serial(farms[0], ports) as address:
+        units = roster_of(tmp_path, address).units
+        assert sorted(unit.serial for unit in units) == ports
+        assert len({unit.open().boot_id() for unit in units}) == len({u.id for u in units}) == 2
+
+
+def test_a_shared_serial_is_named_where_nothing_tells_the_phones_apart(farms, tmp_path):
+    with server_with_one_serial(farms[0], []) as address:
+        why = roster_of(tmp_path, address).why_missing("9400")
+    assert "2 phones are 'shared serial'" in why and "another adb server" in why
 
 
 def test_a_frozen_or_offline_phone_is_explained_and_can_be_reopened(tmp_path, monkeypatch):

@@ -97,6 +97,12 @@ def test_another_apps_prompt_is_not_confirmed(farm, monkeypatch):
     )
 
 
+def test_the_matrix_can_add_a_name_for_the_app(farm):
+    asking = Asking(farm, HYPEROS, label="画图助手")
+    asking.install(Installs(confirm=True, names=("画图助手",)))
+    assert "confirm" in asking.taps
+
+
 def test_an_unknown_button_is_shown_and_can_be_added(farm):
     refusal = Asking(farm, HYPEROS, button="Instalar", seconds=3).refusal()
     assert "Instalar" in refusal.message and "installs.dialogs" in refusal.fix
