@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from farm.app.picture import Picture
     from farm.drivers.base import Cancelled, Driver, DriverContext
     from farm.drivers.replies import HttpResponse
-    from farm.facts import Asset, Graph, Library, Phase, Progress
+    from farm.facts import Asset, Graph, Library, Phase, Progress, Ran
     from farm.matrix.cells import ImageRequest, InputFile
     from farm.matrix.model import Tier
     from farm.matrix.schema import Chip
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 __all__ = [
     "App", "AppFailure", "Asset", "Cancelled", "Chip", "Driver", "DriverContext", "Expect",
     "FarmError", "FarmFault", "Graph", "HttpResponse", "ImageRequest", "InputFile", "Library",
-    "Phase", "Phone", "Picture", "Progress", "Tier", "Unsupported", "require",
+    "Phase", "Phone", "Picture", "Progress", "Ran", "Tier", "Unsupported", "require",
 ]  # fmt: skip
 
 # Loaded on first use: every pytest run on the machine imports this package.
@@ -36,7 +36,7 @@ _HOMES = {
     "drivers.replies": ("HttpResponse",),
     "app.expect": ("Expect",),
     "app.picture": ("Picture",),
-    "facts": ("Asset", "Graph", "Library", "Phase", "Progress"),
+    "facts": ("Asset", "Graph", "Library", "Phase", "Progress", "Ran"),
     "matrix.cells": ("ImageRequest", "InputFile"),
     "matrix.model": ("Tier",),
     "matrix.schema": ("Chip",),

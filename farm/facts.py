@@ -98,7 +98,8 @@ class Finding:
     tiers: tuple[str, ...] = field(default=(), compare=False)
     steps: tuple[int, ...] = field(default=(), compare=False)
     files: tuple[str, ...] = field(default=(), compare=False)
-    """The tiers, step counts and files of the model that it is about, where that is known."""
+    chips: tuple[str, ...] = field(default=(), compare=False)
+    """The tiers, step counts, model files and chips that it is about, where that is known."""
 
 
 def finding(cause: str, message: str, lines: Iterable[str] = ()) -> Finding:

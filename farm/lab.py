@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from contextlib import ExitStack, closing
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from farm import optional
 from farm.android.server import AdbServer
@@ -15,7 +15,11 @@ from farm.pool.adb_source import AdbSource
 from farm.pool.discovery import Roster, SeenPhone, Unit
 from farm.pool.source import Booking, BookingTerms, PhoneSource
 
+if TYPE_CHECKING:
+    from farm.app.tracer import TracerClass
+
 _DEMO = "demo://"
+_TRACER = "farm.tools.trace.in_run:RunTracer"
 
 
 class Lab:
@@ -49,6 +53,10 @@ class Lab:
     @property
     def servers(self) -> list[AdbServer]:
         return self._attached.servers
+
+    @property
+    def tracer(self) -> TracerClass | None:
+        return optional.load(_TRACER) if optional.is_installed(_TRACER) else None
 
     def discover(self) -> Roster:
         roster = Roster([], [], {})

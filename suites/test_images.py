@@ -12,6 +12,11 @@ def test_image_agrees_with_golden(app: App, expect: Expect, image_request: Image
     expect.golden(app.image(image_request))
 
 
+@pytest.mark.farm(check="request", shared=True)
+def test_request_reaches_the_app(expect: Expect, tier: Tier):
+    expect.request_arrives(tier)
+
+
 @pytest.mark.farm(check="variation")
 def test_steps_change_the_image(app: App, expect: Expect, tier: Tier):
     if len(tier.steps) < 2:

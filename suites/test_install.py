@@ -29,3 +29,8 @@ def test_every_step_count_is_offered(app: App, tier: Tier):
     offered = app.offered_steps(tier)
     missing = [count for count in tier.steps if count not in offered]
     require(not missing, "missing-step-table", f"the app offers {offered} steps, not {missing}")
+
+
+@pytest.mark.farm(check="steps", shared=True)
+def test_every_step_count_works(expect: Expect, tier: Tier):
+    expect.every_step_count(tier)

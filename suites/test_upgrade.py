@@ -19,3 +19,7 @@ def test_upgrade_offers_every_step_count(app: App, tier: Tier):
 
 def test_upgrade_makes_the_golden(app: App, expect: Expect, tier: Tier):
     expect.golden(app.generate(app.request(tier)))
+
+
+def test_upgrade_keeps_the_compiled_graphs(expect: Expect, tier: Tier):
+    expect.kept_graphs(tier)

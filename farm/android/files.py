@@ -22,8 +22,9 @@ ENTRY = re.compile(r"([0-9]{1,20}) (-?[0-9]{1,20})(?:\.([0-9]{1,9}))? (/.*)", re
 DIGEST = re.compile(r"^[0-9a-f]{64}\b", re.MULTILINE)
 DENIED = re.compile(r"^find: '?(/.*?)'?: Permission denied$", re.MULTILINE)
 CHILDREN = ["-mindepth", "1", "-maxdepth", "1", "-print0"]
+FILES = ["-type", "f", "-printf", r"%s %T@ %p\0"]
 BATCH_CHARACTERS = 8000
-REMOVE_SECONDS = 300
+REMOVE_SECONDS = SEARCH_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,16 @@ def presence(phone: Phone, path: str) -> Presence:
 
 def list_files(phone: Phone, folder: str) -> list[RemoteFile]:
     """Every file below the folder, by path. An absent folder holds none; a denied one raises."""
-    return parse_listing(_find(phone, folder, ["-type", "f", "-printf", r"%s %T@ %p\0"]))
+    return parse_listing(_find(phone, folder, FILES))
+
+
+def readable_files(phone: Phone, paths: Iterable[str]) -> list[RemoteFile]:
+    """Every file at or below the paths, but for those that the shell may not see."""
+    found = []
+    for batch in _batches(map(_absolute, paths)):
+        output = phone.run(["find", *batch, *FILES], timeout=SEARCH_SECONDS, check=False)
+        found += parse_listing(output.stdout)
+    return found
 
 
 def parse_listing(text: str) -> list[RemoteFile]:

@@ -27,11 +27,6 @@ class NpuStack:
     nodes: Mapping[str, str]  # "present" or "denied"; an absent node is left out.
     denied: tuple[str, ...] = ()  # Folders and lists that the shell could not read.
 
-    @property
-    def runtime_major(self) -> int | None:
-        found = (re.search(r"/libneuron_runtime\.([0-9]{1,3})\.", p) for p in self.libraries)
-        return max((int(match[1]) for match in found if match), default=None)
-
 
 def survey(phone: Phone) -> NpuStack:
     denied: list[str] = []

@@ -44,8 +44,10 @@ def identify(props: Mapping[str, str]) -> Identity:
         return next((value for key in keys if (value := props.get(key, "").strip())), "")
 
     sdk = first("ro.build.version.sdk")
+    # An emulator names no platform, and a matrix needs one to select it.
+    emulator = first("ro.hardware") if first("ro.boot.qemu", "ro.kernel.qemu") == "1" else ""
     return Identity(
-        platform=first("ro.board.platform", "ro.vendor.mediatek.platform").lower(),
+        platform=(first("ro.board.platform", "ro.vendor.mediatek.platform") or emulator).lower(),
         soc_model=first("ro.soc.model"),
         soc_manufacturer=first("ro.soc.manufacturer"),
         hardware=first("ro.hardware"),

@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from farm import clock
 from farm.android import files, health, network
-from farm.app import fresh, interruptions, timings
+from farm.app import timings
+from farm.app.attempt import Attempt
 from farm.app.boundary import methods_of
-from farm.app.download import Meter
-from farm.app.generator import Interrupt
+from farm.app.download_meter import Meter
+from farm.app.driver_handle import DriverHandle
+from farm.app.generator import Generator, Interrupt
 from farm.app.install import Install
+from farm.app.interruptions import Interruptions
 from farm.app.picture import Picture
 from farm.errors import AppFailure, FarmFault, InputError, Unsupported, require
 from farm.facts import Asset, Event, Graph
@@ -33,11 +36,18 @@ _KILL_AT_BYTES = 50 << 20
 class App:
     """The app under test on one phone, in the install state that the test asked for."""
 
-    def __init__(self, install: Install, stop_video: Callable[[], None]) -> None:
-        self._stop_video = stop_video
-        self._install, self._config, self._phone = install, install.config, install.phone
-        self._session, self._generator = install.session, install.generator
-        self._recorder = install.recorder
+    def __init__(
+        self,
+        attempt: Attempt,
+        driver: DriverHandle,
+        generator: Generator,
+        install: Install,
+        stop_video: Callable[[], None],
+    ) -> None:
+        self._config, self._phone, self._recorder = attempt.config, attempt.phone, attempt.recorder
+        self._installed, self._driver, self._generator = attempt.installed, driver, generator
+        self._install, self._stop_video = install, stop_video
+        self._interruptions = Interruptions(attempt, driver, generator)
 
     @property
     def package(self) -> str:
@@ -77,17 +87,16 @@ class App:
 
     def image(self, request: ImageRequest) -> Picture:
         """The request's picture, shared with any test that made it on this install."""
-        return self._generator.shared(request) or self.generate(request)
+        return self._generator.image(request)
 
     def generate(self, request: ImageRequest) -> Picture:
         """A new picture, even if another test has made the same."""
-        self._install.touch()
         return self._generator.generate(request)
 
     def cancel(self, request: ImageRequest, *, at_step: int = 1) -> None:
         """Ask for an image, and cancel it as a user would. It fails if the app goes on."""
-        self._install.touch()
-        interruptions.cancel(self._install, request, at_step)
+        self._installed.touch()
+        self._interruptions.cancel(request, at_step)
 
     def generate_in_background(
         self, request: ImageRequest, *, at_step: int | None = None, seconds: float | None = None
@@ -97,8 +106,8 @@ class App:
         The user leaves at `at_step`, or before the request, and comes back after `seconds`, or at
         the end. The `ui` driver needs the screen, so it leaves at step 1 for 10 s by default.
         """
-        self._install.touch()
-        return interruptions.generate_in_background(self._install, request, at_step, seconds)
+        self._installed.touch()
+        return self._interruptions.generate_in_background(request, at_step, seconds)
 
     def http(
         self,
@@ -110,12 +119,12 @@ class App:
         headers: Mapping[str, str] | None = None,
     ) -> HttpResponse:
         """Call the app's own HTTP server, with the `http` driver. Any status is returned."""
-        self._install.touch()
-        self._session.method("call_http")
+        self._installed.touch()
+        self._driver.method("call_http")
         parts = {"json": json, "body": body, "headers": headers}
         try:
             with self._generator.load(self._config.tier, f"{method} {path}"):
-                reply: HttpResponse = self._session.ask(
+                reply: HttpResponse = self._driver.ask(
                     "call_http", method, path, limit="generate", **parts
                 )
         except InputError as error:
@@ -125,12 +134,12 @@ class App:
     def timed_runs(self, request: ImageRequest) -> list[Picture]:
         """The profile's number of warm images in a row, from a cool start."""
         self._stop_video()
-        if self._session.loaded_tier != request.tier.name:
+        if self._driver.loaded_tier != request.tier.name:
             self.generate(request)
         self._install.pass_gate(cool=True)
         pictures, skin = [], []
         for _ in range(self._config.profile.timed_runs):
-            with self._session.timed():
+            with self._driver.timed():
                 pictures.append(self.generate(request))
             heat, available = health.thermal(self._phone), health.memory(self._phone).available
             self._recorder.sample(available, skin_c=heat.skin, npu_c=heat.npu)
@@ -150,7 +159,7 @@ class App:
 
     def kill_during_download(self) -> None:
         """Start the download, and kill the app about a quarter of the way in."""
-        if not fresh.fetches_its_model(self._config):
+        if not self._config.matrix.app.downloads:
             raise Unsupported("the program has no download")
 
         def until(meter: Meter) -> None:
@@ -169,71 +178,87 @@ class App:
             if (isinstance(event, Graph) and not event.code) or patience.expired:
                 raise Interrupt
 
-        self._install.touch()
+        self._installed.touch()
         with self._killed("load"):
             self._generator.generate(request, observe)
 
     def stop(self) -> None:
         """Kill the app. The next call starts it again."""
-        self._session.stop()
+        self._driver.stop()
 
     @contextmanager
     def offline(self) -> Iterator[None]:
         """Inside, a newly started app has no network."""
-        if not self.package or self._session.driver_has("needs_loopback"):
+        if not self.package or self._driver.driver_has("needs_loopback"):
             raise Unsupported("this driver would lose the app along with the network")
+        self._require_no_own_server()
         self.stop()
         try:
             with network.cut_off(self._phone, self.package):
                 yield
         except AppFailure as error:
             if error.cause in ("unknown", "timeout"):
+                self._require_no_own_server()
                 raise AppFailure(f"offline, {error.message}", cause="needs-network") from None
             raise
 
     def assets(self) -> list[Asset]:
         """The model's files on the phone: hashed by the farm if it can read them, else listed."""
-        return self._assets(keep=True)
+        return self._generator.assets()
 
     def leftovers(self) -> list[str]:
-        """What a new install finds on the phone: the matrix's leftover paths and model files."""
-        named = self._config.matrix.app.leftovers
-        found = [path for path in named if files.presence(self._phone, path) != "absent"]
-        if self._install.reused:
+        """The model's files that a new install finds on the phone, and the matrix's leftovers."""
+        if self._config.reuse or not self._config.matrix.app.downloads:
             raise Unsupported("the model is kept on the phone between runs")
-        try:
-            held = self._assets(keep=False)
-        except Unsupported:
-            return found
-        lock = self._config.subject.lock
-        locked = {asset.sha256 for asset in (lock.assets if lock else held)}
-        return found + [asset.path for asset in held if asset.sha256 in locked]
+        named, arrival = self._config.matrix.app.leftovers, self._installed.arrival
+        found = [path for path in named if files.presence(self._phone, path) != "absent"]
+        if arrival:
+            found += [file.path for file in arrival.found.locked]
+        found = found or self._held_from_the_start()
+        if not found and arrival and (doubt := arrival.doubt):
+            raise Unsupported(str(doubt.examined))
+        return found
 
     def offered_steps(self, tier: Tier) -> list[int]:
         """The step counts that the app lets a user choose."""
-        self._install.touch()
-        with self._recorder.step("list the step counts"):
-            return list(self._session.ask("list_steps", tier))
+        self._installed.touch()
+        with self._recorder.step("list the step counts", Unsupported, kind="check"):
+            return list(self._driver.ask("list_steps", tier))
 
     def self_check(self, tier: Tier) -> dict[str, bool]:
         """The app's own check: each graph that it covered, and whether that passed."""
-        self._install.touch()
-        self._session.method("self_check")  # a driver without it has loaded nothing
+        self._installed.touch()
+        self._driver.method("self_check")  # a driver without it has loaded nothing
         with self._generator.load(tier, f"self-check {tier.name}"):
-            return dict(self._session.ask("self_check", tier, limit="generate"))
+            return dict(self._driver.ask("self_check", tier, limit="generate"))
 
     def notice(self) -> str:
         """The support notice that the app shows now, or ""."""
-        self._install.touch()
-        with self._recorder.step("read the notice"):
-            return str(self._session.ask("read_notice")).strip()
+        self._installed.touch()
+        with self._recorder.step("read the notice", Unsupported, kind="check"):
+            return str(self._driver.ask("read_notice")).strip()
 
-    def _assets(self, keep: bool) -> list[Asset]:
+    def _held_from_the_start(self) -> list[str]:
         try:
-            return self._generator.assets(keep=keep)
-        finally:
-            if self._session.running:
-                self._install.touch()
+            held = self._generator.assets(keep=False)
+        except Unsupported:
+            return []
+        lock, arrival = self._config.subject.lock, self._installed.arrival
+        locked = {asset.sha256 for asset in (lock.assets if lock else held)}
+        held = [asset for asset in held if asset.sha256 in locked]
+        if arrival and not arrival.downloaded:
+            arrival.listed_none = not held
+            # Asking the app starts it, and an app may download as soon as it starts.
+            if held and arrival.explains(held):
+                return []
+        return [asset.path for asset in held]
+
+    def _require_no_own_server(self) -> None:
+        if ports := network.own_ports(self._phone, self.package):
+            raise Unsupported(
+                f"the app talks to its own server on port {ports[0]}, "
+                "and the firewall would cut that off"
+            )
 
     @contextmanager
     def _killed(self, what: str) -> Iterator[None]:

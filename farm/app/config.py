@@ -5,12 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from farm.android.apk import Build
+from farm.causes import Claim
 from farm.matrix.model import Tier
 from farm.matrix.schema import Matrix, Profile
 from farm.model.lock import Lock
+from farm.model.mirror.fetched import FetchedModel
+from farm.model.step_tables import Readings
 from farm.pool.discovery import Unit
+
+if TYPE_CHECKING:
+    from farm.app.tracer import TracerClass
 
 
 @dataclass(frozen=True)
@@ -40,7 +47,28 @@ class WorkerConfig:
     unit: Unit
     lease: str
     results: Path
-    reuse: bool
-    mirror_port: int | None
-    with_reference: bool
+    reuse: bool = False
+    mirror: FetchedModel | None = None
+    own_source: bool = False
+    """With a mirror, this chip's plain downloads still come from the app's own source."""
+    with_reference: bool = False
     """Whether the matrix's reference chip has a phone in this run."""
+    steps: tuple[int, ...] = ()
+    """Empty unless `--steps` chose them."""
+    readings: Readings = field(default_factory=dict)
+    """What preflight found in the published step tables."""
+    request_shown: tuple[str, ...] = ()
+    """The tiers for which an earlier run showed that the driver's settings send each part."""
+    tracer: TracerClass | None = None
+
+    def waives(self, claim: Claim) -> bool:
+        return claim in self.matrix.waivers(self.unit.chip, self.profile)
+
+    @property
+    def wants_npu(self) -> bool:
+        """False for an app that is meant to run elsewhere: it has a waiver and no `npu` check."""
+        return "npu" in self.profile.checks or not self.waives("npu")
+
+    @property
+    def mirror_port(self) -> bool:
+        return self.mirror is not None

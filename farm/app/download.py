@@ -9,13 +9,11 @@ from contextlib import contextmanager, suppress
 from farm.android import health, network
 from farm.android.phone import Phone
 from farm.app.config import WorkerConfig
-from farm.app.download_meter import Meter as Meter
-from farm.app.download_meter import expected_bytes as expected_bytes
+from farm.app.download_meter import Meter
+from farm.causes import cause_of
 from farm.errors import AppFailure, FarmFault, Unsupported
-from farm.model import mirror
+from farm.model.mirror.serve import FAULTS, PhoneMirror
 
-# Nothing listens on port 1 of a phone, so the app is refused at once and no traffic leaves.
-_DEAD_SOURCE = "http://127.0.0.1:1/"
 _FULL = 64 << 20
 _NO_CLEARTEXT = re.compile(
     # HttpURLConnection, OkHttp, and the libraries that are built on them.
@@ -40,30 +38,37 @@ _TOO_MANY_REQUESTS = re.compile(
 @contextmanager
 def sources(
     phone: Phone, config: WorkerConfig, fault: str | None, mirrored: bool
-) -> Iterator[list[str]]:
-    """The URLs to give the app, or none when it should use its own."""
-    if fault not in (None, *mirror.FAULTS):
-        message = f"unknown download fault {fault!r}: use one of {sorted(mirror.FAULTS)}"
+) -> Iterator[tuple[list[str], PhoneMirror | None]]:
+    """The URLs to give the app, and the server behind them. None if it should use its own."""
+    if fault not in (None, *FAULTS):
+        message = f"unknown download fault {fault!r}: use one of {sorted(FAULTS)}"
         raise AppFailure(message, cause="test-error")
-    if config.mirror_port and (mirrored or fault):
+    if not (fault or (config.mirror and mirrored)):
+        yield [], None
+        return
+    own = [url for url in config.matrix.model.sources if "://" in url]
+    if not config.mirror:
+        _require_a_dead_source(config, fault, own)
+    with PhoneMirror(config.mirror) as mirror:
         # Made anew each time, since a reverse goes away with the connection.
-        port = phone.reverse(config.mirror_port)
+        port = phone.reverse(mirror.port)
         try:
-            faults = dict.fromkeys([fault, None])
-            name = mirror.file_name(config.matrix.model.sources)
-            yield [f"http://127.0.0.1:{port}{mirror.prefix(each)}{name}" for each in faults]
+            if config.mirror:
+                yield [mirror.url(port, each) for each in dict.fromkeys([fault, None])], mirror
+            else:
+                yield [mirror.url(port, "dead", like=own[0]), *(own[1:] or own)], mirror
         finally:
             with suppress(FarmFault):
                 phone.remove_reverse(port)
-    elif fault == "dead":
-        urls = [url for url in config.matrix.model.sources if "://" in url]
-        if not urls:
-            raise Unsupported("model.sources names no URL to fall back to")
-        yield [_DEAD_SOURCE, *(urls[1:] or urls)]
-    elif fault:
+
+
+def _require_a_dead_source(config: WorkerConfig, fault: str | None, own: list[str]) -> None:
+    if config.unit.bridged:
+        raise Unsupported(f"{config.unit.id} cannot reach this computer through its bridge")
+    if fault != "dead":
         raise Unsupported(f"the fault {fault!r} needs a profile with `mirror: true`")
-    else:
-        yield []
+    if not own:
+        raise Unsupported("model.sources names no URL to fall back to")
 
 
 def cleartext_refusal(message: str, log: str, package: str, started: bool) -> str:
@@ -80,7 +85,12 @@ def cleartext_refusal(message: str, log: str, package: str, started: bool) -> st
 
 
 def blame(
-    error: AppFailure, meter: Meter, phone: Phone, config: WorkerConfig, log: str
+    error: AppFailure,
+    meter: Meter,
+    phone: Phone,
+    config: WorkerConfig,
+    log: str,
+    mirror: PhoneMirror | None,
 ) -> AppFailure | FarmFault:
     """Whose fault a failed download is."""
     # The app may have deleted its partial file since.
@@ -92,7 +102,11 @@ def blame(
         )
     package = config.subject.build.package
     refused = cleartext_refusal(error.message, log, package, meter.started)
-    if config.mirror_port and refused:
+    mirrored = mirror is not None and mirror.model is not None
+    about_the_download = error.cause == "unknown" or cause_of(error.cause).download
+    if mirror and mirror.failures and about_the_download:
+        return FarmFault(f"the mirror failed: {mirror.failures[-1]}", cause="mirror-failed")
+    if mirrored and refused:
         return FarmFault(
             f"Android keeps the app from the mirror: {refused}",
             "allow cleartext to 127.0.0.1 in the app's network security configuration, "
@@ -102,7 +116,7 @@ def blame(
     if _TOO_MANY_REQUESTS.search(error.message):
         message = f"the model's host refused the app for too many requests: {error.message}"
         return FarmFault(message, cause="rate-limited")
-    if not (config.mirror_port and meter.done) and network.is_down(phone):
+    if not (mirrored and meter.done) and network.is_down(phone):
         return FarmFault(f"{config.unit.id} is on no network: {error.message}", cause="no-network")
     if error.cause == "download-timeout":
         state = "it had all arrived" if meter.arrived else "it was slow, not stalled"

@@ -3,29 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from farm.app import timings
 from farm.app.app import App
+from farm.app.attempt import Attempt
 from farm.app.boundary import methods_of
 from farm.app.evidence import EvidenceCollector
+from farm.app.generator import Generator
+from farm.app.image_judge import ImageJudge
 from farm.app.install import Install
 from farm.app.picture import Picture
+from farm.app.request_proof import RequestProof
+from farm.app.step_proof import StepProof
+from farm.app.tracer import Tracer
 from farm.causes import CAUSES
-from farm.diagnosis.npu import judge_backend
+from farm.diagnosis.npu import SHOW_THE_DEVICE, Placement, too_slow
 from farm.diagnosis.timing import judge_timing
 from farm.errors import AppFailure, Unsupported
 from farm.facts import Finding
-from farm.goldens.check import check_image
 from farm.history.store import History
+from farm.language import phrase
 from farm.matrix.cells import ImageRequest
 from farm.matrix.model import Tier
 from farm.model import layout
 from farm.model.assets import judge_assets
-from farm.pool.jobs import DOWNLOADED
+from farm.results.claims import ProofRecord
 from farm.results.summary import TimingRecord
-from farm.tools.trace import in_run as tracing
 
 __tracebackhide__ = True
 
@@ -39,7 +43,7 @@ class Findings(AppFailure):
         self.findings = tuple(findings)
 
 
-def refuse(findings: Sequence[Finding | None]) -> None:
+def fail_if_any(findings: Sequence[Finding | None]) -> None:
     if found := [finding for finding in findings if finding]:
         raise Findings(found)
 
@@ -48,31 +52,48 @@ def refuse(findings: Sequence[Finding | None]) -> None:
 class Expect:
     """Each method returns if the app did well, and otherwise fails the test with a cause."""
 
-    def __init__(self, app: App, install: Install, evidence: EvidenceCollector) -> None:
-        self._app, self._install, self._evidence = app, install, evidence
-        self._config, self._recorder = install.config, install.recorder
-        self._matrix, self._chip = install.config.matrix, install.config.unit.chip
+    def __init__(
+        self,
+        attempt: Attempt,
+        app: App,
+        generator: Generator,
+        install: Install,
+        evidence: EvidenceCollector,
+        tracer: Tracer | None,
+    ) -> None:
+        self._attempt, self._app, self._generator = attempt, app, generator
+        self._install, self._evidence, self._tracer = install, evidence, tracer
+        self._config, self._recorder = attempt.config, attempt.recorder
+        self._matrix, self._chip = attempt.config.matrix, attempt.config.unit.chip
+        self._judge = ImageJudge(attempt)
+        self._steps = StepProof(attempt, generator, self._judge)
 
     def golden(self, picture: Picture) -> None:
         """The picture has no known damage, and agrees with the golden of its request."""
         self._check_image(picture, use_golden=True)
-        # `npu_ran` sees only a plain download, and an app may fall back after an upgrade or a kill.
-        if self._install.state != DOWNLOADED and "npu" in self._config.profile.checks:
-            with suppress(Unsupported):
-                self._check_backend(picture.request.tier, None)
 
     def sound(self, picture: Picture) -> None:
         """The picture has its tier's size and no known damage. It needs no golden."""
         self._check_image(picture, use_golden=False)
 
+    def every_step_count(self, tier: Tier) -> None:
+        """Each count has a sound table on the phone, or else draws a sound picture of its own."""
+        self._steps.prove(tier)
+
+    def request_arrives(self, tier: Tier) -> None:
+        """The tier, the step count, the seed and the prompt each change the picture."""
+        RequestProof(self._attempt, self._generator, self._judge, tier).prove()
+
     def trace(self, request: ImageRequest) -> None:
         """Each tensor of the request's trace agrees with the reference, up to rounding."""
-        tracing.require(self._install)
+        if self._tracer is None:
+            raise Unsupported("this installation has no trace tool")
+        self._tracer.require()
         picture = self._app.image(request)
-        found = tracing.check(self._install, picture)
+        found = self._tracer.check(picture)
         if found and CAUSES[found.cause].golden:
             self.golden(picture)  # A trace is approved with its image.
-        refuse([found])
+        fail_if_any([found])
 
     def all_assets(self) -> None:
         """Every expected file of the model is on the phone, with the locked hash."""
@@ -82,42 +103,52 @@ class Expect:
             raise Unsupported("the matrix names no model.lock and no tables")
         required, locked = (lock.required, lock.assets) if lock else ((), ())
         held, platform = self._app.assets(), self._chip.platform
-        refuse(judge_assets(self._matrix, required, locked, held, platform=platform))
+        for tier in tiers:
+            self._steps.by_files(tier, held)
+        self._install.look_for_arrival(listed=len(held))
+        fail_if_any(judge_assets(self._matrix, required, locked, held, platform=platform))
 
     def npu_ran(self, tier: Tier) -> None:
         """The tier's graphs ran on the NPU, through the adapter that the chip should use."""
         budget, request = self._chip.budgets.cpu_image, self._app.request(tier)
         picture = self._app.image(request)
+        best = self._placement(tier)
+        if best.shares_graphs and best.state == "unproved" and not budget:
+            self._app.stop()  # A new process must load every graph for this tier.
+            self._app.generate(request)
         for _ in range(2):
             if budget and (picture.paused or not picture.warm):
                 picture = self._app.generate(request)
+        best = self._placement(tier)
+        if best.state == "doubted" or (best.state == "unproved" and not budget):
+            raise Unsupported(str(best.examined), str(best.fix or SHOW_THE_DEVICE))
         if budget:
             timings.must_be_known(picture)
-        self._check_backend(tier, picture.seconds if picture.warm else None)
+            fail_if_any([too_slow(picture.seconds, budget)])
+            said = phrase(
+                "a warm image took {seconds} s, within the {budget} s of `cpu_image`",
+                seconds=f"{picture.seconds:.1f}",
+                budget=f"{budget:g}",
+            )
+            self._recorder.add(
+                ProofRecord(claim="npu", tier=tier.name, state="proved", examined=said)
+            )
 
     def published_cache(self, tier: Tier) -> None:
         """The tier's first image compiled nothing, and kept to its budget."""
-        budget = self._chip.budgets.first_image
-        pattern = layout.compiled_pattern(self._matrix, self._chip)
-        if not (self._chip.published_cache and (pattern or budget)):
+        if not self._expects_published_graphs:
             raise Unsupported("the matrix expects no published compiled graphs for this chip")
-        picture = self._app.image(self._app.request(tier))
-        seen = self._install.generator.loads(tier)
-        first, loads = seen.first or picture, [graph for graph in seen.graphs if graph.action]
-        timings.record(self._recorder, "first", [first])
-        if compiled := [graph.name for graph in loads if graph.action == "compiled"]:
-            message = f"{', '.join(compiled)} compiled on the phone, though published"
-            raise AppFailure(message, cause="cache-miss")
-        if budget and first.seconds > budget:
-            message = f"the first image took {first.seconds:.0f} s, over its {budget:g} s"
-            raise AppFailure(message, cause="cache-miss")
-        if not loads and not budget:
-            raise Unsupported("the driver names no graphs, and budgets.first_image is not set")
-        if budget and first.paused:
-            self._install.distrust()
-            timings.must_be_known(first)
-        if not loads:
-            self._recorder.note("the cache was judged by the first image's time alone")
+        timings.record(self._recorder, "first", [self._first_picture(tier)])
+        self._compiled_nothing(tier, "though published")
+
+    def kept_graphs(self, tier: Tier) -> None:
+        """After an upgrade, the tier's first image compiled nothing."""
+        if not self._expects_published_graphs:
+            if tier != self._config.tier:
+                raise Unsupported("the older build drew only the first tier")
+            if self._attempt.installed.updated_model:
+                raise Unsupported("the upgrade brought a new model, which must be compiled")
+        self._compiled_nothing(tier, "after the upgrade")
 
     def cold_compile(self, picture: Picture) -> None:
         """The picture's graphs were compiled, within the budgets for time and memory."""
@@ -164,32 +195,53 @@ class Expect:
             self._config.subject.build.sha256,
         )
         host, own = [each.seconds for each in pictures], [each.app_seconds for each in pictures]
-        refuse(judge_timing(host, own, self._chip.budgets, history))
+        fail_if_any(judge_timing(host, own, self._chip.budgets, history))
 
-    def _check_backend(self, tier: Tier, seconds: float | None) -> None:
-        loads, budget = self._install.generator.loads(tier), self._chip.budgets.cpu_image
-        evidence = replace(self._evidence.so_far(), graphs=loads.graphs, log=loads.log)
-        refuse([judge_backend(evidence, self._matrix.model.graphs, seconds, budget)])
+    @property
+    def _expects_published_graphs(self) -> bool:
+        pattern = layout.compiled_pattern(self._matrix, self._chip)
+        return self._chip.published_cache and bool(pattern or self._chip.budgets.first_image)
+
+    def _first_picture(self, tier: Tier) -> Picture:
+        self._app.image(self._app.request(tier))
+        return self._attempt.installed.seen.of_tier(tier.name)[0].picture
+
+    def _compiled_nothing(self, tier: Tier, when: str) -> None:
+        budget, first = self._chip.budgets.first_image, self._first_picture(tier)
+        loads = [
+            graph
+            for graph in self._attempt.installed.seen.graphs.get(tier.name, ())
+            if graph.action
+        ]
+        if compiled := [graph.name for graph in loads if graph.action == "compiled"]:
+            message = f"{', '.join(dict.fromkeys(compiled))} compiled on the phone, {when}"
+            raise AppFailure(message, cause="cache-miss")
+        if budget and first.seconds > budget:
+            message = f"the first image took {first.seconds:.0f} s, over its {budget:g} s"
+            raise AppFailure(message, cause="cache-miss")
+        if not loads and not budget:
+            raise Unsupported("the driver names no graphs, and budgets.first_image is not set")
+        if budget and first.paused:
+            self._attempt.installed.state = ""  # Only a new install has another first image.
+            timings.must_be_known(first)
+        if not loads:
+            self._recorder.note("the cache was judged by the first image's time alone")
+
+    def _placement(self, tier: Tier) -> Placement:
+        """The one that decides, among all of the tier's pictures on this install."""
+        found = [made.placement for made in self._attempt.installed.seen.of_tier(tier.name)]
+        fail_if_any([next((each.against for each in found if each.against), None)])
+        order = ["doubted", "proved", "unproved"]
+        return min(found, key=lambda each: (order.index(each.state), each.examined is None))
 
     def _check_image(self, picture: Picture, use_golden: bool) -> None:
-        library = self._install.session.library
-        with self._recorder.step("compare with the golden" if use_golden else "check the image"):
-            record, finding = check_image(
-                picture.data,
-                picture.request,
-                matrix=self._matrix,
-                chip=self._chip.id,
-                virtual=self._config.unit.identity.virtual,
-                model=self._config.subject.model,
-                results=self._config.results,
-                folder=self._recorder.folder,
-                use_golden=use_golden,
-                with_reference=self._config.with_reference,
-                firmware=self._config.unit.identity.fingerprint,
-                adapter_version=library.version if library else "",
-            )
-            self._recorder.add(record)
-            apps_fault = finding is not None and CAUSES[finding.cause].fault == "app"
-            if finding and apps_fault and (where := tracing.explain(self._install, picture)):
-                finding = replace(finding, message=f"{finding.message}. {where}")
-            refuse([finding])
+        findings = self._judge.check(picture, use_golden=use_golden)
+        if findings and self._tracer and CAUSES[findings[0].cause].fault == "app":
+            # If the farm dies while it traces, the finding must still count.
+            self._attempt.findings += findings
+            with self._evidence.set_aside():
+                where = self._tracer.explain(picture)
+            del self._attempt.findings[-len(findings) :]
+            if where:
+                findings[0] = replace(findings[0], message=f"{findings[0].message}. {where}")
+        fail_if_any(findings)

@@ -8,7 +8,7 @@ from farm.android.phone import Phone
 from farm.android.prompts import PromptPolicy
 from farm.app.config import WorkerConfig
 from farm.errors import AppFailure, FarmFault
-from farm.model.binaries import alignment_fault
+from farm.model.binaries import alignment_fault, runs_unaligned
 from farm.pool import consent, leases
 
 # Android removes these with the app. One that the shell made while the app was absent stays.
@@ -29,7 +29,7 @@ def wipe(phone: Phone, config: WorkerConfig) -> None:
         files.remove(phone, path)
     folder = config.matrix.app.assets_dir
     # A private folder went with the app.
-    outlives = folder and not run_as.is_private(folder) and fetches_its_model(config)
+    outlives = folder and not run_as.is_private(folder) and config.matrix.app.downloads
     if folder and outlives and (kept := files.list_files(phone, folder)):
         raise FarmFault(
             f"{config.unit.id} still holds {kept[0].path} after the uninstall",
@@ -47,10 +47,6 @@ def install(
     """
     if not build.package:
         return []
-    if build == config.subject.build:
-        page = health.page_size(phone) or 0
-        if found := alignment_fault(build, config.matrix.app.abi, page, config.unit.id):
-            raise AppFailure(found.message, found.fix, cause=found.cause)
     _claim(phone, config)
     timeout = config.matrix.deadlines.install
 
@@ -72,10 +68,14 @@ def install(
     return packages.grant(phone, build.package, build.permissions if named is None else named)
 
 
-def fetches_its_model(config: WorkerConfig) -> bool:
-    """False for a native program that runs on a model that someone put on the phone."""
-    app = config.matrix.app
-    return not (app.driver == "command" and app.command and not app.command.download)
+def check_page_size(phone: Phone, config: WorkerConfig) -> str:
+    """Fail a build that cannot load on this phone. Returns a note if Android will try it anyway."""
+    build, page = config.subject.build, health.page_size(phone) or 0
+    if not (found := alignment_fault(build, config.matrix.app.abi, page, config.unit.id)):
+        return ""
+    if not runs_unaligned(build, config.unit.identity.sdk):
+        raise AppFailure(found.message, found.fix, cause=found.cause)
+    return f"{found.message} Android runs it in a compatibility mode. {found.fix}"
 
 
 def _packages(config: WorkerConfig) -> list[str]:

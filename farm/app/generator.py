@@ -1,25 +1,29 @@
-"""Makes the app load its model and generate, and remembers what one install has made."""
+"""Makes the app load its model and generate. Each load and each request is checked as it ends."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
+from farm import clock
 from farm.android import health
-from farm.android.phone import Phone
-from farm.app.call_monitor import Observer
-from farm.app.config import WorkerConfig
+from farm.app import reported
+from farm.app.attempt import Attempt
+from farm.app.call_monitor import Call, Observer
 from farm.app.driver_handle import DriverHandle
-from farm.app.observations import Loads, Made, Observations
+from farm.app.live_evidence import live_evidence
+from farm.app.observations import Made
 from farm.app.picture import Picture
-from farm.app.recorder import Recorder
+from farm.diagnosis.npu import Placement, judge_load
 from farm.drivers import app_files
 from farm.drivers.base import Cancelled
 from farm.errors import Unsupported
-from farm.facts import Asset, Event, Graph, Phase, Progress
+from farm.facts import Asset, Event, Graph, Phase, Progress, Ran
 from farm.matrix.cells import ImageRequest
 from farm.matrix.model import Tier
 from farm.redaction import hide
+from farm.results.claims import ProofRecord
 from farm.results.journal import File
 
 LOG = "logcat.txt"
@@ -30,112 +34,129 @@ class Interrupt(Exception):
 
 
 class Generator:
-    def __init__(self, config: WorkerConfig, phone: Phone, session: DriverHandle) -> None:
-        self._config, self._phone, self._session = config, phone, session
-        self.forget()
+    def __init__(self, attempt: Attempt, driver: DriverHandle) -> None:
+        self._attempt, self._driver = attempt, driver
+        self._installed, self._recorder = attempt.installed, attempt.recorder
 
-    def begin(self, recorder: Recorder) -> None:
-        """An attempt starts."""
-        self._recorder, self._before, self._new_work = recorder, self._seen.copy(), False
-        self._request: ImageRequest | None = None
-        self._loading = False
-        self._start_available: int | None = None
-
-    def forget(self) -> None:
-        """The files on the phone are changing."""
-        self._seen, self._before = Observations(), Observations()
-        self._assets: list[Asset] | None = None
-        self._new_work = self._loading = False
-
-    def undo(self) -> bool:
-        """Forget this attempt. False if the phone may hold something that it compiled."""
-        self._seen, self._assets = self._before, None
-        return not self._new_work
-
-    @property
-    def loading(self) -> bool:
-        """Work on the NPU began in this attempt, and did not come to its end."""
-        return self._loading
-
-    @property
-    def request(self) -> ImageRequest | None:
-        """The last one of this attempt."""
-        return self._request
-
-    @property
-    def start_available(self) -> int | None:
-        """The most free memory that one of this attempt's loads began with."""
-        return self._start_available
-
-    def loads(self, tier: Tier) -> Loads:
-        return self._seen.loads(tier.name)
-
-    def shared(self, request: ImageRequest) -> Picture | None:
-        """The request's picture, if a test has made it on this install."""
-        made = self._seen.made(request)
+    def image(self, request: ImageRequest) -> Picture:
+        """The request's picture, shared with any test that made it on this install."""
+        made = self._installed.seen.of(request)
         if made and made.log_path != self._recorder.path_of(LOG):
             self._recorder.add(File("logcat of the image", made.log_path))
-        return made.picture if made else None
+        return made.picture if made else self.generate(request)
 
     def generate(self, request: ImageRequest, observer: Observer | None = None) -> Picture:
         name = f"generate {request.tier.name}, {request.steps} steps"
+        steps: dict[Progress, float] = {}
 
         def observe(event: Event | None) -> None:
             if isinstance(event, Progress) and event.total:
+                steps.setdefault(event, clock.now())
                 self._recorder.status(f"{name}: {event.done}/{event.total}")
             if observer:
                 observer(event)
 
-        warm = self._session.loaded_tier == request.tier.name
-        self._session.check(request)
-        self._request = request
-        with self.load(request.tier, name, known=self._before.has_made_like(request)):
-            call = self._session.generate(request, observe)
+        self._installed.touch()
+        warm = self._driver.loaded_tier == request.tier.name
+        self._driver.check(request)
+        self._attempt.request = request
+        with self.load(request.tier, name, known=self._attempt.seen_before.has_made_like(request)):
+            call = self._driver.generate(request, observe)
         if call.paused:
             self._recorder.note("the host was paused, so an image's time may be too low")
-        phases: dict[str, float] = {}
-        for phase in call.events(Phase):
-            phases[phase.name] = phases.get(phase.name, 0) + phase.seconds
-        graphs, lowest = tuple(call.events(Graph)), call.lowest_available
-        picture = Picture(
-            request, hide(call.value), call.seconds, warm, graphs, phases, lowest, call.paused
-        )
-        self._seen.add_picture(Made(picture, self._recorder.path_of(LOG)))
+        picture = _picture_of(call, request, warm)
+        if self._attempt.on_build_under_test:
+            self._attempt.unjudged.append(picture)
+            made = Made(
+                picture,
+                self._recorder.path_of(LOG),
+                self._judge_load(picture),
+                reported.check(self._attempt, request, call.events(Ran)),
+                counted_steps=max((each.total for each in steps), default=0),
+                step_seconds=_step_seconds(steps, request),
+            )
+            self._installed.seen.made.append(made)
         return picture
 
     @contextmanager
     def load(self, tier: Tier, step: str, *, known: bool = False) -> Iterator[None]:
         """Work on the NPU. `known` work has been done on this install, so it compiles nothing."""
-        session, before = self._session, len(self._session.graphs)
-        available = health.memory(self._phone).available
+        attempt, running = self._attempt, self._driver.started()
+        available = health.memory(attempt.phone).available
         self._recorder.sample(available)
-        self._start_available = max(available, self._start_available or 0)
-        mark = None if self.loads(tier).first else session.log.mark()
-        self._loading, self._new_work = True, self._new_work or not known
+        attempt.start_available = max(available, attempt.start_available or 0)
+        if running.working_tier not in ("", tier.name):
+            # What was loaded for another tier proves nothing about this one.
+            running.graph_names.update(graph.name for graph in running.new_graphs)
+            running.new_graphs, running.log_from = [], attempt.log.mark()
+        running.working_tier = tier.name
+        attempt.loading, before = True, len(attempt.graphs)
+        attempt.new_work |= not known
         try:
-            with self._recorder.step(step, Interrupt, Cancelled):
+            with self._recorder.step(step, Interrupt, Cancelled, kind="generate"):
                 yield
         except (Interrupt, Cancelled, Unsupported):
-            self._loading = False
+            attempt.loading = False
             raise
         else:
-            self._loading = False
+            attempt.loading = False
         finally:
-            log = "" if mark is None or self._loading else session.log.since(mark)
-            self._seen.add_load(tier.name, list(session.graphs[before:]), log)
+            graphs = self._installed.seen.graphs
+            graphs[tier.name] = (*graphs.get(tier.name, ()), *attempt.graphs[before:])
 
     def assets(self, *, keep: bool = True) -> list[Asset]:
         """The model's files on the phone: hashed by the farm if it can read them, else listed."""
-        found = self._assets
+        found = self._installed.assets
         if found is None:
-            with self._recorder.step("list the assets"):
+            with self._recorder.step("list the assets", Unsupported, kind="check"):
                 found = self._list_assets()
-        self._assets = found if keep else None
+        self._installed.assets = found if keep else None
         return list(found)
 
     def _list_assets(self) -> list[Asset]:
+        matrix, package = self._attempt.config.matrix, self._installed.build.package
         with suppress(Unsupported):
-            return app_files.list_assets(
-                self._phone, self._config.matrix, self._session.build.package
-            )
-        return list(self._session.ask("list_assets", limit="download"))
+            return app_files.list_assets(self._attempt.phone, matrix, package)
+        self._installed.touch()
+        return list(self._driver.ask("list_assets", limit="download"))
+
+    def _judge_load(self, picture: Picture) -> Placement:
+        """By all that this process has loaded since its last picture, in the download too."""
+        attempt, running, tier = self._attempt, self._driver.started(), picture.request.tier.name
+        attempt.log.mark()
+        log, running.log_from = attempt.log.arrived(running.log_from)
+        graphs, running.new_graphs = running.new_graphs, []
+        evidence = live_evidence(attempt, graphs, log)
+        placement = judge_load(
+            evidence,
+            attempt.config.matrix.model.graphs,
+            loaded_before=running.graph_names,
+            first=running.placement if picture.warm else None,
+            can_be_timed=attempt.config.unit.chip.budgets.cpu_image is not None,
+        )
+        running.graph_names.update(graph.name for graph in evidence.loads)
+        if not picture.warm:
+            running.placement = placement
+        if placement.against and attempt.config.wants_npu:
+            attempt.findings.append(replace(placement.against, tiers=(tier,)))
+        elif placement.state != "failed" and placement.examined:
+            state, said, fix = placement.state, placement.examined, placement.fix
+            proof = ProofRecord(claim="npu", tier=tier, state=state, examined=said, fix=fix)
+            self._recorder.add(proof)
+        return placement
+
+
+def _picture_of(call: Call, request: ImageRequest, warm: bool) -> Picture:
+    phases: dict[str, float] = {}
+    for phase in call.events(Phase):
+        phases[phase.name] = phases.get(phase.name, 0) + phase.seconds
+    data, graphs, lowest = hide(call.value), tuple(call.events(Graph)), call.lowest_available
+    return Picture(request, data, call.seconds, warm, graphs, phases, lowest, call.paused)
+
+
+def _step_seconds(times: dict[Progress, float], request: ImageRequest) -> float:
+    if len(times) < 2:
+        return 0
+    first, *_, last = times
+    share = last.done / last.total - first.done / first.total
+    return (times[last] - times[first]) / (share * request.steps) if share > 0 else 0

@@ -75,7 +75,7 @@ def check_budget(recorder: Recorder, budget: int | None, *, upgraded: bool) -> N
     for entry in recorder.entries:
         if isinstance(entry, Sample):
             samples.append(entry)
-        elif upgraded and isinstance(entry, StepBegan) and entry.name == "install":
+        elif upgraded and isinstance(entry, StepBegan) and entry.kind == "install":
             samples.clear()
     peak = max((each.pss_mb for each in samples if each.pss_mb), default=None)
     if peak is None and len(samples) > 1 and recorder.all(ImageRecord):

@@ -5,8 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from farm.app.picture import Picture
+from farm.causes import RequestPart
+from farm.diagnosis.npu import Placement
 from farm.facts import Graph
 from farm.matrix.cells import ImageRequest
+from farm.results.summary import ImageRecord
 
 
 @dataclass(frozen=True)
@@ -16,47 +19,37 @@ class Made:
     picture: Picture
     log_path: str
     """The log of the cell that made it, relative to the results."""
-
-
-@dataclass(frozen=True)
-class Loads:
-    """How one tier was loaded."""
-
-    graphs: tuple[Graph, ...] = ()
-    log: str = ""
-    """Up to the end of its first image."""
-    first: Picture | None = None
+    placement: Placement
+    reported: frozenset[RequestPart]
+    """The parts of the request that the app said it ran."""
+    counted_steps: int
+    """The total that the app's progress showed, or 0."""
+    step_seconds: float
+    """The time of one step, or 0."""
 
 
 @dataclass
 class Observations:
-    _made: dict[object, Made] = field(default_factory=dict)
-    _loads: dict[str, Loads] = field(default_factory=dict)
+    made: list[Made] = field(default_factory=list)
+    images: list[ImageRecord] = field(default_factory=list)
+    """Those that have been judged."""
+    graphs: dict[str, tuple[Graph, ...]] = field(default_factory=dict)
+    """What was loaded for each tier, with or without a picture."""
 
     def copy(self) -> Observations:
-        return Observations(dict(self._made), dict(self._loads))
+        return Observations(list(self.made), list(self.images), dict(self.graphs))
 
-    def made(self, request: ImageRequest) -> Made | None:
-        return self._made.get((request.key, request.variant))
+    def of(self, request: ImageRequest) -> Made | None:
+        wanted = request.key, request.variant
+        found = (
+            m for m in self.made if (m.picture.request.key, m.picture.request.variant) == wanted
+        )
+        return next(found, None)
 
-    def loads(self, tier: str) -> Loads:
-        return self._loads.get(tier, Loads())
+    def of_tier(self, tier: str) -> list[Made]:
+        return [made for made in self.made if made.picture.request.tier.name == tier]
 
     def has_made_like(self, request: ImageRequest) -> bool:
         """Whether the app has already loaded and compiled all that this request needs."""
-        earlier = (made.picture.request for made in self._made.values())
-        return _needs(request) in map(_needs, earlier)
-
-    def add_load(self, tier: str, graphs: list[Graph], log: str) -> None:
-        old = self.loads(tier)
-        self._loads[tier] = Loads((*old.graphs, *graphs), old.log + log, old.first)
-
-    def add_picture(self, made: Made) -> None:
-        request = made.picture.request
-        self._made.setdefault((request.key, request.variant), made)
-        old = self.loads(request.tier.name)
-        self._loads[request.tier.name] = Loads(old.graphs, old.log, old.first or made.picture)
-
-
-def _needs(request: ImageRequest) -> tuple[str, int, str]:
-    return request.tier.name, request.steps, request.variant
+        earlier = (made.picture.request for made in self.of_tier(request.tier.name))
+        return any((e.steps, e.variant) == (request.steps, request.variant) for e in earlier)

@@ -7,7 +7,10 @@ from dataclasses import dataclass, field
 
 from farm.facts import Graph
 from farm.images import across
+from farm.images.compare import judge
+from farm.images.decode import decode
 from farm.matrix.cells import ImageRequest
+from farm.matrix.thresholds import Thresholds
 
 
 @dataclass(frozen=True)
@@ -43,5 +46,10 @@ class Picture:
         return across.same_picture(self.data, other.data)
 
     def matches(self, other: Picture) -> bool:
-        """The same picture, up to rounding."""
-        return across.unchanged(self.data, other.data)
+        """The same picture, up to the tier's `rounding`."""
+        return across.unchanged(self.data, other.data, Thresholds(**self.request.tier.thresholds))
+
+    def looks_like(self, other: Picture) -> bool:
+        """The same picture, up to the drift that a shared golden allows."""
+        limits = Thresholds(**self.request.tier.thresholds)
+        return judge(decode(other.data), decode(self.data), limits).passes()

@@ -13,7 +13,7 @@ from typing import TypeVar
 from farm.redaction import hide
 from farm.results.journal import Entry, Fact, File, Note, StepBegan, StepEnded
 from farm.results.store import EVIDENCE
-from farm.results.summary import PlannedCell, Sample
+from farm.results.summary import PlannedCell, Sample, StepKind
 
 T = TypeVar("T")
 
@@ -78,9 +78,11 @@ class Recorder:
         self.add(File(name, self.path_of(filename)))
 
     @contextmanager
-    def step(self, name: str, *expected: type[BaseException]) -> Iterator[None]:
+    def step(
+        self, name: str, *expected: type[BaseException], kind: StepKind = ""
+    ) -> Iterator[None]:
         """A step that ends with an `expected` exception went well."""
-        self.begin_step(name)
+        self.begin_step(name, kind)
         try:
             yield
         except BaseException as error:
@@ -88,9 +90,9 @@ class Recorder:
             raise
         self.end_step(True)
 
-    def begin_step(self, name: str) -> None:
+    def begin_step(self, name: str, kind: StepKind = "") -> None:
         self._step_starts.append(time.monotonic())
-        self.add(StepBegan(name, time.time()))
+        self.add(StepBegan(name, time.time(), kind))
         self.status(name)
 
     def end_step(self, ok: bool) -> None:

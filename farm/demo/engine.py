@@ -83,6 +83,7 @@ class Engine:
             raise AppError(f"There is no table for {steps} steps.")
         if steps == 7 and Flaw.EIGHT_FOR_SEVEN in self._flaws:
             steps = 8
+        task.report("ran", prompt=prompt, seed=seed, steps=steps, precision=tier.precision)
         with self._busy, _phase("total", task):
             model = self.load(tier, task)
             model.tracer = Tracer(self._process.files if trace_folder else None, trace_folder or "")
@@ -156,7 +157,8 @@ class Engine:
 
     def _logged(self, task: Task) -> Task:
         def emit(event: dict[str, Any]) -> None:
-            self._process.log("I", "FarmDemo", _log_line(event))
+            if event["event"] != "ran":  # A prompt does not belong in a log.
+                self._process.log("I", "FarmDemo", _log_line(event))
             task.emit(event)
 
         return replace(task, emit=emit)

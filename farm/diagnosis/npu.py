@@ -3,111 +3,180 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from farm.diagnosis.adapter import unexpected_adapter, unusable_adapter
+from farm.diagnosis.devices import device_kind
 from farm.diagnosis.evidence import Evidence
-from farm.errors import Unsupported
 from farm.facts import Finding, Graph, finding
+from farm.language import Phrase, later, phrase
+from farm.words import some
 
-_NPU = re.compile("mdla|npu|apu|htp|tpu|neuron", re.IGNORECASE)
-_ELSEWHERE = re.compile("cpu|xnnpack|reference|gpu|opencl|vulkan|dsp", re.IGNORECASE)
+_PATH = re.compile(r"(?<![\w/])/\S+|\S+\.(?:so|bin|dla|tflite|onnx|pte|mnn)\b")
+_DENIAL = re.compile(
+    r"(?i)\b(?:no|not|without|unavailable|unsupported|disabled|failed|off)\b|不可用|不支持|失败|未"
+)
 _NO_RUNTIME = ("adapter-not-loadable", "dispatch-not-loadable")
-_NAME_THEM = (
+_NAME_THEM = later(
     "If that graph is meant to run there, name the graphs with `app.log_facts` and leave it out"
     " of `model.graphs`. Otherwise, find why the NPU refused it."
 )
+SHOW_THE_DEVICE = phrase(
+    "Set `budgets.cpu_image` to a time that only the NPU can keep, or give each graph's device "
+    "with `app.log_facts` or `graph` events."
+)
 
 
-def judge_backend(
+@dataclass(frozen=True)
+class Placement:
+    """Where one picture's graphs ran."""
+
+    state: Literal["proved", "unproved", "doubted", "failed"]
+    examined: Phrase | None = None
+    """None for a warm picture with nothing against it: the first one speaks for it."""
+    fix: Phrase | None = None
+    against: Finding | None = None
+    shares_graphs: bool = False
+    """It may have used graphs that the process loaded for another tier."""
+    others: int = 0
+    """How many unnamed graphs ran elsewhere, such as a text encoder on the CPU."""
+
+
+def judge_load(
     evidence: Evidence,
-    expected_graphs: Sequence[str],
-    seconds: float | None,
-    cpu_budget: float | None,
-) -> Finding | None:
-    """None if the NPU is shown to have run. `seconds` is a warm image's time, if there was one.
-
-    Raises Unsupported if there is no evidence either way.
-    """
-    expected, loads = expected_graphs, evidence.loads
-    named = [g for g in loads if g.name and (not expected or g.name in expected)]
-    unnamed = [graph for graph in loads if not graph.name]
-    against = [*_adapter(evidence), *_named_graphs(evidence, named), *_fallbacks(evidence, named)]
-    timed = seconds is not None and cpu_budget is not None
-    if seconds is not None and cpu_budget is not None and seconds > cpu_budget:
-        message = f"a warm image took {seconds:.1f} s, over the {cpu_budget:g} s of `cpu_image`"
-        against.append(finding("backend-fallback", message))
+    expected: Sequence[str],
+    *,
+    loaded_before: Collection[str] = (),
+    first: Placement | None = None,
+    can_be_timed: bool = False,
+) -> Placement:
+    """`evidence` covers one picture. For a warm one, `first` is of the picture that loaded it."""
+    load = _Load(evidence, expected)
+    against = next(load.findings(), None)
+    unclear = [graph.device for graph in load.listed if _place(graph.device) == "unclear"]
+    if against is None and unclear:
+        said = phrase("the device {device} may or may not be the NPU", device=repr(unclear[0]))
+        fix = phrase(
+            "Make the app, or the pattern in `app.log_facts`, give only the device's name."
+        )
+        return Placement("doubted", said, fix, others=len(load.elsewhere))
+    if first is not None:
+        if against is None and len(load.elsewhere) > first.others:
+            against = load.ran_elsewhere()
+        return Placement("failed" if against else "unproved", against=against)
+    against = against or load.incomplete(loaded_before, can_be_timed)
     if against:
-        return against[0]
+        return Placement("failed", against=against)
+    shares = bool(loaded_before) and (bool(load.missing) or not evidence.loads)
+    return replace(load.proof(), shares_graphs=shares, others=len(load.elsewhere))
 
-    missing = [name for name in expected if name not in {graph.name for graph in named}]
-    on_npu = [graph for graph in unnamed if _NPU.search(graph.device) and not graph.code]
-    elsewhere = [graph for graph in unnamed if not _may_be_npu(graph.device)]
-    if expected and not missing:
-        elsewhere = []
-    # Where the NPU took as many graphs as are missing, the other may be a text encoder.
-    may_be_extra = bool(expected) and len(on_npu) >= len(missing)
-    gaps = evidence.gaps if _from_the_log(evidence) else []
-    if elsewhere and not may_be_extra and not (gaps and timed):
-        graph = elsewhere[0]
-        message = f"a graph ran on the {graph.device.upper()}, and {len(on_npu)} on the NPU"
-        return Finding("backend-fallback", message, _NAME_THEM, evidence.lines_of(graph))
-    if missing and any(graph.name for graph in loads) and not unnamed and not gaps:
-        return finding("backend-fallback", f"the NPU never loaded {', '.join(missing)}")
 
-    unproven = [graph.name for graph in named if not _is_proven(evidence, graph)]
-    if expected:
-        whole = len(on_npu) >= len(missing) and not elsewhere
-    else:
-        # With no list of graphs, a dropped line may have been the CPU's.
-        whole = bool(loads) and len(on_npu) == len(unnamed) and not gaps
-    if timed or (whole and not unproven):
+def loaded_elsewhere(graphs: Iterable[Graph], expected: Sequence[str]) -> Finding | None:
+    """For any load, even one that no picture followed."""
+    for graph in graphs:
+        if _is_listed(graph, expected) and not graph.code and _place(graph.device) == "elsewhere":
+            return finding("backend-fallback", f"{graph.name} ran on {graph.device}")
+    return None
+
+
+def too_slow(seconds: float, cpu_budget: float | None) -> Finding | None:
+    """`seconds` is a warm image's time."""
+    if cpu_budget is None or seconds <= cpu_budget:
         return None
-    raise Unsupported(
-        f"no evidence of where {', '.join([*unproven, *missing]) or 'the graphs'} ran"
-        + "".join(f"; {gap}" for gap in gaps)
-        + (f"; an unnamed graph ran on the {elsewhere[0].device.upper()}" if elsewhere else ""),
-        "Set `budgets.cpu_image` for the chip, or give each graph's device with `app.log_facts`"
-        " or `graph` events.",
-    )
+    message = f"a warm image took {seconds:.1f} s, over the {cpu_budget:g} s of `cpu_image`"
+    return finding("backend-fallback", message)
 
 
-def graphs_on_cpu(evidence: Evidence) -> Finding | None:
-    """A fallback that needs no matrix to see: the CPU took every graph."""
-    loads = evidence.loads
-    if not loads or evidence.gaps or not all(_is_cpu(graph.device) for graph in loads):
+class _Load:
+    def __init__(self, evidence: Evidence, expected: Sequence[str]) -> None:
+        self._evidence, self._expected = evidence, expected
+        self.listed = [graph for graph in evidence.loads if _is_listed(graph, expected)]
+        self.missing = [name for name in expected if name not in {g.name for g in self.listed}]
+        self._unnamed = [graph for graph in evidence.loads if not graph.name]
+        self._on_npu = [g for g in self._unnamed if _place(g.device) == "npu" and not g.code]
+        self.elsewhere = [graph for graph in self._unnamed if _place(graph.device) == "elsewhere"]
+        logged = {event for event, _ in evidence.logged}
+        from_the_log = all(graph in logged or not graph.action for graph in evidence.loads)
+        self._gaps = evidence.gaps if from_the_log else []
+
+    def findings(self) -> Iterator[Finding]:
+        evidence = self._evidence
+        yield from _adapter(evidence)
+        for graph in evidence.attempts:
+            if found := loaded_elsewhere([graph], self._expected):
+                yield replace(found, lines=evidence.lines_of(graph))
+        for graph in self.listed:
+            if graph.code:
+                message = f"{graph.name} failed with code {graph.code}, yet an image was made"
+                yield finding("backend-fallback", message, evidence.lines_of(graph))
+        yield from _fallbacks(evidence, self.listed)
+
+    def incomplete(self, loaded_before: Collection[str], can_be_timed: bool) -> Finding | None:
+        """What counts against a picture that had to load all of its graphs."""
+        # Where the NPU took as many graphs as are missing, the other may be a text encoder.
+        may_be_extra = bool(self._expected) and len(self._on_npu) >= len(self.missing)
+        if self.elsewhere and not may_be_extra and not (self._gaps and can_be_timed):
+            return self.ran_elsewhere()
+        never = [name for name in self.missing if name not in loaded_before]
+        if never and self._evidence.loads and not self._unnamed and not self._gaps:
+            return finding("backend-fallback", f"the NPU never loaded {', '.join(never)}")
         return None
-    if evidence.succeeded and evidence.live:
-        return None  # The NPU check judges that, with the matrix's list of graphs.
-    message = f"the CPU took {', '.join(g.name for g in loads if g.name) or 'every graph'}"
-    lines = evidence.lines_of(loads[-1])
-    said = "".join(f" ({line[-240:]})" for line in lines)
-    return finding("backend-fallback", message + said, lines)
+
+    def ran_elsewhere(self) -> Finding:
+        graph = self.elsewhere[0]
+        message = f"a graph ran on the {graph.device.upper()}, and {len(self._on_npu)} on the NPU"
+        return Finding("backend-fallback", message, _NAME_THEM, self._evidence.lines_of(graph))
+
+    def proof(self) -> Placement:
+        unproven = [graph.name for graph in self.listed if not _is_proven(self._evidence, graph)]
+        others = self.elsewhere if self.missing or not self._expected else []
+        if self._expected:
+            whole = len(self._on_npu) >= len(self.missing) and not others
+        else:
+            # With no list of graphs, a dropped line may have been the CPU's.
+            loaded = bool(self._evidence.loads) and not self._gaps
+            whole = loaded and len(self._on_npu) == len(self._unnamed)
+        if whole and not unproven:
+            count = len(self.listed) + len(self._on_npu)
+            return Placement("proved", phrase("graphs loaded on the NPU: {count}", count=count))
+        reasons = [*self._gaps, *(f"a graph ran on the {g.device.upper()}" for g in others[:1])]
+        fields = {"why": f" ({'; '.join(reasons)})" if reasons else ""}
+        said = phrase("no evidence of where the graphs ran{why}", **fields)
+        if names := some([*unproven, *self.missing]):
+            said = phrase("no evidence of where {graphs} ran{why}", graphs=names, **fields)
+        return Placement("unproved", said, SHOW_THE_DEVICE)
+
+
+def _is_listed(graph: Graph, expected: Sequence[str]) -> bool:
+    return bool(graph.name) and (not expected or graph.name in expected)
+
+
+def _place(device: str) -> Literal["npu", "elsewhere", "unclear", "unknown"]:
+    """The app writes this text. `cpu (NPU unavailable)` is unclear, and a path says nothing."""
+    text = _PATH.sub(" ", device)
+    if kind := device_kind(text):
+        if _DENIAL.search(text):
+            return "unclear"
+        return "npu" if kind == "npu" else "elsewhere"
+    names_both = any(map(device_kind, re.findall("[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text)))
+    return "unclear" if names_both else "unknown"
 
 
 def _adapter(evidence: Evidence) -> Iterator[Finding]:
     yield from filter(None, [unusable_adapter(evidence), unexpected_adapter(evidence)])
     devices = evidence.loaded.devices if evidence.loaded else None
-    if devices is not None and not any(map(_may_be_npu, devices)):
+    if devices is not None and all(_place(device) == "elsewhere" for device in devices):
         message = (
             f"{evidence.adapter or 'the runtime'} lists no NPU: {', '.join(devices) or 'none'}"
         )
         yield finding("backend-fallback", message, evidence.lines_of(evidence.loaded))
 
 
-def _named_graphs(evidence: Evidence, graphs: list[Graph]) -> Iterator[Finding]:
-    for graph in graphs:
-        lines = evidence.lines_of(graph)
-        if graph.code:
-            message = f"{graph.name} failed with code {graph.code}, yet an image was made"
-            yield finding("backend-fallback", message, lines)
-        elif not _may_be_npu(graph.device):
-            yield finding("backend-fallback", f"{graph.name} ran on {graph.device}", lines)
-
-
 def _fallbacks(evidence: Evidence, named: list[Graph]) -> Iterator[Finding]:
     """An image was made, so a runtime that did not load means that something else made it."""
-    placed = bool(named) and all(_NPU.search(graph.device) for graph in named)
+    placed = bool(named) and all(_place(graph.device) == "npu" for graph in named)
     for sign in evidence.signs.of_the_app():
         rule = sign.rule
         no_runtime = rule.cause in _NO_RUNTIME and "library" not in sign.values and not placed
@@ -116,29 +185,16 @@ def _fallbacks(evidence: Evidence, named: list[Graph]) -> Iterator[Finding]:
             yield finding(rule.cause, sign.message, [sign.line.text])
 
 
-def _from_the_log(evidence: Evidence) -> bool:
-    logged = {event for event, _ in evidence.logged}
-    return all(graph in logged or not graph.action for graph in evidence.loads)
-
-
 def _is_proven(evidence: Evidence, graph: Graph) -> bool:
     """A graph with no device needs other proof, and no log line that shows another device."""
     if graph.device:
-        return bool(_NPU.search(graph.device))
+        return _place(graph.device) == "npu"
     logged = [event for event, _ in evidence.logged if isinstance(event, Graph)]
-    if not all(_may_be_npu(each.device) for each in logged):
+    if any(_place(each.device) in ("elsewhere", "unclear") for each in logged):
         return False
     if graph in logged:
         # An app may log the same line after a load on the CPU, so only the runtime's lines count.
-        on_npu = [g for g in logged if not g.name and _NPU.search(g.device) and not g.code]
+        on_npu = [g for g in logged if not g.name and _place(g.device) == "npu" and not g.code]
         return len(on_npu) >= len({g.name for g in logged if g.name and not g.device})
     devices = (evidence.loaded.devices if evidence.loaded else None) or ()
-    return any(map(_NPU.search, devices))
-
-
-def _may_be_npu(device: str) -> bool:
-    return bool(_NPU.search(device)) or not _ELSEWHERE.search(device)
-
-
-def _is_cpu(device: str) -> bool:
-    return not _may_be_npu(device) and bool(re.search("(?i)cpu|xnnpack|reference", device))
+    return any(_place(device) == "npu" for device in devices)

@@ -8,8 +8,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from farm.android import activity, files
+from farm.android.app_memory import AS_AN_APP
 from farm.android.phone import FARM_DIR, MissingFile, Stream
-from farm.drivers import app_files, gaps
+from farm.diagnosis.log_facts import COMMAND_TAG
+from farm.drivers import app_files, methods
 from farm.drivers.base import Cancelled, DriverContext
 from farm.drivers.cancel import Cancellation
 from farm.drivers.command_output import ProgramOutput
@@ -47,7 +49,7 @@ class CommandDriver:
         self._push()  # Here, so that it never counts towards an image's time.
 
     def why_not(self, method: str) -> str:
-        return gaps.why_not(self._context.matrix, method)
+        return methods.why_not(self._context.matrix, method)
 
     def download(self) -> None:
         if self._command.download:
@@ -86,7 +88,7 @@ class CommandDriver:
             cancel.mark_delivered()
 
     def clear_cache(self) -> None:
-        gaps.require(self._context.matrix, "clear_cache")
+        methods.require(self._context.matrix, "clear_cache")
         app_files.clear_compiled(self._phone, self._context.matrix, "")
 
     def close(self) -> None:
@@ -156,7 +158,8 @@ class CommandDriver:
         """Run a whole command. Returns the end of its output, for a message."""
         argv = self._filler(values).words(template)
         output = ProgramOutput(self._phone)
-        self._stream = stream = self._phone.stream(["env", *self._environment(), *argv])
+        start = ["sh", "-c", AS_AN_APP, COMMAND_TAG, "env", *self._environment()]
+        self._stream = stream = self._phone.stream([*start, *argv])
         with suppress(EOFError):
             while not self._context.cancelled.is_set():
                 if (line := stream.readline(_IDLE_SECONDS)) is None:

@@ -7,28 +7,13 @@ from dataclasses import dataclass
 
 from farm.android.apk import Build
 from farm.android.run_as import is_private
-from farm.errors import Unsupported
-from farm.matrix.placeholders import TIER_PLACEHOLDERS, placeholders
+from farm.drivers.methods import FROM_SETTINGS, METHODS
+from farm.drivers.methods import require as require
+from farm.drivers.methods import why_not as why_not
+from farm.matrix.placeholders import placeholders
 from farm.matrix.schema import Matrix
 from farm.matrix.ui import step_texts
 
-# For each optional method: its key under app.ui and app.http, and what the app must have for it.
-_KEYS = {
-    "list_assets": ("assets", "a list of its files with their hashes"),
-    "list_steps": ("steps", "the step counts that it offers"),
-    "self_check": ("self_check", "its own check of each graph"),
-    "read_notice": ("notice", "its support notice"),
-    "set_sources": ("sources", "a setting for the download source"),
-    "clear_cache": ("clear_cache", "a way to delete the compiled graphs"),
-    "cancel": ("cancel", "a way to stop a generation"),
-}
-_NEEDS = {
-    "steps": "list_steps",
-    "notice": "read_notice",
-    "self-check": "self_check",
-    "fallback": "set_sources",
-    "cancel": "cancel",
-}
 _DEBUGGABLE = "test a debuggable build"
 
 
@@ -41,30 +26,6 @@ class Gap:
     fix: str
 
 
-def why_not(matrix: Matrix, method: str) -> str:
-    """Why the matrix's `ui`, `http` or `command` driver cannot do an optional method, or ""."""
-    app = matrix.app
-    if method not in _KEYS or app.driver not in ("ui", "http", "command"):
-        return ""
-    if method == "clear_cache" and app.compiled_dir:
-        return ""
-    if app.driver == "command":
-        lacks = "the matrix has no app.compiled_dir" if method == "clear_cache" else ""
-        return "" if method == "cancel" else lacks or f"the command driver has no {method}"
-    key = _KEYS[method][0]
-    sections = _sections(matrix, method)
-    if any(getattr(getattr(app, section), key, None) for section in sections):
-        return ""
-    if method == "cancel" and "http" in sections and app.http and app.http.cancel_by_disconnect:
-        return ""
-    return f"the matrix has no {' or '.join(f'app.{section}.{key}' for section in sections)}"
-
-
-def require(matrix: Matrix, method: str) -> None:
-    if reason := why_not(matrix, method):
-        raise Unsupported(reason)
-
-
 def check_gaps(matrix: Matrix, build: Build | None, driver: object = None) -> list[Gap]:
     """`driver` is the class of a `module:Class` driver. What `instrument` can do, its app says."""
     wanted = {check for profile in matrix.profiles.values() for check in profile.checks}
@@ -73,11 +34,9 @@ def check_gaps(matrix: Matrix, build: Build | None, driver: object = None) -> li
     return sorted((gap for gap in found if gap.check in wanted), key=lambda gap: gap.check)
 
 
-def _sections(matrix: Matrix, method: str) -> list[str]:
-    """A generation that a route started has no button that stops it."""
-    if matrix.app.driver == "ui":
-        return ["ui"]
-    return ["http"] if method == "cancel" else ["http", "ui"]
+def listing_gap(matrix: Matrix, build: Build | None, driver: object = None) -> Gap | None:
+    """Why the model's files on the phone cannot be listed."""
+    return _Setup(matrix, build, driver).listing_gap()
 
 
 class _Setup:
@@ -85,7 +44,7 @@ class _Setup:
         self._matrix, self._app, self._model = matrix, matrix.app, matrix.model
         self._driver = driver
         self._release = bool(build and not build.debuggable)
-        self._built_in = matrix.app.driver in ("ui", "http", "command")
+        self._built_in = matrix.app.driver in FROM_SETTINGS
 
     def file_gaps(self) -> Iterator[Gap]:
         tiers = self._model.tiers.values()
@@ -94,7 +53,7 @@ class _Setup:
         if not (self._model.lock or any(tier.step_table or tier.tables for tier in tiers)):
             why = "the matrix does not say which files the model has"
             yield Gap("assets", why, "add model.sources and model.lock, and run `farm assets lock`")
-        if gap := self._folder_gap("assets", "list_assets", "assets_dir", "the model's folder"):
+        if gap := self.listing_gap():
             yield gap
         if self._built_in:
             gap = self._folder_gap("cold", "clear_cache", "compiled_dir", "the cache's folder")
@@ -105,11 +64,14 @@ class _Setup:
             yield gap
             yield Gap("interruption", f"a killed load needs a cold start: {gap.why}", gap.fix)
 
+    def listing_gap(self) -> Gap | None:
+        return self._folder_gap("assets", "list_assets", "assets_dir", "the model's folder")
+
     def method_gaps(self) -> Iterator[Gap]:
-        for check, method in _NEEDS.items():
-            if why := self._lacks(method):
-                yield Gap(check, why, self._fix(method))
-        template = self._template("sources")
+        for method in METHODS.values():
+            if method.check and (why := self._lacks(method.name)):
+                yield Gap(method.check, why, self._fix(method.name))
+        template = self._sources_template()
         if template and not template & {"fallback", "urls"}:
             yield Gap("fallback", "`sources` sets one source only", "add {fallback} to it")
         if not self._lacks("cancel") and not self._sees_steps():
@@ -121,10 +83,6 @@ class _Setup:
             return
         facts = self._app.log_facts
         budgets = [chip.budgets for chip in self._matrix.chips.values()]
-        devices = any(each.device or "?P<device>" in each.pattern for each in facts.graph)
-        if not (devices or facts.runtimes or all(each.cpu_image for each in budgets)):
-            why = "only a runtime's own log lines can show where the graphs ran, and they may not"
-            yield Gap("npu", why, "add app.log_facts.graph with `device`, or budgets.cpu_image")
         actions = any(each.action or "?P<action>" in each.pattern for each in facts.graph)
         if not all(each.first_image for each in budgets) and not (actions and self._model.compiled):
             why = "nothing shows whether a graph was compiled or restored"
@@ -140,8 +98,9 @@ class _Setup:
             for check in ("upgrade", "offline"):
                 yield Gap(check, "a native program is not an installed app", "test the app too")
             if app.command and not app.command.download:
-                for check in ("fresh", "interruption"):
-                    yield Gap(check, "the model stays on the phone", "add app.command.download")
+                yield Gap(
+                    "interruption", "the model stays on the phone", "add app.command.download"
+                )
         elif not app.upgrade_from:
             yield Gap("upgrade", "the matrix names no older build", "add app.upgrade_from")
         if app.driver == "http":
@@ -150,20 +109,6 @@ class _Setup:
         if not self._matrix.trace.folder and (self._built_in or self._lacks("trace")):
             fix = "have the app write its tensors (docs/traces.md), and set trace.folder"
             yield Gap("trace", "the matrix names no trace.folder", fix)
-        yield from self._unsent()
-
-    def _unsent(self) -> Iterator[Gap]:
-        if not self._built_in:
-            return
-        used = self._template("generate")
-        key = f"app.{self._app.driver}.{'args' if self._app.driver == 'command' else 'generate'}"
-        for name in ("prompt", "seed"):
-            if name not in used:
-                yield Gap("variation", f"the app never gets the {name}", f"use {{{name}}} in {key}")
-        if "steps" not in used and any(len(t.steps) > 1 for t in self._model.tiers.values()):
-            yield Gap("images", "only the default step count runs", f"use {{steps}} in {key}")
-        if len(self._model.tiers) > 1 and used.isdisjoint(TIER_PLACEHOLDERS):
-            yield Gap("images", "only the first tier runs", f"use {{tier}} or {{size}} in {key}")
 
     def _folder_gap(self, check: str, method: str, key: str, what: str) -> Gap | None:
         """A job that the farm can do by itself in a folder, or else through the app."""
@@ -176,7 +121,7 @@ class _Setup:
         if folder:
             why = f"app.{key} is private, and the build is not debuggable"
             return Gap(check, why, _DEBUGGABLE + by_app)
-        where = f" (if it is private, {_DEBUGGABLE})" * (self._release and bool(by_app))
+        where = f" (if it is private, {_DEBUGGABLE})" if self._release and by_app else ""
         return Gap(check, why, f"set app.{key} to {what}{where}{by_app}")
 
     def _lacks(self, method: str, by_app: bool = False) -> str:
@@ -186,7 +131,7 @@ class _Setup:
         return why_not(self._matrix.model_copy(update={"app": app}), method)
 
     def _fix(self, method: str) -> str:
-        key, thing = _KEYS[method]
+        key, thing = METHODS[method].key, METHODS[method].needs
         if not self._built_in:
             return f"add {method}() to the driver"
         if self._app.driver == "command":
@@ -199,11 +144,9 @@ class _Setup:
             return True
         return bool(getattr(self._app, self._app.driver).progress)
 
-    def _template(self, key: str) -> set[str]:
+    def _sources_template(self) -> set[str]:
         app = self._app
-        if app.driver == "command" and app.command:
-            return placeholders(app.command.args) if key == "generate" else set()
-        if app.driver == "http" and (route := getattr(app.http, key)):
-            return placeholders(route.template)
-        steps = getattr(app.ui, key, ()) if self._built_in else ()
-        return placeholders(step_texts(steps))
+        if app.driver == "http" and app.http and app.http.sources:
+            return placeholders(app.http.sources.template)
+        on_screen = app.ui and app.driver in ("ui", "http")
+        return placeholders(step_texts(app.ui.sources)) if app.ui and on_screen else set()

@@ -9,7 +9,7 @@ from json import dumps
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from farm.drivers import app_files, gaps, tables
+from farm.drivers import app_files, methods, tables
 from farm.drivers.base import Cancelled, DriverContext
 from farm.drivers.cancel import Cancellation
 from farm.drivers.http_message import HttpMessage, compose
@@ -50,9 +50,10 @@ class HttpDriver:
         self._server = AppServer(context, self._play_start)
         self._screens: UiDriver | None = None
         self._cancel = Cancellation()
+        self.cancels_by_disconnect = not self._http.cancel
 
     def why_not(self, method: str) -> str:
-        return gaps.why_not(self._matrix, method)
+        return methods.why_not(self._matrix, method)
 
     def download(self) -> None:
         if request := self._http.download:
@@ -90,7 +91,7 @@ class HttpDriver:
         return decode_image(answer, route.encoding, request.tier.size)
 
     def cancel(self) -> None:
-        gaps.require(self._matrix, "cancel")
+        methods.require(self._matrix, "cancel")
         cancel = self._cancel
         cancel.ask()
         if route := self._http.cancel:
@@ -202,7 +203,7 @@ class HttpDriver:
             parts = urlsplit(urljoin(route.path, url if isinstance(url, str) else ""))
         except ValueError:
             raise bad_reply("the image's address is not a URL", url) from None
-        path = parts.path + f"?{parts.query}" * bool(parts.query)
+        path = f"{parts.path}?{parts.query}" if parts.query else parts.path
         if not isinstance(url, str) or not url or not path.startswith("/"):
             raise bad_reply("the image's address is not a URL", url)
         message = HttpMessage("GET", path, route.headers)
@@ -216,7 +217,7 @@ class HttpDriver:
             screens.download()
 
     def _by_steps(self, method: str, *args: object) -> Any:
-        gaps.require(self._matrix, method)
+        methods.require(self._matrix, method)
         with self._on_screen(self._ui) as screens:
             return getattr(screens, method)(*args)
 

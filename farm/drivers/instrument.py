@@ -21,6 +21,7 @@ from farm.android.phone import Stream
 from farm.clock import Deadline
 from farm.drivers.base import Cancelled, DriverContext
 from farm.drivers.messages import VERSION, Message, parse_message, to_event, well_formed
+from farm.drivers.methods import METHODS
 from farm.errors import AppFailure, FarmFault, PhoneLost, Unsupported
 from farm.facts import Asset
 from farm.matrix.cells import ImageRequest
@@ -29,10 +30,6 @@ from farm.matrix.model import Tier
 
 _LONGEST_LINE = 16 << 20
 _INPUT_CHUNK = 512 << 10
-_OPTIONAL = (
-    *("list_assets", "list_steps", "self_check", "read_notice", "set_sources", "clear_cache"),
-    *("cancel", "trace", "count_ops", "compile_ops", "read_asset"),
-)
 # `am` gives these as a status, as an exception, or both.
 _REFUSAL = re.compile(
     r"(?:Permission Denial: starting|Unable to find) instrumentation.*|INSTRUMENTATION_FAILED.*"
@@ -76,7 +73,7 @@ class InstrumentDriver:
 
     def why_not(self, method: str) -> str:
         """Known only once the session has started."""
-        lacking = self._offered and method in _OPTIONAL and method not in self._offered["ops"]
+        lacking = self._offered and method in METHODS and method not in self._offered["ops"]
         return f"the test APK's adapter has no {method}" if lacking else ""
 
     def trace(self, request: ImageRequest) -> tuple[bytes, str]:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from farm.errors import AppFailure
-from farm.facts import Event, Graph, Library, Phase, Progress
+from farm.facts import Event, Graph, Library, Phase, Progress, Ran
 
 VERSION = 1
 Message = dict[str, Any]
@@ -50,6 +50,10 @@ def to_event(message: Message) -> Event | None:
                 return Progress(int(message["done"]), max(0, int(message.get("total") or 0)))
             case "phase":
                 return Phase(str(message["name"]), float(message["seconds"]))
+            case "ran":
+                kinds = {"prompt": str, "seed": int, "steps": int, "precision": str}
+                given = {key: message[key] for key in kinds if message.get(key) is not None}
+                return Ran(**{key: kinds[key](value) for key, value in given.items()})
             case "library":
                 devices = message.get("devices")
                 names = None if devices is None else tuple(map(str, devices))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from farm.errors import InputError, Unsupported
@@ -48,6 +48,12 @@ def image_values(
     }
 
 
+def reference_path(matrix: Matrix, request: ImageRequest) -> Path:
+    """`trace.reference`, filled in."""
+    values = {**tier_values(request.tier), "seed": request.seed, "steps": request.steps}
+    return Path(Filler(values).text(str(matrix.trace.reference)))
+
+
 def phone_name(name: str, file: InputFile, unique: str = "") -> str:
     """A file name that needs no quoting, with the file's own suffix."""
     suffix = re.sub(r"[^.A-Za-z0-9]", "", PurePosixPath(file.name).suffix)[:12]
@@ -73,7 +79,7 @@ class Filler:
 
     def text(self, template: str, spell: Callable[[object], str] = as_text) -> str:
         """In one pass, so that braces in a prompt stay as they are."""
-        kept = _OPTIONAL_PART.sub(lambda part: part[1] * self.can_fill(part[1]), template)
+        kept = _OPTIONAL_PART.sub(lambda part: part[1] if self.can_fill(part[1]) else "", template)
         return PLACEHOLDER.sub(lambda match: spell(self._take(match[1])), kept)
 
     def words(self, template: Sequence[str | list[str]]) -> list[str]:
@@ -128,10 +134,16 @@ def refuse_unsent(matrix: Matrix, key: str, used: Collection[str], request: Imag
 
 
 def refuse_unsent_tier(matrix: Matrix, key: str, used: Collection[str], tier: Tier) -> None:
-    """Of the tiers that the template cannot tell apart, the app is taken to run the first."""
+    """Of tiers that the template cannot tell apart, nobody knows which one the app runs."""
+    if others := tiers_taken_for(matrix, used, tier):
+        raise Unsupported(f"{key} does not tell the tier {tier.name} from {others[0]}")
+
+
+def tiers_taken_for(matrix: Matrix, used: Collection[str], tier: Tier) -> list[str]:
+    """The other tiers for which the placeholders in `used` have this tier's values."""
     sent, asked = [name for name in TIER_PLACEHOLDERS if name in used], tier_values(tier)
-    for other in matrix.model.tiers.values():
-        if all(tier_values(other)[name] == asked[name] for name in sent):
-            if other.name != tier.name:
-                raise Unsupported(f"{key} does not tell the tier {tier.name} from {other.name}")
-            return
+    return [
+        other.name
+        for other in matrix.model.tiers.values()
+        if other.name != tier.name and all(tier_values(other)[name] == asked[name] for name in sent)
+    ]

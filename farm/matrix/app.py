@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, JsonValue, model_validator
@@ -37,6 +38,17 @@ AppPath = Annotated[str, AfterValidator(_app_path)]
 """Absolute, or relative to the app's private data folder."""
 
 
+def _shared_path(value: str) -> str:
+    path = re.sub("^/storage/emulated/0/", "/sdcard/", value.strip().rstrip("/"))
+    if not path.startswith(("/sdcard/", "/data/local/tmp/")):
+        fix = "Name a file or a folder inside /sdcard or /data/local/tmp."
+        raise BadValue(f"{value!r} is not in the phone's shared storage", fix)
+    return path
+
+
+SharedPath = Annotated[str, AfterValidator(_shared_path)]
+
+
 class LogPattern(Section):
     pattern: Regex
     """A regular expression, searched for in each log line."""
@@ -59,6 +71,8 @@ class AppSettings(Section):
     """Free-form settings for a `module:Class` driver."""
     leftovers: tuple[RemovablePath, ...] = ()
     """Paths that outlive an uninstall. A fresh install removes them."""
+    other_files: tuple[SharedPath, ...] = ()
+    """Files and folders in shared storage that look like a model, and that the app never reads."""
     assets_dir: AppPath | None = None
     """Where the app keeps its model, for the farm to hash. A private folder, such as `files/model`,
     needs a debuggable build."""
@@ -72,6 +86,11 @@ class AppSettings(Section):
     log_patterns: tuple[LogPattern, ...] = ()
     log_facts: LogFacts = LogFacts()
     """Patterns that turn the app's own log lines into facts."""
+
+    @property
+    def downloads(self) -> bool:
+        """False for a native program that runs on a model that someone put on the phone."""
+        return not (self.driver == "command" and self.command and not self.command.download)
 
     @model_validator(mode="after")
     def _options_can_be_reset(self) -> Self:

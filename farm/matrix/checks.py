@@ -59,6 +59,12 @@ def _app(matrix: Matrix) -> Iterator[Mistake]:
     elif app.driver == "ui" and app.ui and not (app.ui.generate and app.ui.images):
         key = "images" if app.ui.generate else "generate"
         yield Mistake("missing", f"Add `{key}:`, as in docs/ui.md.", at=("app", "ui", key))
+    if app.driver == "command" and app.downloads and not (app.leftovers or "fresh" in matrix.waive):
+        message = (
+            "no uninstall removes what a native program downloads, so the next run is not fresh"
+        )
+        fix = "Name the folder that it downloads to in app.leftovers."
+        yield Mistake(message, fix, at=("app", "command", "download"))
     if not app.apk and app.driver != "command":
         fix = "Name the APK, or a base APK and its splits. --apk replaces it for one run."
         yield Mistake("missing", fix, at=("app", "apk"))

@@ -94,7 +94,6 @@ def _profiles(given: dict[str, Profile]) -> dict[str, Profile]:
             "checks": get_args(Check),
             "steps": "all",
             "prompts": "all",
-            "origin_once": True,
             "priority": "nightly",
         }
     )

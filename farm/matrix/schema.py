@@ -164,8 +164,8 @@ class Profile(Section):
     turn: int | None = None
     """With `rotate`, the number that picks the fresh chip. By default, the version code."""
     mirror: bool = False
-    origin_once: bool = False
-    """With the mirror, one chip still downloads from the real source. True for `nightly`."""
+    origin_once: bool = True
+    """With the mirror, one chip still uses the app's own source. Without this, waive `fresh`."""
     require: tuple[Capability, ...] = ()
     """Capabilities whose absence is an error and not a skip."""
     timed_runs: Count = 10
@@ -221,3 +221,6 @@ class Matrix(Section):
     deadlines: Deadlines = Deadlines()
     health: Health = Health()
     profiles: dict[str, Profile] = Field(default_factory=dict)
+
+    def waivers(self, chip: Chip, profile: Profile) -> dict[Claim, str]:
+        return {**self.waive, **profile.waive, **chip.waive}

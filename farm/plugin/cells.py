@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, get_args
@@ -12,18 +11,22 @@ import pytest
 from farm.matrix.cells import ImageRequest, image_requests, main_request, prompt_request
 from farm.matrix.schema import Check
 from farm.matrix.section import suggest
-from farm.pool.jobs import COLD, DOWNLOADED, INSTALLED
+from farm.plugin.arguments import usage_errors
+from farm.pool.jobs import COLD, DOWNLOADED, INSTALLED, UPGRADED
+from farm.run.build_under_test import build_under_test
 from farm.run.selection import Cell, Selection
+from farm.run.sharing import spare_cells
 
 SELECTION = pytest.StashKey[Selection]()
 CELL = pytest.StashKey[Cell]()
 PROFILE_CELLS = pytest.StashKey[list[Cell]]()
 """All that the profile holds of what was collected, before any option narrows it."""
 OTHER_SHARDS = pytest.StashKey[list[Cell]]()
+SELECTED = pytest.StashKey[set[str]]()
+"""The ids that the options chose, with the shared cells that another chip then took."""
 ONLY_CHIP = pytest.StashKey[str]()
 """Set in a worker, which need not collect other phones' items."""
 
-_UPGRADED = "upgraded"
 _OLDER = "_farm_older_build"
 
 
@@ -34,6 +37,7 @@ class _Marks:
     spoils: bool = False
     headline: bool = False
     minutes: float = 1.5
+    shared: bool = False
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -52,10 +56,10 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         return
     only = metafunc.config.stash.get(ONLY_CHIP, None)
     over("chip", {f"chip_{id}": chip for id, chip in matrix.chips.items() if only in (None, id)})
-    if _marks_of(metafunc.definition).state == _UPGRADED and matrix.app.upgrade_from:
+    if _marks_of(metafunc.definition).state == UPGRADED and matrix.app.upgrade_from:
         stems = [paths[0].stem for paths in matrix.app.upgrade_from]
-        twice = Counter(stems)
-        over(_OLDER, {f"from_{s}{f'_{i}' * (twice[s] > 1)}": i for i, s in enumerate(stems)})
+        names = [f"{stem}_{i}" if stems.count(stem) > 1 else stem for i, stem in enumerate(stems)]
+        over(_OLDER, {f"from_{name}": index for index, name in enumerate(names)})
     if "image_request" in names:
         over("image_request", {_id_of(each, selection): each for each in _requests(selection)})
     else:
@@ -89,6 +93,19 @@ def pytest_collection_modifyitems(
     keep(lambda cell, item: cell.tier in tiers and has_chosen_steps(cell, item))
     yield  # -k, -m and --lf
     config.stash[OTHER_SHARDS] = keep(lambda cell, _: cell.chip in (None, *selection.chips))
+    cells = [item.stash[CELL] for item in items if CELL in item.stash]
+    config.stash[SELECTED] = {cell.test for cell in cells}
+    if ONLY_CHIP not in config.stash:
+        spare = spare_cells(cells, selection, _turn(selection))
+        keep(lambda cell, _: cell.test not in spare)
+
+
+def _turn(selection: Selection) -> int:
+    """The APK is read only if its version code chooses the chip that installs fresh."""
+    if selection.profile.fresh != "rotate":
+        return 0
+    with usage_errors():
+        return build_under_test(selection.matrix, selection.apk).version_code
 
 
 def pytest_report_collectionfinish(
@@ -117,7 +134,8 @@ def _requests(selection: Selection) -> list[ImageRequest]:
 def _id_of(request: ImageRequest, selection: Selection) -> str:
     prompts = selection.matrix.model.prompts
     number = [prompt_request(p, request.tier, request.steps) for p in prompts].index(request) + 1
-    return f"{request.tier.name}-{request.steps}steps" + f"-prompt{number}" * (number > 1)
+    name = f"{request.tier.name}-{request.steps}steps"
+    return f"{name}-prompt{number}" if number > 1 else name
 
 
 def _cell_of(item: pytest.Item) -> Cell | None:
@@ -130,9 +148,9 @@ def _cell_of(item: pytest.Item) -> Cell | None:
     tier = params["image_request"].tier if "image_request" in params else params.get("tier")
     row = item.name.replace(f"[chip_{chip.id}]", "").replace(f"chip_{chip.id}-", "", 1)
     needs, ruled_out = marks.state, ""
-    if needs == _UPGRADED and _OLDER in params:
+    if needs == UPGRADED and _OLDER in params:
         needs += f":{params[_OLDER]}"
-    elif needs == _UPGRADED:
+    elif needs == UPGRADED:
         ruled_out = "the matrix lists no app.upgrade_from"
     if marks.check == "notice" and chip.notice is None:
         ruled_out = f"the matrix expects no particular notice on chip {chip.id}"
@@ -149,6 +167,8 @@ def _cell_of(item: pytest.Item) -> Cell | None:
         marks.headline,
         marks.minutes * 60,
         ruled_out,
+        params["image_request"].steps if "image_request" in params else None,
+        marks.shared,
     )
 
 
@@ -164,7 +184,7 @@ def _marks_of(node: pytest.Item) -> _Marks:
     for key in given:
         _one_of(node, "argument", key, [field.name for field in fields(_Marks)])
     marks = _Marks(**given)
-    _one_of(node, "state", marks.state, [INSTALLED, DOWNLOADED, COLD, _UPGRADED])
+    _one_of(node, "state", marks.state, [INSTALLED, DOWNLOADED, COLD, UPGRADED])
     if marks.check is not None:
         _one_of(node, "check", marks.check, get_args(Check))
     return marks

@@ -91,7 +91,9 @@ class Console:
     def _write_line(self, text: str) -> None:
         # Under -n0 a test is running, and its output is being captured.
         with self._capture.global_and_fixture_disabled() if self._capture else nullcontext():
-            self._writer.write("\n" * bool(self._writer.width_of_current_line) + f"{text}\n")
+            if self._writer.width_of_current_line:
+                self._writer.write("\n")
+            self._writer.write(f"{text}\n")
             self._writer.flush()
 
 

@@ -22,10 +22,11 @@ from farm.plugin.publish import STATUSES
 from farm.project import RESULTS
 from farm.report import terminal
 from farm.report.write import write_reports
+from farm.results.claims import ClaimRecord
 from farm.results.folder import claim_results, reserve_room
-from farm.results.migrate import with_ledger
+from farm.results.settle import settle
 from farm.results.summary import Summary
-from farm.run import blame
+from farm.run import blame, request_memory
 from farm.run.build_under_test import read_subject
 from farm.run.run import Run
 from farm.run.selection import Cell
@@ -39,8 +40,9 @@ class Controller:
         self._results = Path()
         self._exit_code = self._failed_reports = 0
         self._problems: list[str] = []
+        self._claims: list[ClaimRecord] = []
         self._left_out = LeftOut(config)
-        config.pluginmanager.register(self._left_out)
+        config.pluginmanager.register(self._left_out, "farm-left-out")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
@@ -55,6 +57,10 @@ class Controller:
             refusals.check_ids(session.items)
             refusals.check_paths(self._config)
             subject = read_subject(selection.matrix, selection.apk, cells)
+            self._claims, warnings = self._left_out.claims(subject)
+            if reporter := self._config.pluginmanager.get_plugin("terminalreporter"):
+                for warning in warnings:
+                    reporter.write_line(f"farm: {warning}", yellow=True)
             self._results = stack.enter_context(claim_results(chosen, default))
             stack.enter_context(stop_like_ctrl_c())
             # A test with no farm fixture is a cell too, or the reports would miss its failure.
@@ -127,9 +133,12 @@ class Controller:
         summary.options = self._rerun_options()
         root = os.path.relpath(self._config.rootpath, self._rerun_folder)
         summary.root = "" if root == "." else f"{root}/"
-        summary.other_shards = [cell.planned() for cell in self._config.stash[OTHER_SHARDS]]
+        summary.other_shards = [
+            cell.planned() for cell in self._config.stash[OTHER_SHARDS] if not cell.shared
+        ]
         summary.unselected = self._left_out.cells(run.records)
-        summary = with_ledger(summary)
+        summary = settle(summary.model_copy(update={"ledger": self._claims}))
+        request_memory.remember(self._selection.matrix, summary)
         self._summary, self._exit_code = run.history.annotate(summary), summary.exit_code
         try:
             write_reports(self._summary, self._results)
@@ -153,7 +162,8 @@ class Controller:
         option = self._config.option
         paths = [("matrix", option.matrix), *(("apk", apk) for apk in option.apk or ())]
         given = [(name, portable(value)) for name, value in paths if value]
-        given += [("profile", option.profile)] * (option.profile != "build")
+        if option.profile != "build":
+            given.append(("profile", option.profile))
         given += [("steps", steps) for steps in option.steps or ()]
         options = [f"--{name}={value}" for name, value in given if value]
-        return options + ["--fresh"] * option.fresh
+        return [*options, "--fresh"] if option.fresh else options

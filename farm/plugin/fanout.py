@@ -13,7 +13,6 @@ import pytest
 from farm.app.config import WorkerConfig
 from farm.app.recorder import Recorder
 from farm.errors import FarmFault
-from farm.model.preflight import Preflight
 from farm.plugin import run_cell
 from farm.plugin.console import Console
 from farm.plugin.in_process import InProcess, LocalRunner
@@ -65,7 +64,7 @@ class FanOut:
 
     def _run_without_phones(self) -> None:
         run = self._run
-        self._config.stash[run_cell.PREFLIGHT] = Preflight(run.lab.matrix, run.subject.build)
+        self._config.stash[run_cell.PREFLIGHT] = run.preflight
         cells = {cell.test: cell for cell in run.cells}
         for item in self._session.items:
             if self._should_stop():
@@ -98,7 +97,10 @@ class FanOut:
         except queue.Empty:
             pass
         else:
-            self._accept(message) if isinstance(message, Result) else message()
+            if isinstance(message, Result):
+                self._accept(message)
+            else:
+                message()
         self._console.progress.draw()
 
     def _take_the_rest(self) -> None:
@@ -136,4 +138,7 @@ class FanOut:
 
     def _status(self, unit: Unit, text: str) -> None:
         show = partial(self._console.progress.update, f"{unit.chip.id} ({unit.id})", text)
-        show() if threading.current_thread() is threading.main_thread() else self._inbox.put(show)
+        if threading.current_thread() is threading.main_thread():
+            show()
+        else:
+            self._inbox.put(show)

@@ -10,13 +10,13 @@ import pytest
 from farm.android.phone import Phone
 from farm.app.app import App
 from farm.app.boundary import code_of
-from farm.app.expect import Expect, refuse
+from farm.app.expect import Expect, fail_if_any
 from farm.errors import require
 from farm.matrix.cells import ImageRequest
 from farm.matrix.model import Tier
 from farm.matrix.schema import Chip
 from farm.plugin.cells import CELL
-from farm.plugin.run_cell import PHONE, PREFLIGHT, RECORDER
+from farm.plugin.run_cell import ATTEMPT, PREFLIGHT, RECORDER
 
 
 @pytest.fixture
@@ -46,21 +46,21 @@ def image_request(request: pytest.FixtureRequest) -> ImageRequest:
 @pytest.fixture
 def phone(request: pytest.FixtureRequest, chip: Chip) -> Phone:
     """The leased phone."""
-    found: Phone = request.node.stash[PHONE].phone()
+    found: Phone = request.node.stash[ATTEMPT].phone()
     return found
 
 
 @pytest.fixture
 def app(request: pytest.FixtureRequest, phone: Phone, _farm_older_build: None) -> App:
     """The app, in the install state that the test's `farm` marker names."""
-    found: App = request.node.stash[PHONE].app(request.node.stash[CELL].needs)
+    found: App = request.node.stash[ATTEMPT].app(request.node.stash[CELL].needs)
     return found
 
 
 @pytest.fixture
 def expect(request: pytest.FixtureRequest, app: App) -> Expect:
     """The judges."""
-    found: Expect = request.node.stash[PHONE].expect(app)
+    found: Expect = request.node.stash[ATTEMPT].expect(app)
     return found
 
 
@@ -74,7 +74,7 @@ def preflight(request: pytest.FixtureRequest) -> Callable[[], None]:
         __tracebackhide__ = True
         shared = request.config.stash[PREFLIGHT]
         try:
-            refuse(CHECKS[request.param](shared))
+            fail_if_any(CHECKS[request.param](shared))
         finally:
             for note in shared.notes.get(request.param, ()):
                 request.node.stash[RECORDER].note(note)

@@ -99,7 +99,7 @@ class LocalRunner:
         while not self._closed:
             with suppress(TimeoutError):
                 reports = pending.result(0.2)
-                return self._phone.install.state, reports
+                return self._phone.installed.state, reports
         raise FarmFault("the run was stopped", cause="interrupted")
 
     def close(self) -> None:

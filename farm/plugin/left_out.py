@@ -6,15 +6,17 @@ from collections.abc import Container
 
 import pytest
 
+from farm.app.config import BuildUnderTest
 from farm.plugin.arguments import path_of
-from farm.plugin.cells import PROFILE_CELLS, SELECTION
+from farm.plugin.cells import PROFILE_CELLS, SELECTED, SELECTION
+from farm.results.claims import CHECKS_OF, ClaimRecord
 from farm.results.summary import CellRecord, PlannedCell
+from farm.run.claims import Scope
+from farm.run.forecast import Forecast
 from farm.run.selection import Cell
 
 # These choose tests during collection, so nobody sees what they drop.
 _NARROWING = ("lf", "ignore", "ignore_glob")
-# Projects that an older `farm init` wrote have no test for these checks.
-_NOT_IN_EVERY_PROJECT = {"request", "cancel", "trace"}
 
 
 class LeftOut:
@@ -32,24 +34,33 @@ class LeftOut:
             self.files.append(cell.record("skipped", message=report.longrepr[2]))
 
     def cells(self, selected: Container[str]) -> list[PlannedCell]:
-        """Tests that were never collected get one stand-in for each check and chip."""
+        """Tests that were never collected get one stand-in for each chip."""
         selection, whole = self._config.stash[SELECTION], self._config.stash[PROFILE_CELLS]
-        collected = {cell.check for cell in whole}
-        collected |= _NOT_IN_EVERY_PROJECT
-        unseen: dict[str, str | None] = {
-            f"({check})": check for check in selection.profile.checks if check not in collected
-        }
-        if not unseen and self._collected_in_part():
-            unseen = {"(other tests)": None}
-        return [cell.planned() for cell in whole if cell.test not in selected] + [
-            PlannedCell(test=name, chip=chip, row=name, check=check)
-            for name, check in unseen.items()
-            for chip in selection.matrix.chips
-        ]
+        # The ledger answers for the shared cells, whichever chip does them.
+        cells = [cell.planned() for cell in whole if cell.test not in selected and not cell.shared]
+        name = "(other tests)"
+        for chip in selection.matrix.chips if self.files or self._collected_in_part() else ():
+            cells.append(PlannedCell(test=name, chip=chip, row=name, stand_in=True))
+        return cells
+
+    def claims(self, subject: BuildUnderTest) -> tuple[list[ClaimRecord], list[str]]:
+        """Every claim, marked if the run leaves it out, and what to say before the run."""
+        stash, whole = self._config.stash, not self._collected_in_part()
+        selection, collected = stash[SELECTION], stash[PROFILE_CELLS]
+        tested = {cell.check for cell in collected if cell.shared or cell.check != "steps"}
+        untested = CHECKS_OF.keys() - tested if whole else ()
+        forecast = Forecast(
+            selection.matrix, selection.profile, subject.build, subject.lock, untested
+        )
+        scope = Scope(
+            selection, subject.build.version_code, collected, stash[SELECTED], whole=whole
+        )
+        rows = [scope.mark(row) for row in forecast.claims()]
+        return rows, forecast.warnings(rows)
 
     def _collected_in_part(self) -> bool:
         config = self._config
-        if self.files or any(config.getoption(name, None) for name in _NARROWING):
+        if any(config.getoption(name, None) for name in _NARROWING):
             return True
         if config.args_source == config.ArgsSource.TESTPATHS:
             return False

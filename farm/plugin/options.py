@@ -17,8 +17,8 @@ from farm.plugin.entry import PROJECT
 pytest_plugins = ["farm.plugin.rootdir"]
 
 _MARKER = (
-    "farm(state='downloaded', check=None, spoils=False, headline=False, minutes=1.5): "
-    "the install state that a device test needs, and how to schedule it"
+    "farm(state='downloaded', check=None, spoils=False, headline=False, minutes=1.5, "
+    "shared=False): the install state that a device test needs, and how to schedule it"
 )
 
 

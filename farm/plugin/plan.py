@@ -9,6 +9,7 @@ import pytest
 from farm.errors import InputError
 from farm.plugin.arguments import usage_errors
 from farm.plugin.cells import CELL, SELECTION
+from farm.run.build_under_test import read_subject
 from farm.run.plan import describe_plan
 
 
@@ -29,6 +30,10 @@ class _Planner:
         session.config.option.collectonly = False  # so that pytest lists nothing itself
         yield
         session.config.option.collectonly = True
+        config, selection = session.config, session.config.stash[SELECTION]
+        left_out = config.pluginmanager.get_plugin("farm-left-out")
+        assert left_out is not None
         with usage_errors():
-            text = describe_plan(session.config.stash[SELECTION], cells)
-        session.config.get_terminal_writer().line(text)
+            subject = read_subject(selection.matrix, selection.apk, cells)
+            lines = [describe_plan(selection, subject, cells), *left_out.claims(subject)[1]]
+        config.get_terminal_writer().line("\n".join(lines))

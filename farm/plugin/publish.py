@@ -60,7 +60,8 @@ def _set_outcome(
         return
     lines = [f"{', '.join(cell.causes)}: {cell.message}"]
     lines += [f"Log: {line}" for finding in cell.findings for line in finding.lines]
-    lines += [f"Fix: {cell.fix}"] * bool(cell.fix)
+    if cell.fix:
+        lines.append(f"Fix: {cell.fix}")
     lines += [f"Evidence: {(results / path).parent}" for path in cell.paths[:1]]
     if report.longrepr is None:
         report.longrepr = "\n".join(lines)

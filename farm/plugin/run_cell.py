@@ -20,12 +20,13 @@ from farm.plugin.cells import CELL
 from farm.results.decide import Completed, Problem, problem
 from farm.results.journal import Began, Label, Took
 from farm.run import blame
+from farm.run.attempt_runner import AttemptRunner
 from farm.run.leased_phone import LeasedPhone
 
 if TYPE_CHECKING:
     from farm.model.preflight import Preflight
 
-PHONE = pytest.StashKey[LeasedPhone]()
+ATTEMPT = pytest.StashKey[AttemptRunner]()
 RECORDER = pytest.StashKey[Recorder]()
 PREFLIGHT: pytest.StashKey[Preflight] = pytest.StashKey()
 _REPORTS = pytest.StashKey[list[pytest.TestReport]]()
@@ -44,8 +45,7 @@ def run_cell(
     start = time.monotonic()
     item.stash[RECORDER] = recorder
     if phone:
-        item.stash[PHONE] = phone
-        phone.begin(recorder)
+        item.stash[ATTEMPT] = phone.begin(recorder)
     else:
         recorder.add(Began(time.time()))
     for label in allure_bridge.labels_of(item):
@@ -60,9 +60,11 @@ def run_cell(
     if not recorder.all(Problem) and (missed := _unseen_problem(reports)):
         recorder.add(missed)
     if phone:
-        phone.end(spoils=item.stash[CELL].spoils)
+        item.stash[ATTEMPT].end(spoils=item.stash[CELL].spoils)
+        del item.stash[ATTEMPT]
+    else:
+        recorder.add(Completed())
     recorder.add(Took(time.monotonic() - start))
-    recorder.add(Completed())
     # An item lives as long as the run, and these would grow with it.
     item.stash[_REPORTS] = []
     del item.stash[RECORDER]
@@ -99,7 +101,7 @@ def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
-    recorder, phone = item.stash.get(RECORDER, None), item.stash.get(PHONE, None)
+    recorder, attempt = item.stash.get(RECORDER, None), item.stash.get(ATTEMPT, None)
     if recorder is None or report.passed:
         return report
     if call.excinfo is None:
@@ -110,7 +112,10 @@ def pytest_runtest_makereport(
             recorder.add(problem(finding("unsupported", str(error))))
             continue
         found = replace(blame.problem_of(error), xfail=getattr(report, "wasxfail", None))
-        phone.examine(error, found) if phone else recorder.add(found)
+        if attempt:
+            attempt.examine(error, found)
+        else:
+            recorder.add(found)
         if found.cause.name.startswith(("test-", "harness-")):
             _attach_trace(recorder, error)
         elif isinstance(call.excinfo.value, FarmError):

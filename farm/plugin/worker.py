@@ -65,7 +65,7 @@ class Worker:
                     continue
                 serialise = self._config.hook.pytest_report_to_serializable
                 plain = [serialise(config=self._config, report=each) for each in reports]
-                self._send("result", (phone.install.state, plain))
+                self._send("result", (phone.installed.state, plain))
         finally:
             phone.close()
         return True

@@ -10,6 +10,7 @@ INSTALLED = "installed"
 OPENED = "opened"
 DOWNLOADED = "downloaded"
 COLD = "cold"
+UPGRADED = "upgraded"
 
 
 @dataclass(frozen=True)

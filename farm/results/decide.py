@@ -40,13 +40,6 @@ class EvidenceLost:
 
 
 @dataclass(frozen=True)
-class MirrorTrouble:
-    """The mirror could not serve a file."""
-
-    message: str
-
-
-@dataclass(frozen=True)
 class Completed:
     """The test and its fixtures ran to their end. Nothing passes without this."""
 
@@ -60,6 +53,7 @@ class Verdict:
     """Beside a failure, these mean that a part of the test did not run."""
     xfail: str | None = None
     """Set only if a marker expected every failure."""
+    during_load: bool = False
 
     @property
     def cause(self) -> Cause:
@@ -82,16 +76,14 @@ def decide(entries: Iterable[object]) -> Verdict:
                 problems.append(entry)
             case Diagnosis(found):
                 if latest and latest.outcome == "failed":
-                    problems[-1:] = _explained(latest, found)
+                    problems.pop()
+                    problems += _explained(latest, found)
                 else:
                     problems += _beside(latest, found)
             case EvidenceLost(fault):
                 # A verdict on whole bytes stands. A symptom may be this very fault.
                 if latest and _is_symptom(latest):
                     problems[-1] = Problem("not-tested", (fault,), latest.during_load)
-            case MirrorTrouble(message):
-                mirror = problem(finding("mirror-failed", f"the mirror failed: {message}"))
-                problems = [mirror if each.cause.download else each for each in problems]
             case Completed():
                 completed = True
     if not (completed or any(each.outcome == "not-tested" for each in problems)):
@@ -106,8 +98,9 @@ def _verdict(problems: Sequence[Problem]) -> Verdict:
 
     faults = findings("not-tested")
     if failures := findings("failed"):
-        marks = [each.xfail for each in problems if each.outcome == "failed"]
-        return Verdict("failed", failures, faults, None if None in marks else marks[0])
+        failed = [each for each in problems if each.outcome == "failed"]
+        xfail = None if any(each.xfail is None for each in failed) else failed[0].xfail
+        return Verdict("failed", failures, faults, xfail, any(each.during_load for each in failed))
     if faults:
         return Verdict("not-tested", faults, faults)
     skips = findings("skipped")

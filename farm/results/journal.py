@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
+from typing import TypeVar
 
 from farm.causes import cause_of
+from farm.results.claims import ProofRecord
 from farm.results.decide import (
     Completed,
     Diagnosis,
     EvidenceLost,
-    MirrorTrouble,
     Problem,
     Verdict,
     decide,
@@ -27,6 +28,8 @@ from farm.results.summary import (
     TimingRecord,
     TraceRecord,
 )
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -83,14 +86,14 @@ class Label:
 
 Entry = (
     Began | Took | StepBegan | StepEnded | Note | Fact | File | Label
-    | Sample | ImageRecord | TimingRecord | TraceRecord | RuntimeRecord
-    | Problem | Diagnosis | EvidenceLost | MirrorTrouble | Completed
+    | Sample | ImageRecord | TimingRecord | TraceRecord | RuntimeRecord | ProofRecord
+    | Problem | Diagnosis | EvidenceLost | Completed | Verdict
 )  # fmt: skip
 
 
 def record_of(cell: PlannedCell, entries: Sequence[Entry]) -> tuple[CellRecord, Verdict]:
-    """The entries may stop anywhere, as those of a dead worker do."""
-    verdict = decide(entries)
+    """The entries may stop anywhere, as those of a dead worker do. They are then decided here."""
+    verdict = next((each for each in entries if isinstance(each, Verdict)), None) or decide(entries)
     found = verdict.findings
     findings = [
         FindingRecord(**asdict(each) | {"fix": each.fix or cause_of(each.cause).fix})
@@ -103,6 +106,7 @@ def record_of(cell: PlannedCell, entries: Sequence[Entry]) -> tuple[CellRecord, 
         message="; ".join(each.message for each in found),
         fix=findings[0].fix if findings else "",
         findings=findings,
+        during_load=verdict.during_load,
     )
     _add_facts(record, entries)
     if verdict.outcome == "failed":
@@ -110,45 +114,45 @@ def record_of(cell: PlannedCell, entries: Sequence[Entry]) -> tuple[CellRecord, 
     return record, verdict
 
 
-def _add_facts(record: CellRecord, entries: Iterable[Entry]) -> None:
+def _add_facts(record: CellRecord, entries: Sequence[Entry]) -> None:
+    def all_of(kind: type[T]) -> list[T]:
+        return [entry for entry in entries if isinstance(entry, kind)]
+
+    for began in all_of(Began):
+        record.start, record.phone, record.reused = began.time, began.phone, began.reused
+    for took in all_of(Took):
+        setattr(record, "install_seconds" if took.install else "seconds", round(took.seconds, 3))
+    record.steps = _steps(entries)
+    notes = [note.text for note in all_of(Note)]
+    notes += [f"some evidence is missing: {lost.fault.message}" for lost in all_of(EvidenceLost)]
+    record.notes = list(dict.fromkeys(notes))
+    record.facts = {fact.name: fact.text for fact in all_of(Fact)}
+    record.files = {file.name: file.path for file in all_of(File)}
+    record.labels = [(label.name, label.value) for label in all_of(Label)]
+    record.images, record.traces = all_of(ImageRecord), all_of(TraceRecord)
+    record.proofs = all_of(ProofRecord)
+    record.timing = next(reversed(all_of(TimingRecord)), None)
+    record.runtime = next(reversed(all_of(RuntimeRecord)), None)
+    _add_samples(record, all_of(Sample))
+
+
+def _steps(entries: Iterable[Entry]) -> list[StepRecord]:
+    steps: list[StepRecord] = []
     open_steps: list[StepRecord] = []
     for entry in entries:
-        match entry:
-            case Began():
-                record.start, record.phone, record.reused = entry.time, entry.phone, entry.reused
-            case Took(seconds, install=True):
-                record.install_seconds = round(seconds, 3)
-            case Took(seconds):
-                record.seconds = round(seconds, 3)
-            case StepBegan(name, time, kind):
-                step = StepRecord(name=name, start=time, ok=False, kind=kind)
-                (open_steps[-1].steps if open_steps else record.steps).append(step)
-                open_steps.append(step)
-            case StepEnded(seconds, ok):
-                step = open_steps.pop()
-                step.seconds, step.ok = round(seconds, 3), ok
-            case Note(text):
-                record.notes.append(text)
-            case EvidenceLost(fault):
-                record.notes.append(f"some evidence is missing: {fault.message}")
-            case Fact(name, text):
-                record.facts[name] = text
-            case File(name, path):
-                record.files[name] = path
-            case Label(name, value):
-                record.labels.append((name, value))
-            case Sample():
-                record.samples.append(entry)
-            case ImageRecord():
-                record.images.append(entry)
-            case TraceRecord():
-                record.traces.append(entry)
-            case TimingRecord():
-                record.timing = entry
-            case RuntimeRecord():
-                record.runtime = entry
-    record.notes = list(dict.fromkeys(record.notes))
-    record.peak_pss_mb = max(filter(None, (each.pss_mb for each in record.samples)), default=None)
-    record.peak_dma_mb = max(filter(None, (each.dma_mb for each in record.samples)), default=None)
-    if lows := [each.available_mb for each in record.samples if each.available_mb is not None]:
+        if isinstance(entry, StepBegan):
+            step = StepRecord(name=entry.name, start=entry.time, ok=False, kind=entry.kind)
+            (open_steps[-1].steps if open_steps else steps).append(step)
+            open_steps.append(step)
+        elif isinstance(entry, StepEnded):
+            step = open_steps.pop()
+            step.seconds, step.ok = round(entry.seconds, 3), entry.ok
+    return steps
+
+
+def _add_samples(record: CellRecord, samples: list[Sample]) -> None:
+    record.samples = samples
+    record.peak_pss_mb = max(filter(None, (each.pss_mb for each in samples)), default=None)
+    record.peak_dma_mb = max(filter(None, (each.dma_mb for each in samples)), default=None)
+    if lows := [each.available_mb for each in samples if each.available_mb is not None]:
         record.facts["lowest MemAvailable"] = f"{min(lows)} MB"

@@ -32,14 +32,21 @@ def why_not_approved(
         overruled = force and damaged and row.claim in ("steps", "request")
         if row.covers(chip, image.tier) and row.claim != "images":
             if row.state == "failed":
-                return phrase("`{claim}` failed: {why}", claim=row.claim, why=row.examined)
+                return _reason(row)
             if _is_owed(summary, row, image) and not overruled:
-                return _unproved(row)
+                return _reason(row)
     if reason := next(_wrong_tensors(cells, image.tier, meant), None):
         return reason
     if not force and damaged and not _is_damaged(image):
         return phrase("another image of {tier} on {chip} is damaged", tier=image.tier, chip=chip)
     return None
+
+
+def why_not_kept(summary: Summary, chip: str, tier: str) -> Phrase | None:
+    """Why a trace or a compiled graph that a command made may not be called right."""
+    return next(
+        (_reason(row) for row in summary.ledger if row.gates and row.covers(chip, tier)), None
+    )
 
 
 def _is_damaged(image: ImageRecord) -> bool:
@@ -60,7 +67,9 @@ def _is_owed(summary: Summary, row: ClaimRecord, image: ImageRecord) -> bool:
     return row.claim == "fresh" and row.left_out == "selection" and row.chip is not None
 
 
-def _unproved(row: ClaimRecord) -> Phrase:
+def _reason(row: ClaimRecord) -> Phrase:
+    if row.state == "failed":
+        return phrase("`{claim}` failed: {why}", claim=row.claim, why=row.examined)
     fix = row.fix or phrase("Run the tests again without narrowing them.")
     fields = {"claim": row.claim, "why": row.examined.shown(), "fix": fix.shown()}
     return phrase("`{claim}` is not proved: {why}. {fix}", **fields)

@@ -177,7 +177,8 @@ class FindingRecord(BaseModel):
     tiers: list[str] = []
     steps: list[int] = []
     files: list[str] = []
-    """The tiers, step counts and files of the model that it is about, where that is known."""
+    chips: list[str] = []
+    """The tiers, step counts, model files and chips that it is about, where that is known."""
 
 
 class CellRecord(BaseModel):

@@ -9,7 +9,9 @@ from farm.android.apk import Build, program_build, read_build
 from farm.app.config import BuildUnderTest
 from farm.drivers.instrument import runner_of
 from farm.drivers.registry import driver_class
+from farm.drivers.template import reference_path
 from farm.errors import InputError
+from farm.matrix.cells import main_request
 from farm.matrix.load import locate
 from farm.matrix.schema import Matrix
 from farm.model.lock import read_lock
@@ -29,6 +31,7 @@ def read_subject(matrix: Matrix, apk: Sequence[Path], cells: Sequence[Cell]) -> 
                 f"{locate(matrix, key)}: {paths[0]} is {older[-1].package}, not {build.package}",
                 "list older builds of the app under test",
             )
+    _check_trace_references(matrix, cells)
     return BuildUnderTest(build, _helper(matrix, build), tuple(older), read_lock(matrix))
 
 
@@ -37,6 +40,17 @@ def build_under_test(matrix: Matrix, apk: Sequence[Path]) -> Build:
     if command and not matrix.app.apk:
         return program_build(command.program)
     return read_build(apk) if apk else _read(matrix, "app.apk", matrix.app.apk)
+
+
+def _check_trace_references(matrix: Matrix, cells: Sequence[Cell]) -> None:
+    tiers = {cell.tier for cell in cells if cell.check == "trace" and cell.tier}
+    for name in sorted(tiers) if matrix.trace.reference else ():
+        path = reference_path(matrix, main_request(matrix, matrix.model.tiers[name]))
+        if not path.exists():
+            raise InputError(
+                f"{locate(matrix, 'trace.reference')}: {path} does not exist",
+                "Make it with `farm trace record`, or remove trace.reference.",
+            )
 
 
 def _helper(matrix: Matrix, build: Build) -> Build | None:

@@ -48,7 +48,8 @@ def excuse_known(cell: CellRecord, chip: Chip, today: datetime.date) -> None:
     current = {known.cause: known for known in listed if known.expires >= today}
     if cell.causes and all(cause in current for cause in cell.causes):
         known = current[cell.cause]
-        cell.excused = f"known failure until {known.expires}" + f": {known.note}" * bool(known.note)
+        until = f"known failure until {known.expires}"
+        cell.excused = f"{until}: {known.note}" if known.note else until
         return
     for known in listed:
         if known.cause in cell.causes and known.cause not in current:

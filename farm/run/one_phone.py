@@ -15,15 +15,22 @@ from farm.app.expect import Expect
 from farm.app.recorder import Recorder
 from farm.errors import FarmError, FarmFault, InputError
 from farm.lab import Lab
+from farm.language import Phrase
 from farm.matrix.chips import chip_id
+from farm.matrix.model import Tier
 from farm.matrix.schema import Matrix
 from farm.matrix.section import suggest
+from farm.model.mirror.fetched import FetchedModel
 from farm.pool.discovery import Unit
 from farm.pool.jobs import DOWNLOADED
 from farm.pool.quarantine import Quarantine
-from farm.results.decide import Completed, decide
-from farm.results.summary import PlannedCell
+from farm.results.claims import ClaimRecord
+from farm.results.journal import record_of
+from farm.results.ledger import why_not_kept
+from farm.results.settle import settle
+from farm.results.summary import BuildRecord, CellRecord, PlannedCell, Summary
 from farm.run import blame
+from farm.run.attempt_runner import AttemptRunner
 from farm.run.leased_phone import LeasedPhone
 from farm.run.phone_hold import PhoneHold
 
@@ -37,32 +44,52 @@ def chip_of(matrix: Matrix, given: str | None) -> str:
 
 
 class OnePhone:
-    """`install` has the driver (`install.session`), the `phone` and the `config`."""
+    last: AttemptRunner
+    """The attempt that is running, or else the last one."""
 
     def __init__(self, phone: LeasedPhone, status: Callable[[str], None]) -> None:
         self._phone, self._status = phone, status
-        self.install, self.unit = phone.install, phone.config.unit
+        self.config, self.unit = phone.config, phone.config.unit
+        self._cells: list[CellRecord] = []
 
     @contextmanager
     def attempt(self, state: str = DOWNLOADED) -> Iterator[tuple[App, Expect]]:
         """Like one test. An error leaves it with the cause that a run would have named."""
-        cell = PlannedCell(test=state, chip=self.unit.chip.id, row=state)
+        cell = PlannedCell(test=state, chip=self.unit.chip.id, row=state, check="images")
         recorder = Recorder(cell, self._phone.config.results, self._status)
-        self._phone.begin(recorder)
+        self.last = runner = self._phone.begin(recorder)
         failure = None
         try:
-            app = self._phone.app(state)
-            yield app, self._phone.expect(app)
+            app = runner.app(state)
+            yield app, runner.expect(app)
         except FarmError as error:
             failure = error
-            self._phone.examine(error, blame.problem_of(error))
+            runner.examine(error, blame.problem_of(error))
         finally:
-            self._phone.end(spoils=False)
-        verdict = decide([*recorder.entries, Completed()])
+            verdict = runner.end(spoils=False)
+            self._cells.append(record_of(cell, recorder.entries)[0])
         if verdict.outcome in ("failed", "not-tested") and not isinstance(failure, InputError):
             raise blame.error_of(verdict) from failure
         if failure:
             raise failure
+
+    def why_not_trusted(self, tier: Tier) -> Phrase | None:
+        """What the ledger says against keeping a trace or a compiled graph of these attempts."""
+        config, chip = self.config, self.unit.chip
+        summary = Summary(
+            run_id="",
+            started=0,
+            virtual=self.unit.identity.virtual,
+            build=BuildRecord(),
+            cells=[cell for cell in self._cells if cell.outcome != "skipped"],
+            waivers={chip.id: config.matrix.waivers(chip, config.profile)},
+            ledger=[
+                ClaimRecord(claim="fresh", chip=chip.id, left_out="reuse" if config.reuse else ""),
+                ClaimRecord(claim="images", chip=chip.id, tier=tier.name),
+                ClaimRecord(claim="npu", chip=chip.id, tier=tier.name),
+            ],
+        )
+        return why_not_kept(settle(summary), chip.id, tier.name)
 
 
 @contextmanager
@@ -73,7 +100,7 @@ def one_phone(
     status: Callable[[str], None],
     *,
     rather_not: Collection[str] = (),
-    mirror_port: int | None = None,
+    mirror: FetchedModel | None = None,
     reuse: bool = False,
 ) -> Iterator[OnePhone]:
     """Lease a phone of the chip. One in `rather_not`, by id, is taken only if it has no twin."""
@@ -86,7 +113,7 @@ def one_phone(
         assert booking is not None
         hold, unit = PhoneHold(booking, matrix, status), booking.unit
         stack.callback(hold.release)
-        if unit.bridged and mirror_port:
+        if unit.bridged and mirror:
             raise FarmFault(
                 f"this command needs the mirror, which cannot reach {unit.id} through its bridge",
                 "Run it on the host that the phone is plugged into.",
@@ -96,15 +123,14 @@ def one_phone(
         assert lease is not None
         config = WorkerConfig(
             matrix,
-            matrix.profiles["build"].model_copy(update={"origin_once": False, "require": ()}),
+            matrix.profiles["build"].model_copy(update={"require": ()}),
             subject,
             next(iter(matrix.model.tiers.values())),
             unit,
             lease.token,
             results,
             reuse,
-            mirror_port,
-            with_reference=False,
+            mirror,
         )
         leased = LeasedPhone(config)
         stack.callback(leased.close)

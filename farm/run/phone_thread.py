@@ -17,7 +17,6 @@ from farm.pool.discovery import Unit
 from farm.pool.quarantine import Quarantine
 from farm.pool.source import Booking
 from farm.pool.tickets import Priority
-from farm.results.decide import MirrorTrouble
 from farm.results.journal import Began, Entry, Took
 from farm.run import blame, excuses
 from farm.run.dispatch import Dispatch, Result
@@ -53,8 +52,6 @@ class Shared:
     priority: Priority
     start_runner: Callable[[WorkerConfig], Runner]
     status: Callable[[Unit, str], None]
-    mirror_problems: Callable[[float], Sequence[str]]
-    """Those of the last seconds."""
     book: Callable[..., Booking | None]
     """As `Lab.book`."""
 
@@ -179,7 +176,6 @@ class PhoneThread:
             state, reports = "", ()
             self._drop_runner()
             journal += [blame.problem_of(fault), Took(time.monotonic() - start)]
-        journal += map(MirrorTrouble, self._shared.mirror_problems(time.monotonic() - start)[-1:])
         return Result(excuses.judged(cell, journal, self._unit.chip), state, reports)
 
     def _runner_for(self, lease: leases.Lease) -> Runner:

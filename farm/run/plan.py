@@ -3,73 +3,102 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
+from farm.app.config import BuildUnderTest
 from farm.errors import FarmFault
 from farm.history.store import History
 from farm.lab import Lab
 from farm.matrix.schema import Matrix
-from farm.pool.jobs import DOWNLOADED
+from farm.pool.jobs import DOWNLOADED, Job
 from farm.pool.scheduler import estimate
-from farm.run import jobs
-from farm.run.build_under_test import read_subject
+from farm.run.jobs import Workload, rule_out
 from farm.run.selection import Cell, Selection
 
+_HEADINGS = ("chip", "phones", "cells", "install", "downloads", "GB", "compiles", "minutes")
 
-def describe_plan(selection: Selection, cells: Sequence[Cell]) -> str:
-    matrix = selection.matrix
-    subject = read_subject(matrix, selection.apk, cells)
-    reusing = jobs.reusing_chips(selection, subject)
-    cells = [jobs.rule_out(cell, reusing, subject) for cell in cells]
-    durations = History(matrix.state).durations(bool(matrix.virtual))
-    work, costs, attached = (
-        jobs.jobs_from(cells, durations),
-        jobs.costs_from(durations),
-        _phones(matrix),
+
+@dataclass(frozen=True)
+class _ChipPlan:
+    row: tuple[object, ...]
+    seconds: float
+    phone_seconds: float
+    gigabytes: float
+
+
+def describe_plan(selection: Selection, subject: BuildUnderTest, cells: Sequence[Cell]) -> str:
+    matrix, reusing = selection.matrix, selection.reusing_chips(subject.build.version_code)
+    cells = [rule_out(cell, reusing, subject) for cell in cells]
+    work = Workload(
+        selection, subject, cells, History(matrix.state).durations(bool(matrix.virtual))
     )
-    rows: list[tuple[str, ...]] = [
-        ("chip", "phones", "cells", "install", "downloads", "GB", "minutes")
-    ]
-    longest = busy = gigabytes = 0.0
-    for chip in dict.fromkeys(job.chip for job in work):
-        phones = {f"{chip}/{n}": chip for n in range(attached[chip] or 1)}
+    jobs, attached = work.jobs(), _phones(matrix)
+
+    def plan_of(chip: str) -> _ChipPlan:
+        phones = {f"{chip}/{number}": chip for number in range(attached[chip] or 1)}
         states = dict.fromkeys(phones, DOWNLOADED) if chip in reusing else None
-        own = [job for job in work if job.chip == chip]
-        guess = estimate(own, phones, costs, states)
+        own = [job for job in jobs if job.chip == chip]
+        guess = estimate(own, phones, work.costs, states)
         each = subject.lock.download_bytes(matrix.chips[chip].platform) if subject.lock else 0
-        size, seconds = (
-            guess.downloads[chip] * each / 1024**3,
-            guess.seconds + costs.install * bool(states),
+        size = guess.downloads[chip] * each / 1024**3
+        seconds = guess.seconds + (work.costs.install if states else 0)
+        row = (
+            *(chip, attached[chip] or "none", len(own), "in place" if states else "fresh"),
+            *(guess.downloads[chip], f"{size:.3g}" if each else "?"),
+            *(sum(job.id in work.compiling for job in own), f"{seconds / 60:.1f}"),
         )
-        longest, busy, gigabytes = (
-            max(longest, seconds),
-            busy + guess.phone_seconds,
-            gigabytes + size,
-        )
-        figures = (guess.downloads[chip], f"{size:.3g}" if each else "?", f"{seconds / 60:.1f}")
-        how = "in place" if states else "fresh"
-        rows.append(tuple(map(str, (chip, attached[chip] or "none", len(own), how, *figures))))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    skipped = sum(bool(cell.ruled_out) for cell in cells)
+        return _ChipPlan(row, seconds, guess.phone_seconds, size)
+
+    plans = [plan_of(chip) for chip in dict.fromkeys(job.chip for job in jobs)]
+    longest = max((plan.seconds for plan in plans), default=0)
+    total = (
+        f"{len(cells)} cells ({sum(bool(cell.ruled_out) for cell in cells)} ruled out): "
+        f"about {longest / 60:.1f} minutes, "
+        f"{sum(plan.phone_seconds for plan in plans) / 60:.1f} phone-minutes and "
+        f"{sum(plan.gigabytes for plan in plans):.3g} GB to the phones."
+    )
+    table = _table([_HEADINGS, *(plan.row for plan in plans)])
     return "\n".join(
-        [
-            *table,
-            f"{len(cells)} cells ({skipped} ruled out): about {longest / 60:.1f} minutes, "
-            f"{busy / 60:.1f} phone-minutes and {gigabytes:.3g} GB to the phones.",
-            *(["The mirror fetches each file from the origin once."] * selection.profile.mirror),
-            _basis(sum(job.id in durations.cells for job in work), len(work)),
-        ]
+        [*table, total, *_advice(selection, work, cells, jobs), _basis(matrix, work, jobs)]
     )
 
 
-def _basis(recorded: int, jobs: int) -> str:
+def _table(rows: Sequence[Sequence[object]]) -> list[str]:
+    texts = [list(map(str, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in texts]
+
+
+def _advice(
+    selection: Selection, work: Workload, cells: Sequence[Cell], jobs: Sequence[Job]
+) -> Iterator[str]:
+    if selection.profile.mirror:
+        yield "The mirror fetches each file from the origin once."
+    if drawing := {cell.test: cell for cell in cells if work.counts_to_draw(cell)}:
+        count = sum(len(work.counts_to_draw(cell)) for cell in drawing.values())
+        minutes = sum(job.seconds for job in jobs if job.id in drawing) / 60
+        first = next(iter(drawing.values()))
+        tier = selection.matrix.model.tiers[first.tier or ""]
+        cheaper = work.forecast.why_drawn(tier, work.counts_to_draw(first)[0])
+        yield (
+            f"Drawing {count} step counts takes {minutes:.1f} of these phone-minutes. "
+            f"To prove them by their files instead, {cheaper}."
+        )
+    if any(cell.test in work.compiling and cell.needs == DOWNLOADED for cell in cells):
+        yield "Each tier is taken to compile on a fresh install, unless `model.compiled` is set."
+
+
+def _basis(matrix: Matrix, work: Workload, jobs: Sequence[Job]) -> str:
+    recorded = sum(job.id in work.recorded for job in jobs)
+    if not recorded and matrix.times.model_fields_set:
+        return "Times are from the matrix's `times`, and guesses for the rest."
     if not recorded:
-        return "Times are guesses until a first run."
-    if recorded == jobs:
+        return "Times are guesses until a first run. Give your own under `times`."
+    if recorded == len(jobs):
         return "Times are from history."
-    return f"Times are from history for {recorded} of {jobs} cells, and guesses for the rest."
+    return f"Times are from history for {recorded} of {len(jobs)} cells, and guesses for the rest."
 
 
 def _phones(matrix: Matrix) -> Counter[str]:

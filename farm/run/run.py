@@ -21,15 +21,21 @@ from farm.errors import FarmFault
 from farm.history.store import History
 from farm.lab import Lab
 from farm.matrix.chips import contradiction
-from farm.model.mirror import Mirror
+from farm.model.mirror.fetch import fetch_model
+from farm.model.mirror.fetched import FetchedModel
+from farm.model.preflight import Preflight
+from farm.model.preflight.readings import read_step_tables
+from farm.model.step_tables import Readings
 from farm.pool.discovery import Unit
+from farm.pool.jobs import DOWNLOADED
 from farm.pool.quarantine import Quarantine
 from farm.pool.scheduler import Scheduler
 from farm.pool.source import Booking
 from farm.pool.tickets import Priority
+from farm.results.claims import CHECKS_OF
 from farm.results.store import EVIDENCE
 from farm.results.summary import BuildRecord, CellRecord, PhoneRecord, Summary
-from farm.run import excuses, jobs
+from farm.run import excuses, jobs, request_memory
 from farm.run.dispatch import Dispatch, Result
 from farm.run.phone_thread import PhoneThread, Runner, Shared
 from farm.run.selection import Cell, Selection
@@ -43,7 +49,9 @@ class Run:
         self, selection: Selection, subject: BuildUnderTest, cells: Sequence[Cell], results: Path
     ) -> None:
         self.selection, self.subject, self.results = selection, subject, results
-        self._reusing = jobs.reusing_chips(selection, subject)
+        self._reusing = selection.reusing_chips(subject.build.version_code)
+        self._own_source = selection.own_source_chip(subject.build.version_code)
+        self._request_shown = request_memory.shown_tiers(selection.matrix)
         self.cells = [jobs.rule_out(cell, self._reusing, subject) for cell in cells]
         self.records: dict[str, CellRecord] = {}
         self._selected = {cell.test for cell in self.cells}
@@ -55,11 +63,8 @@ class Run:
         self._attached: list[Unit] = []
         """Every phone that adb named, booked ones too."""
         self._booked: dict[str, Unit] = {}
-        self._mirror_notice = ""
-        """What a person should know before the run: the phones that the mirror cannot reach."""
         self._threads: list[PhoneThread] = []
         self._dispatch: Dispatch | None = None
-        self._mirror: Mirror | None = None
         self._started, self._stopwatch = time.time(), time.monotonic()
 
     @contextmanager
@@ -68,6 +73,7 @@ class Run:
         folder = self.results / EVIDENCE / ".builds"
         with snapshot(self.selection.matrix, self.subject, folder) as (matrix, self.subject):
             self.lab = self._stack.enter_context(Lab(matrix, chips=self._chips))
+            self.preflight = Preflight(self.lab.matrix, self.subject.build)
             yield
 
     @property
@@ -88,8 +94,10 @@ class Run:
         matrix = self.lab.matrix
         quarantine = Quarantine(matrix.state, matrix.health)
         missing = self._find_phones(quarantine)
+        mirror = self._fetch_for_mirror(missing)
         durations = self.history.durations(self.virtual)
-        scheduler = Scheduler(jobs.jobs_from(self.cells, durations), jobs.costs_from(durations))
+        work = jobs.Workload(self.selection, self.subject, self.cells, durations)
+        scheduler = Scheduler(work.jobs(), work.costs)
         dispatch = Dispatch(scheduler, self.cells, self._units, matrix.health.retries, deliver)
         self._dispatch = dispatch
         for chip, fault in missing.items():
@@ -97,21 +105,13 @@ class Run:
         slots = threading.Semaphore(at_once or len(self._units))
         holder, priority = self._holder()
         shared = Shared(
-            dispatch,
-            quarantine,
-            slots,
-            holder,
-            priority,
-            start_runner,
-            status,
-            self._mirror_problems,
-            self._book,
+            dispatch, quarantine, slots, holder, priority, start_runner, status, self._book
         )
-        port = self._start_mirror()
-        if self._mirror_notice:
-            print(f"\n{self._mirror_notice}", flush=True)
+        # A selection may have left preflight out, and its reading of the tables saves many images.
+        about_steps = any(cell.check in CHECKS_OF["steps"] for cell in self.cells)
+        readings = read_step_tables(self.preflight) if about_steps and self._units else {}
         self._threads = [
-            PhoneThread(self._worker_config(unit, port), shared) for unit in self._units
+            PhoneThread(self._worker_config(unit, mirror, readings), shared) for unit in self._units
         ]
         for each in self._threads:
             each.thread.start()
@@ -125,7 +125,8 @@ class Run:
         else:
             # Each worker of a chip has a teardown of its own.
             twins = sum(each.row == record.row and each.chip == record.chip for each in self._added)
-            record.test += f" {twins + 1}" * bool(twins)
+            if twins:
+                record.test += f" {twins + 1}"
             self._added.append(record)
 
     def wrap_up(self) -> None:
@@ -184,6 +185,12 @@ class Run:
             reference_chip=matrix.reference_chip,
             pin_goldens=matrix.pin_goldens,
             language=matrix.language,
+            waivers={
+                id: waived
+                for id, chip in matrix.chips.items()
+                if (waived := matrix.waivers(chip, self.selection.profile))
+            },
+            request_shown=self._request_shown,
             lock=lock.files_hash if lock else "",
             expected={
                 id: [key for key in ("adapter", "notice") if getattr(chip, key)]
@@ -201,8 +208,10 @@ class Run:
             return dict.fromkeys(self._chips, fault)
         self._attached = list(roster.units)
         needed = [unit for unit in roster.units if unit.chip.id in self._chips]
-        if self.selection.profile.mirror:
-            self._mirror_notice = replace(roster, units=needed).mirror_notice
+        if self.selection.profile.mirror and (
+            notice := replace(roster, units=needed).mirror_notice
+        ):
+            _say(notice)
         missing = {c: FarmFault(roster.why_missing(c), cause="no-phone") for c in self._chips}
         for unit in needed:
             if entry := quarantine.status(unit.id):
@@ -213,17 +222,22 @@ class Run:
         present = {unit.chip.id for unit in self._units}
         return {chip: fault for chip, fault in missing.items() if chip not in present}
 
-    def _start_mirror(self) -> int | None:
-        matrix = self.lab.matrix
-        if not (self.selection.profile.mirror and any(not u.bridged for u in self._units)):
+    def _fetch_for_mirror(self, missing: dict[str, FarmFault]) -> FetchedModel | None:
+        """If that fails, the chips that need the mirror join `missing`, and lease no phone."""
+        reachable = {unit.chip.id for unit in self._units if not unit.bridged}
+        needing = {cell.chip or "" for cell in self.cells if self._needs_mirror(cell)} & reachable
+        if not (self.selection.profile.mirror and needing):
             return None
-        self._mirror = self._stack.enter_context(
-            Mirror(matrix.model.sources, matrix.state / "mirror")
-        )
-        return self._mirror.port
+        try:
+            return fetch_model(self.lab.matrix, self.subject.lock, _say)
+        except FarmFault as fault:
+            missing.update(dict.fromkeys(needing, fault))
+            self._units = [unit for unit in self._units if unit.chip.id not in needing]
+            return None
 
-    def _mirror_problems(self, seconds: float) -> Sequence[str]:
-        return self._mirror.problems_within(seconds) if self._mirror else ()
+    def _needs_mirror(self, cell: Cell) -> bool:
+        plain = cell.needs == DOWNLOADED or cell.check in ("fresh", "notice")
+        return not cell.ruled_out and (cell.chip != self._own_source or not plain)
 
     def _book(self, unit: Unit, *how: Any) -> Booking | None:
         if (booking := self.lab.book(unit, *how)) and unit.slot:
@@ -251,7 +265,9 @@ class Run:
         for attempt in record.attempts:
             attempt.message = hidden(attempt.message)
 
-    def _worker_config(self, unit: Unit, mirror_port: int | None) -> WorkerConfig:
+    def _worker_config(
+        self, unit: Unit, mirror: FetchedModel | None, readings: Readings
+    ) -> WorkerConfig:
         selection = self.selection
         return WorkerConfig(
             self.lab.matrix,
@@ -262,7 +278,12 @@ class Run:
             lease="",
             results=self.results,
             reuse=unit.chip.id in self._reusing,
-            mirror_port=None if unit.bridged else mirror_port,
+            mirror=None if unit.bridged else mirror,
+            own_source=unit.chip.id == self._own_source,
+            steps=selection.steps,
+            readings=readings,
+            request_shown=tuple(self._request_shown),
+            tracer=self.lab.tracer,
             with_reference=any(u.chip.id == selection.matrix.reference_chip for u in self._units),
         )
 
@@ -275,6 +296,10 @@ class Run:
         what = f"{profile.name} run of build {self.subject.build.version_code}"
         holder = f"{user}@{socket.gethostname()} (pid {os.getpid()}, {what})"
         return holder, profile.priority if robot else "person"
+
+
+def _say(text: str) -> None:
+    print(f"\n{text}", flush=True)
 
 
 def _phone_record(unit: Unit) -> PhoneRecord:

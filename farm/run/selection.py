@@ -33,6 +33,27 @@ class Selection:
     """Empty unless `--apk` replaces the matrix's."""
     reuse: bool
 
+    def reusing_chips(self, version_code: int) -> set[str]:
+        """The chips that update in place. The turn depends on no state, so all shards agree."""
+        chips, profile = self.matrix.chips, self.profile
+        if self.reuse:
+            return set(chips)
+        if profile.fresh == "all":
+            return set()
+        # A chip that may be absent must not take the only fresh install.
+        ring = [id for id, chip in chips.items() if chip.status == "required"] or list(chips)
+        turn = version_code if profile.turn is None else profile.turn
+        return set(chips) - {ring[turn % len(ring)]}
+
+    def own_source_chip(self, version_code: int) -> str | None:
+        """With the mirror, the chip that still downloads as users do."""
+        matrix, reusing = self.matrix, self.reusing_chips(version_code)
+        if not (self.profile.mirror and self.profile.origin_once):
+            return None
+        fresh = [chip for chip in matrix.chips.values() if chip.id not in reusing]
+        fresh.sort(key=lambda chip: (chip.status != "required", chip.id != matrix.reference_chip))
+        return fresh[0].id if fresh else None
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -49,6 +70,10 @@ class Cell:
     seconds: float = 0
     """A guess, for as long as history has none."""
     ruled_out: str = ""
+    steps: int | None = None
+    """The step count of its `image_request`."""
+    shared: bool = False
+    """One chip of the run does it for all."""
 
     @property
     def older(self) -> int | None:

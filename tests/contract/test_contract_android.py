@@ -55,7 +55,6 @@ def test_a_healthy_phone_reads_as_healthy(phone):
 def test_the_npu_stack_is_found(phone):
     stack = npu.survey(phone)
     assert "libneuronusdk_adapter.9.mtk.so" in set(stack.adapters) & set(stack.public)
-    assert stack.runtime_major == 9
     assert list(stack.nodes) == ["/dev/apusys"]
 
 

@@ -12,9 +12,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from farm.app.config import BuildUnderTest
+from farm.app.expect import Expect
 from farm.app.picture import Picture
+from farm.causes import cause_of
 from farm.errors import AppFailure, FarmError, InputError, Unsupported
-from farm.facts import Asset
+from farm.facts import Asset, Library
 from farm.images import decode
 from farm.lab import Lab
 from farm.matrix.model import Tier
@@ -28,7 +30,8 @@ from farm.model.manifest import (
     parse_manifest,
     read_manifest,
 )
-from farm.model.mirror import Mirror
+from farm.model.mirror.fetch import fetch_model
+from farm.model.mirror.fetched import FetchedModel
 from farm.model.preflight.compiled import duplicates
 from farm.model.preflight.shared import Preflight, reading
 from farm.model.sources.listings import INDEX, MANIFEST
@@ -48,6 +51,8 @@ class _Cold:
     tier: Tier
     picture: Picture
     record: CollectedTier
+    doubt: str
+    """Why the ledger does not trust the install or the picture that the graphs came from."""
 
 
 class Collector:
@@ -70,12 +75,10 @@ class Collector:
     def collect(self, tiers: Sequence[Tier]) -> list[CollectedTier]:
         """The manifest is saved after each step, so a file is never there without its mark."""
         self._records = {record.tier: record for record in self._earlier_records()}
-        with ExitStack() as stack:
-            mirrored = self._matrix.profiles["build"].mirror
-            port = stack.enter_context(self._mirror({})).port if mirrored else None
-            solo = stack.enter_context(
-                one_phone(self._lab, self._subject, self._chip.id, self._status, mirror_port=port)
-            )
+        mirror = self._mirror({}) if self._matrix.profiles["build"].mirror else None
+        with one_phone(
+            self._lab, self._subject, self._chip.id, self._status, mirror=mirror
+        ) as solo:
             colds = [self._compile(solo, tier) for tier in tiers]
         try:
             self._prove(colds, solo.unit.id)
@@ -93,68 +96,80 @@ class Collector:
         local = parse_manifest(own.read_bytes(), str(own)) if own.exists() else None
         return [record for each in (published, local) if each for record in each.tiers]
 
-    def _mirror(self, extra: dict[str, Path]) -> Mirror:
-        return Mirror(self._matrix.model.sources, self._matrix.state / "mirror", extra=extra)
+    def _mirror(self, extra: dict[str, Path]) -> FetchedModel:
+        return fetch_model(self._matrix, self._subject.lock, self._status).with_files(extra)
 
     def _compile(self, solo: OnePhone, tier: Tier) -> _Cold:
         globs = layout.tier_graphs(self._matrix, self._chip, tier)
+        # Tiers may share a graph, which an app that cannot clear its cache then restores.
+        shared = {name for name, glob in globs.items() if layout.matching(glob, self._files)}
+        with solo.attempt(self._cold_state(solo, tier)) as (app, expect):
+            files = CompiledFiles(solo.last.attempt, solo.last.driver)
+            files.check_readable()
+            before = files.snapshot()
+            picture = app.generate(app.request(tier))
+            restored = [g.name for g in picture.graphs if g.action == "restored"]
+            if restored := [name for name in restored if not shared & {name, ""}]:
+                raise AppFailure(f"{some(restored)} came from a cache", cause="not-cold")
+            _judge(expect, picture)
+            new = [name for name, mark in files.snapshot().items() if before.get(name) != mark]
+            library = solo.last.attempt.installed.library or Library("")
+            star = library.version.partition(".")[0] if self._star is None else self._star
+            wanted = {name: glob for name, glob in globs.items() if name not in shared}
+            names = lay_out(wanted, picture.graphs, new, star) if wanted else {}
+            record = self._take(files, names, solo, tier, library)
+        return _Cold(tier, picture, record, str(solo.why_not_trusted(tier) or ""))
+
+    def _cold_state(self, solo: OnePhone, tier: Tier) -> str:
         try:
-            with solo.attempt(COLD):
-                pass
-            state = COLD
+            with solo.attempt(COLD) as (_, expect), suppress(Unsupported):
+                expect.all_assets()
         except Unsupported as error:
-            state = DOWNLOADED
+            globs = layout.tier_graphs(self._matrix, self._chip, tier).values()
             # With nothing published, a new install is cold by itself.
-            if any(layout.matching(glob, self._published.files) for glob in globs.values()):
+            if any(layout.matching(glob, self._published.files) for glob in globs):
                 message = f"{tier.name} cannot be compiled cold: {error.message}"
                 raise InputError(
                     message, "Give the driver `clear_cache`, or unpublish the tier's graphs."
                 ) from None
-        with solo.attempt(state) as (app, expect):
-            files = CompiledFiles(solo.install)
-            files.check_readable()
-            before = files.snapshot()
-            picture = app.generate(app.request(tier))
-            # Tiers may share a graph, which an app that cannot clear its cache then restores.
-            shared = {name for name, glob in globs.items() if layout.matching(glob, self._files)}
-            restored = [g.name for g in picture.graphs if g.action == "restored"]
-            if restored := [name for name in restored if not shared & {name, ""}]:
-                raise AppFailure(f"{some(restored)} came from a cache", cause="not-cold")
-            expect.sound(picture)
-            with suppress(Unsupported):
-                expect.npu_ran(tier)
-            new = [name for name, mark in files.snapshot().items() if before.get(name) != mark]
-            library = solo.install.session.library
-            version = library.version if library else ""
-            star = version.partition(".")[0] if self._star is None else self._star
-            wanted = {name: glob for name, glob in globs.items() if name not in shared}
-            names = lay_out(wanted, picture.graphs, new, star) if wanted else {}
-            with tempfile.TemporaryDirectory(dir=self._output, prefix=".") as scratch:
-                for path, name in names.items():
-                    self._status(f"copy {path}")
-                    files.pull(name, file := Path(scratch, path))
-                    size = file.stat().st_size
-                    self._files[path] = CollectedFile(path=path, bytes=size, sha256=sha256_of(file))
-                own = [
-                    path for glob in globs.values() for path in layout.matching(glob, self._files)
-                ]
-                record = CollectedTier(
-                    tier=tier.name,
-                    files=tuple(self._files[path] for path in dict.fromkeys(own)),
-                    model=self._subject.model,
-                    adapter=library.name if library else "",
-                    adapter_version=version,
-                    build=self._subject.build.sha256,
-                    phone=solo.unit.id,
-                    virtual=solo.unit.identity.virtual,
-                    collected=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-                    proof=Proof(result="unproved", reason="the proof did not run"),
-                )
-                self._save(record)
-                for path in names:
-                    (self._output / path).parent.mkdir(parents=True, exist_ok=True)
-                    Path(scratch, path).replace(self._output / path)
-        return _Cold(tier, picture, record)
+            with solo.attempt(DOWNLOADED) as (_, expect), suppress(Unsupported):
+                expect.all_assets()
+            return DOWNLOADED
+        return COLD
+
+    def _take(
+        self,
+        files: CompiledFiles,
+        names: dict[str, str],
+        solo: OnePhone,
+        tier: Tier,
+        library: Library,
+    ) -> CollectedTier:
+        with tempfile.TemporaryDirectory(dir=self._output, prefix=".") as scratch:
+            for path, name in names.items():
+                self._status(f"copy {path}")
+                files.pull(name, file := Path(scratch, path))
+                size = file.stat().st_size
+                self._files[path] = CollectedFile(path=path, bytes=size, sha256=sha256_of(file))
+            globs = layout.tier_graphs(self._matrix, self._chip, tier).values()
+            own = [path for glob in globs for path in layout.matching(glob, self._files)]
+            record = CollectedTier(
+                tier=tier.name,
+                files=tuple(self._files[path] for path in dict.fromkeys(own)),
+                model=self._subject.model,
+                adapter=library.name,
+                adapter_version=library.version,
+                build=self._subject.build.sha256,
+                phone=solo.unit.id,
+                virtual=solo.unit.identity.virtual,
+                collected=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+                proof=Proof(result="unproved", reason="the proof did not run"),
+            )
+            self._save(record)
+            for path in names:
+                (self._output / path).parent.mkdir(parents=True, exist_ok=True)
+                Path(scratch, path).replace(self._output / path)
+        return record
 
     def _prove(self, colds: Sequence[_Cold], compiled_on: str) -> None:
         assets = [Asset(file.path, file.bytes, file.sha256) for file in self._files.values()]
@@ -175,32 +190,30 @@ class Collector:
             if listing := self._listing(assets):
                 extra[INDEX] = Path(stack.enter_context(tempfile.TemporaryDirectory()), INDEX)
                 extra[INDEX].write_text(listing)
-            mirror = stack.enter_context(self._mirror(extra))
             leased = one_phone(
                 self._lab, subject, self._chip.id, self._status,
-                rather_not=[compiled_on], mirror_port=mirror.port,
+                rather_not=[compiled_on], mirror=self._mirror(extra),
             )  # fmt: skip
             solo = stack.enter_context(leased)
             for cold in colds:
-                try:
-                    with solo.attempt(DOWNLOADED) as (app, _):
-                        if not mirror.asked:
-                            raise Unsupported(
-                                "the app cannot be made to download from this computer"
-                            )
-                        app.stop()
-                        picture = app.generate(app.request(cold.tier))
-                    skipped = [f.path for f in cold.record.files if f.path not in mirror.asked]
-                    graphs, budget = self._matrix.model.graphs, self._chip.budgets.first_image
-                    proof = judge_proof(cold.picture, picture, skipped, graphs, budget)
-                except FarmError as error:
-                    proof = _not_proved(error)
-                    if isinstance(error, AppFailure) and (problems := mirror.problems):
-                        proof = Proof(
-                            result="unproved", reason=f"the mirror failed: {problems[-1]}"
-                        )
                 where = {"phone": solo.unit.id, "twin": solo.unit.id != compiled_on}
-                self._mark(cold, proof.model_copy(update=where))
+                self._mark(cold, self._proof(solo, cold).model_copy(update=where))
+
+    def _proof(self, solo: OnePhone, cold: _Cold) -> Proof:
+        try:
+            with solo.attempt(DOWNLOADED) as (app, _):
+                if not (asked := solo.last.attempt.installed.mirrored):
+                    raise Unsupported("the app cannot be made to download from this computer")
+                app.stop()
+                picture = app.generate(app.request(cold.tier))
+        except FarmError as error:
+            return _not_proved(error)
+        skipped = [file.path for file in cold.record.files if file.path not in asked]
+        graphs, budget = self._matrix.model.graphs, self._chip.budgets.first_image
+        proof = judge_proof(cold.picture, picture, skipped, graphs, budget)
+        if proof.result == "proved" and cold.doubt:
+            return proof.model_copy(update={"result": "unproved", "reason": cold.doubt})
+        return proof
 
     def _listing(self, assets: Sequence[Asset]) -> str:
         """The source's own `files.json` with the new files in it; empty if it has none."""
@@ -221,6 +234,17 @@ class Collector:
         self._records[record.tier] = record
         tiers = tuple(self._records.values())
         Manifest(chip=self._chip.id, platform=self._chip.platform, tiers=tiers).save(self._output)
+
+
+def _judge(expect: Expect, picture: Picture) -> None:
+    """With no golden or no evidence of the NPU, the graphs are still collected, but not proved."""
+    with suppress(Unsupported):
+        expect.npu_ran(picture.request.tier)
+    try:
+        expect.golden(picture)
+    except AppFailure as error:
+        if not cause_of(error.cause).golden:
+            raise
 
 
 def judge_proof(

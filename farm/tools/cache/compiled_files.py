@@ -8,7 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from farm.android import run_as
-from farm.app.install import Install
+from farm.app.attempt import Attempt
+from farm.app.driver_handle import DriverHandle
 from farm.errors import InputError, Unsupported
 from farm.facts import Graph
 from farm.model import layout
@@ -24,9 +25,9 @@ _NO_WAY = (
 class CompiledFiles:
     """A file's name is the app's own: relative to the model's root, or a path on the phone."""
 
-    def __init__(self, install: Install) -> None:
-        self._install, self._phone = install, install.phone
-        self._matrix, self._package = install.config.matrix, install.config.subject.build.package
+    def __init__(self, attempt: Attempt, driver: DriverHandle) -> None:
+        self._driver, self._phone = driver, attempt.phone
+        self._matrix, self._package = attempt.config.matrix, attempt.config.subject.build.package
         self._folder = self._matrix.app.compiled_dir or self._matrix.app.assets_dir
 
     def check_readable(self) -> None:
@@ -36,7 +37,7 @@ class CompiledFiles:
         if not (why := run_as.why_not(self._phone, self._package)):
             return
         try:
-            self._install.session.method("read_asset")
+            self._driver.method("read_asset")
         except Unsupported:
             message = f"The compiled graphs cannot be taken off the phone: {why}."
             raise InputError(message, _NO_WAY) from None
@@ -46,7 +47,7 @@ class CompiledFiles:
         """Each file that may be a compiled graph, with a value that changes when it does."""
         if not self._folder:
             with suppress(Unsupported):
-                listed = self._install.session.ask("list_assets", limit="download")
+                listed = self._driver.ask("list_assets", limit="download")
                 return {asset.path: asset for asset in listed}
         with suppress(Unsupported):
             return dict(self._listed(self._folder or "."))
@@ -57,7 +58,7 @@ class CompiledFiles:
         target.parent.mkdir(parents=True, exist_ok=True)
         if not self._folder:
             with suppress(Unsupported):
-                self._install.session.ask("read_asset", name, target, limit="download")
+                self._driver.ask("read_asset", name, target, limit="download")
                 return
         paths = [name] if name.startswith("/") else []
         for folder in filter(None, (self._folder or ".", self._matrix.app.assets_dir)):

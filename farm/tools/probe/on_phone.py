@@ -25,8 +25,8 @@ _NO_RESULT = ("app-died", "timeout")
 
 class Prober:
     def __init__(self, solo: OnePhone, tier: Tier) -> None:
-        self._solo, self._install, self._tier = solo, solo.install, tier
-        self._matrix, self._phone = solo.install.config.matrix, solo.install.phone
+        self._solo, self._tier, self._matrix = solo, tier, solo.config.matrix
+        self._phone = solo.unit.open(self._matrix.deadlines.command)
         self._state = DOWNLOADED
 
     def count_ops(self, only: str | None) -> dict[str, int]:
@@ -36,12 +36,12 @@ class Prober:
             raise InputError(f"The matrix has no graph {only!r}.", suggest(only, graphs))
         if not (graphs := [only] if only else graphs):
             raise InputError("The matrix names no graphs.", "Set model.graphs, or pass --graph.")
-        session = self._install.session
         try:
             with self._solo.attempt(self._state):
-                ops = {g: known.get(g) or session.ask("count_ops", self._tier, g) for g in graphs}
+                driver = self._solo.last.driver
+                ops = {g: known.get(g) or driver.ask("count_ops", self._tier, g) for g in graphs}
                 if not self._matrix.probe.command:
-                    session.method("compile_ops")
+                    driver.method("compile_ops")
         except Unsupported as error:
             fix = "Implement CompilesOps, or set probe.command: see docs/probe.md."
             raise InputError(f"The app cannot be probed: {error.message}.", fix) from None
@@ -54,7 +54,7 @@ class Prober:
             if self._matrix.probe.command:
                 return self._run_command(window)
             arguments = self._tier, window.graph, window.first, window.last
-            return int(self._install.session.ask("compile_ops", *arguments, limit="generate"))
+            return int(self._solo.last.driver.ask("compile_ops", *arguments, limit="generate"))
 
         return self._trial(window, work)
 
@@ -90,7 +90,8 @@ class Prober:
             said, cause = error.message, error.cause
         if code == _KILLED and self._matrix.probe.command:
             cause = "out-of-memory"
-        failed = [graph.name for graph in self._install.session.graphs if graph.code]
+        attempt = self._solo.last.attempt
+        failed = [graph.name for graph in attempt.graphs if graph.code]
         return ProbeTrial(
             window=window,
             passed=not (code or raised),
@@ -98,14 +99,14 @@ class Prober:
             cause=cause,
             graph=failed[-1] if failed else "",
             free_mb=free >> 20,
-            lowest_mb=min(free, self._install.recorder.lowest_available or free) >> 20,
+            lowest_mb=min(free, attempt.recorder.lowest_available or free) >> 20,
         )
 
     def _run_command(self, window: Window) -> int:
         values = {**tier_values(self._tier), **window.model_dump(), "dir": FOLDER}
         start = []
         if (program := self._matrix.app.command) and self._matrix.app.driver == "command":
-            self._install.session.method("generate")  # The driver pushes the program and its files.
+            self._solo.last.driver.started()  # It pushes the program and its files.
             values["program"] = f"{FOLDER}/{program.program.name.replace('=', '_')}"
             variables = {"LD_LIBRARY_PATH": FOLDER, **program.env}
             start = ["env", *(f"{name}={value}" for name, value in variables.items())]
@@ -116,7 +117,7 @@ class Prober:
             return self._phone.run(argv, timeout=seconds, check=False)
 
         call = Call("the probe's command", run, 2 * seconds, "generate")
-        CallMonitor(self._phone, "", "", list).run(call, self._install.recorder)
+        CallMonitor(self._phone, "", "", list).run(call, self._solo.last.attempt.recorder)
         if call.value.code in _CANNOT_RUN or "CANNOT LINK EXECUTABLE" in call.value.stderr:
             message = f"`{shlex.join(argv)}` cannot run on the phone: {call.value.brief}"
             raise InputError(message, "Check probe.command.")

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from farm.errors import EXIT_FAILED, InputError
+from farm.errors import EXIT_FAILED, InputError, Unsupported
 from farm.words import some
 
 app = typer.Typer(help="Find the first tensor that went wrong.", no_args_is_help=True)
@@ -90,7 +91,7 @@ def record(
     from farm.run.one_phone import chip_of, one_phone
     from farm.storage import check_writable, writing
     from farm.tools.probe.command import show_status, tier_of
-    from farm.tools.trace import in_run as tracing
+    from farm.tools.trace.in_run import RunTracer
 
     settings = find_matrix(matrix)
     chip, chosen = chip_of(settings, chip), tier_of(settings, tier)
@@ -102,7 +103,10 @@ def record(
     with (
         Lab(settings, chips=[chip]) as lab,
         one_phone(lab, subject, chip, show_status, reuse=reuse) as solo,
-        solo.attempt() as (phone_app, _),
+        solo.attempt() as (phone_app, expect),
     ):
-        tracing.record(solo.install, phone_app.request(chosen, steps=steps), output)
+        with suppress(Unsupported):  # A trace of the wrong files must not become a reference.
+            expect.all_assets()
+        tracer = RunTracer(solo.last.attempt, solo.last.driver, solo.last.generator)
+        tracer.record(phone_app.request(chosen, steps=steps), output)
     typer.echo(f"Wrote the trace of {chosen.name} on {chip} to {output}.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import fnmatch
 import hashlib
+import itertools
 import posixpath
 import re
 import time
@@ -174,7 +175,9 @@ def stat(call: ShellCall, args: list[str]) -> None:
 
 @applet("find")
 def find(call: ShellCall, args: list[str]) -> None:
-    top, *rest = (arg for arg in args if arg not in ("-H", "-L", "-print", "-print0"))
+    words = [arg for arg in args if arg not in ("-H", "-L", "-print", "-print0")]
+    tops = list(itertools.takewhile(lambda word: not word.startswith("-"), words))
+    rest = words[len(tops) :]
     tests = dict(zip(rest[::2], rest[1::2], strict=True))
     template = tests.pop("-printf", r"%p\0" if "-print0" in args else r"%p\n")
     low, high = int(tests.pop("-mindepth", 0)), int(tests.pop("-maxdepth", 999))
@@ -197,7 +200,7 @@ def find(call: ShellCall, args: list[str]) -> None:
             found = "".join(visit(path, 0))
         call.write(found)
 
-    call.each([top], "find: '{}'", one)
+    call.each(tops, "find: '{}'", one)
 
 
 @applet("df")

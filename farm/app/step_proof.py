@@ -1,0 +1,152 @@
+"""Evidence for `steps`: by a count's table where that can be read, and else by its image."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from farm.app.attempt import Attempt
+from farm.app.generator import Generator
+from farm.app.image_judge import ImageJudge
+from farm.app.picture import Picture
+from farm.causes import cause_of
+from farm.diagnosis.npu import too_slow
+from farm.errors import AppFailure, Unsupported
+from farm.facts import Asset, Finding, finding
+from farm.language import Phrase, later, phrase
+from farm.matrix.cells import ImageRequest, main_request
+from farm.matrix.model import Tier
+from farm.model.step_tables import step_tables
+from farm.pool.jobs import COLD, DOWNLOADED
+from farm.results.claims import ProofRecord
+
+_UNLIKE = later(
+    "Look at that count's table. If the image is right, run `pytest --steps` with that count, "
+    "and accept it."
+)
+
+
+class StepProof:
+    def __init__(self, attempt: Attempt, generator: Generator, judge: ImageJudge) -> None:
+        self._attempt, self._config = attempt, attempt.config
+        self._generator, self._judge = generator, judge
+
+    def by_files(self, tier: Tier, held: Collection[Asset]) -> list[int]:
+        """Records and returns the counts whose tables the phone holds, and preflight has read."""
+        hashes = {asset.path: asset.sha256.lower() for asset in held}
+        counts = [
+            count
+            for count, tables in self._sound_tables(tier).items()
+            if all(hashes.get(table.path) == table.sha256 for table in tables)
+        ]
+        said = phrase("the table arrived with its locked hash, and preflight read its values")
+        self._record(tier, counts, said)
+        return counts
+
+    def prove(self, tier: Tier) -> None:
+        counts = [count for count in tier.steps if count in (self._config.steps or tier.steps)]
+        with suppress(Unsupported):
+            if self._sound_tables(tier):
+                proved = self.by_files(tier, self._generator.assets())
+                counts = [count for count in counts if count not in proved]
+        if not counts:
+            return
+        main = main_request(self._config.matrix, tier)
+        if not self._judge.check_for_later(self._generator.image(main)):
+            return
+        pictures = self.draw(main, counts)
+        sound = [count for count, each in pictures.items() if self._is_sound(each, main)]
+        unlike = [count for count in sound if self._stands_out(count, pictures)]
+        said = phrase("its image is undamaged, and no other count's")
+        self._record(tier, [count for count in sound if count not in unlike], said)
+
+    def draw(self, main: ImageRequest, counts: Sequence[int]) -> dict[int, Picture]:
+        """`main` has been drawn. A count at which the app then fails has no table."""
+        pictures: dict[int, Picture] = {}
+        errors: dict[int, AppFailure] = {}
+        try:
+            for count in counts:
+                request = replace(main, steps=count)
+                try:
+                    pictures[count] = self._generator.image(request)
+                except AppFailure as error:
+                    if not self._is_about_the_count(error, request, main, sure=bool(errors)):
+                        raise
+                    errors[count] = error
+                    if cause_of(error.cause).waited:
+                        break  # Each further count could take as long.
+        finally:
+            if errors:
+                self._attempt.findings.append(
+                    no_table(main, list(errors), errors[min(errors)].message)
+                )
+        return pictures
+
+    def _is_about_the_count(
+        self, error: AppFailure, request: ImageRequest, main: ImageRequest, sure: bool
+    ) -> bool:
+        """The failure stands either way. This only finds its name."""
+        cause = cause_of(error.cause, "failed")
+        if cause.name == "missing-step-table":
+            return True
+        if not (cause.symptom or cause.crash or cause.name == "generate-failed"):
+            return False
+        if sure or cause.fault != "app":
+            return cause.fault == "app"
+        with suppress(AppFailure):
+            self._generator.generate(request)
+            return False
+        with suppress(AppFailure):
+            self._generator.generate(main)
+            return True
+        return False
+
+    def _is_sound(self, picture: Picture, main: ImageRequest) -> bool:
+        # A count may have graphs of its own, and fewer steps never take longer.
+        timed = picture.warm and not picture.paused and picture.request.steps <= main.steps
+        slow = too_slow(picture.seconds, self._config.unit.chip.budgets.cpu_image)
+        if timed and slow and self._config.wants_npu:
+            self._attempt.findings.append(replace(slow, tiers=(main.tier.name,)))
+        return picture.request == main or self._judge.check_for_later(picture)
+
+    def _stands_out(self, count: int, pictures: Mapping[int, Picture]) -> bool:
+        """Some samplers redraw the scene at each count. So this needs neighbours that agree."""
+        picture, below, above = (pictures.get(count + step) for step in (0, -1, 1))
+        if not (picture and below and above and below.looks_like(above)):
+            return False
+        if picture.looks_like(below) or picture.looks_like(above):
+            return False
+        if self._judge.agrees_with_golden(picture):
+            return False
+        message = f"{count - 1} and {count + 1} steps give one picture, and {count} steps another"
+        tiers = (picture.request.tier.name,)
+        self._attempt.findings.append(
+            Finding("table-values", message, _UNLIKE, (), tiers, (count,))
+        )
+        return True
+
+    def _sound_tables(self, tier: Tier) -> dict[int, tuple[Asset, ...]]:
+        config = self._config
+        known = config.matrix, config.subject.lock, config.readings, config.unit.chip.platform
+        tables = {count: step_tables(*known, tier, count) for count in tier.steps}
+        return {count: each.files for count, each in tables.items() if each.sound}
+
+    def _record(self, tier: Tier, counts: list[int], said: Phrase) -> None:
+        """An install that kept an older download says nothing of this build's."""
+        fresh = not self._config.reuse and self._attempt.installed.state in (DOWNLOADED, COLD)
+        if counts and fresh:
+            self._attempt.recorder.add(
+                ProofRecord(
+                    claim="steps", tier=tier.name, steps=counts, state="proved", examined=said
+                )
+            )
+
+
+def no_table(drawn: ImageRequest, counts: Sequence[int], error: str) -> Finding:
+    message = (
+        f"the app draws {drawn.tier.name} at {drawn.steps} steps, "
+        f"and fails at {', '.join(map(str, counts))}: {error}"
+    )
+    found = finding("missing-step-table", message)
+    return replace(found, tiers=(drawn.tier.name,), steps=tuple(counts))
