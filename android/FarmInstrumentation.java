@@ -206,6 +206,12 @@ public abstract class FarmInstrumentation extends Instrumentation {
         }
     }
 
+    /** What the model really got. Call it where the model is run, not where the request is read. */
+    public final void ran(String prompt, long seed, int steps, String precision) {
+        send(object("event", "ran", "prompt", prompt, "seed", seed, "steps", steps,
+                "precision", precision));
+    }
+
     /**
      * Adds a tensor to the trace, and does nothing in a request that is not traced. {@code step} is
      * -1 outside the denoising loop. {@code data} is read from its position to its limit, and is

@@ -18,6 +18,7 @@ from farm.app.generator import Generator, Interrupt
 from farm.app.install import Install
 from farm.app.interruptions import Interruptions
 from farm.app.picture import Picture
+from farm.causes import cause_of
 from farm.errors import AppFailure, FarmFault, InputError, Unsupported, require
 from farm.facts import Asset, Event, Graph
 from farm.matrix.cells import ImageRequest, main_request
@@ -191,14 +192,17 @@ class App:
         """Inside, a newly started app has no network."""
         if not self.package or self._driver.driver_has("needs_loopback"):
             raise Unsupported("this driver would lose the app along with the network")
-        self._require_no_own_server()
+        ports = network.own_ports(self._phone, self.package)
         self.stop()
         try:
             with network.cut_off(self._phone, self.package):
                 yield
         except AppFailure as error:
+            ports = ports or network.own_ports(self._phone, self.package)
+            if ports and not cause_of(error.cause).crash:
+                message = f"the firewall also cuts the app off from its own port {ports[0]}"
+                raise Unsupported(message) from None
             if error.cause in ("unknown", "timeout"):
-                self._require_no_own_server()
                 raise AppFailure(f"offline, {error.message}", cause="needs-network") from None
             raise
 
@@ -252,13 +256,6 @@ class App:
             if held and arrival.explains(held):
                 return []
         return [asset.path for asset in held]
-
-    def _require_no_own_server(self) -> None:
-        if ports := network.own_ports(self._phone, self.package):
-            raise Unsupported(
-                f"the app talks to its own server on port {ports[0]}, "
-                "and the firewall would cut that off"
-            )
 
     @contextmanager
     def _killed(self, what: str) -> Iterator[None]:

@@ -16,7 +16,7 @@ from farm.matrix.section import suggest
 
 _DRIVERS = {
     "ui": """\
-ui:  # `farm ui dump` lists what is on the screen, and `farm ui try` plays these steps.
+ui:  # `farm ui record` writes these steps as you click through the app.
   images: /sdcard/Pictures/MyApp  # TODO: the folder in which the app saves an image
   errors: [Error, 错误]  # TODO: the title of the app's error dialog
   download:  # TODO: from the first launch to a model that is ready
@@ -28,12 +28,13 @@ ui:  # `farm ui dump` lists what is on the screen, and `farm ui try` plays these
       into: Prompt
     - type: "{seed}"  # Without a fixed seed, no image can agree with a golden.
       into: Seed
-    # - slide: {regex: 'Steps: (\\d+)'}
-    #   to: "{steps}"
+    - slide: {regex: 'Steps: (\\d+)'}
+      to: "{steps}"
+    # - tap: "{tier}"  # With more than one tier.
     - tap: Generate
     - wait: Save
     - tap: Save
-  # steps:  # Reads the slider's stops, to find a missing step table.
+  # steps:  # Reads the slider's stops, which can show a missing step table sooner.
   #   - stops: {regex: 'Steps: (\\d+)'}
   # progress: {regex: '\\d+/\\d+'}  # The label that counts bytes or steps.
   # cancel: [tap: Cancel, wait: Generate]
@@ -42,12 +43,13 @@ ui:  # `farm ui dump` lists what is on the screen, and `farm ui try` plays these
 instrument:
   test_apk: app-release-androidTest.apk  # TODO: built from android/FarmInstrumentation.java""",
     "http": """\
-http:  # TODO: the app's server, or just `preset: local-dream`
+http:  # TODO: the app's server, or just `preset: local-dream` (`use_opencl` picks its GPU)
   port: 8081
   ready: /health
   generate:
     path: /generate
-    body: {prompt: "{prompt}", seed: "{seed}", steps: "{steps}"}
+    body:  # TODO: the server's own names. Add "{precision}" if two tiers share a size.
+      {prompt: "{prompt}", seed: "{seed}", steps: "{steps}", width: "{width}", height: "{height}"}
     result: image  # The reply's key with the image.
     encoding: base64  # Or rgb, or url.
     # The body can also hold "{options.negative}", or "{inputs.image}" as base64.
@@ -57,6 +59,8 @@ http:  # TODO: the app's server, or just `preset: local-dream`
   # files: [libruntime.so]  # Libraries to push beside it. Never the model.
   args:  # TODO: the program's arguments, one to an item
     [--prompt, "{prompt}", --seed, "{seed}", --steps, "{steps}", --output, "{output}"]
+  # With more than one tier, add "{width}" and "{height}", "{precision}" or "{tier}".
+  # download: ["{program}", --fetch]  # TODO: to prove `fresh`. Name its folder in `leftovers`.
   # A list inside, such as [--init-img, "{inputs.image}"], is for requests that have that input.
   # progress: '(\\d+)/(\\d+)'  # Finds the step in its output.""",
 }
@@ -69,9 +73,11 @@ model:
   prompts:
     - {text: a red house by a lake, seed: 42}
     # - {text: a red house, options: {lora: sepia}, inputs: {image: source.png}}
-  # To check the download file by file, name its source and run `farm assets lock`:
+  # Each build draws every step count, unless the farm can check the tables as files. For that,
+  # set app.assets_dir and these three, and run `farm assets lock`:
   # sources: [https://example.com/model]
-  # lock: assets.lock.json"""
+  # lock: assets.lock.json
+  # step_table: tables/steps_{steps}.bin"""
 _UNCHANGED_APP = """\
 # compiled_dir: /sdcard/MyApp/cache  # The compiled graphs, deleted for a cold compile.
 # option_defaults: {negative: ""}  # For a request that leaves the option out.
@@ -104,6 +110,8 @@ def matrix_text(
         *indented(chip_lines(phones)),
         "",
         "pin_goldens: true  # Approving also keeps each chip's own image, to catch small changes.",
+        "# budgets: {cpu_image: 60s}  # A time that only the NPU can keep. It proves `npu`.",
+        "# waive: {npu: the reason}  # Lets a claim go unproved. No chip is then verified.",
         "# installs: {confirm: true}  # Confirm a vendor's install prompts, on enrolled phones.",
     ]
     return "\n".join(lines) + "\n"

@@ -58,8 +58,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     over("chip", {f"chip_{id}": chip for id, chip in matrix.chips.items() if only in (None, id)})
     if _marks_of(metafunc.definition).state == UPGRADED and matrix.app.upgrade_from:
         stems = [paths[0].stem for paths in matrix.app.upgrade_from]
-        names = [f"{stem}_{i}" if stems.count(stem) > 1 else stem for i, stem in enumerate(stems)]
-        over(_OLDER, {f"from_{name}": index for index, name in enumerate(names)})
+        older = [f"{stem}_{i}" if stems.count(stem) > 1 else stem for i, stem in enumerate(stems)]
+        over(_OLDER, {f"from_{name}": index for index, name in enumerate(older)})
     if "image_request" in names:
         over("image_request", {_id_of(each, selection): each for each in _requests(selection)})
     else:
