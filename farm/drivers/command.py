@@ -157,7 +157,7 @@ class CommandDriver:
     def _run(self, doing: str, template: Sequence[str | list[str]], values: Values) -> str:
         """Run a whole command. Returns the end of its output, for a message."""
         argv = self._filler(values).words(template)
-        output = ProgramOutput(self._phone)
+        output = ProgramOutput(self._phone, self._context.matrix.app)
         start = ["sh", "-c", AS_AN_APP, COMMAND_TAG, "env", *self._environment()]
         self._stream = stream = self._phone.stream([*start, *argv])
         with suppress(EOFError):
