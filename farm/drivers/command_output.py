@@ -7,47 +7,49 @@ from collections import deque
 
 from farm.android.phone import Phone
 from farm.diagnosis.log_facts import COMMAND_TAG, FactReader
+from farm.diagnosis.scan import scan_log
 from farm.facts import Library
+from farm.matrix.app import AppSettings
 from farm.matrix.log_facts import LogFacts
 
 _LOG_BYTES = 1000  # toybox's `log` cuts a message at 1,024.
 _UNPRINTABLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\0-\x08\x0b-\x1f]")
 _KEPT = 200
-"""Copying takes the image's time. So a burst keeps this many first, last and notable lines."""
-_NOTABLE = re.compile(
-    r"error|fail|fatal|warn|cannot|unable|fall(ing |s | )?back|delegat|neuron|npu|backend|graph",
-    re.IGNORECASE,
-)
+"""Copying takes the image's time. A burst keeps this many first and last lines, and what a
+diagnosis reads."""
+_BURST = 5000
+"""A burst is shortened each time that this many more lines have come."""
+_AROUND = 3
 
 
 class ProgramOutput:
-    def __init__(self, phone: Phone) -> None:
-        self._phone = phone
-        self._earlier: list[str] = []
-        self._latest: deque[str] = deque()
-        self._left_out = 0
+    def __init__(self, phone: Phone, app: AppSettings | None = None) -> None:
+        self._phone, self._app = phone, app
+        self._waiting: list[str] = []
+        self._count = 0
+        """How many lines have come since the last copy."""
         self._last: deque[str] = deque(maxlen=6)
-        self._neuron: deque[str] = deque(maxlen=_KEPT)
+        self._facts = FactReader(LogFacts(runtimes=("litert",)))
+        self.library: Library | None = None
 
     def add(self, line: str) -> None:
         text = _UNPRINTABLE.sub("", line.rpartition("\r")[2]).strip()
         if not (text := text.encode()[: _LOG_BYTES - 1].decode(errors="ignore")):
             return
-        self._latest.append(text)
+        self._waiting.append(text)
         self._last.append(text)
-        if "Neuron" in text:
-            self._neuron.append(text)
-        if len(self._latest) > _KEPT:
-            old = self._latest.popleft()
-            if len(self._earlier) < _KEPT * (2 if _NOTABLE.search(old) else 1):
-                self._earlier.append(old)
-            else:
-                self._left_out += 1
+        for fact in self._facts.feed(text) if "Neuron" in text else ():
+            self.library = fact if isinstance(fact, Library) else self.library
+        self._count += 1
+        if self._count % _BURST == 0:
+            self._shorten()
 
     def log(self) -> None:
-        gap = [f"({self._left_out} earlier lines were not copied)"] * bool(self._left_out)
-        lines = deque([*self._earlier, *gap, *self._latest])
-        self._earlier, self._latest, self._left_out = [], deque(), 0
+        self._shorten()
+        lines = deque(self._waiting)
+        if left_out := self._count - len(lines):
+            lines.insert(len(lines) - _KEPT, f"({left_out} earlier lines were not copied)")
+        self._waiting, self._count = [], 0
         while lines:
             text = lines.popleft()
             while lines and len(f"{text}\n{lines[0]}".encode()) < _LOG_BYTES:
@@ -55,11 +57,17 @@ class ProgramOutput:
             message = f" {text}" if text.startswith("-") else text
             self._phone.run(["log", "-p", "i", "-t", COMMAND_TAG, message], check=False)
 
+    def _shorten(self) -> None:
+        if len(lines := self._waiting) <= 2 * _KEPT:
+            return
+        own = (self._app.log_patterns, self._app.log_facts) if self._app else ((), None)
+        scan = scan_log(["\n".join(lines)], "", *own)
+        kept = {line.number - 1 for line in (*scan.fact_lines, *scan.matched.values())}
+        for sign in scan.signs:
+            kept.update(range(sign.line.number - 1 - _AROUND, sign.line.number + _AROUND))
+        kept.update(range(_KEPT), range(len(lines) - _KEPT, len(lines)))
+        self._waiting = [line for index, line in enumerate(lines) if index in kept]
+
     @property
     def ending(self) -> str:
         return f"Its output ends: {' | '.join(self._last)[-600:]}" if self._last else "No output."
-
-    @property
-    def library(self) -> Library | None:
-        facts = FactReader(LogFacts(runtimes=("litert",))).feed("\n".join(self._neuron))
-        return next((fact for fact in reversed(facts) if isinstance(fact, Library)), None)
