@@ -57,7 +57,8 @@ _FORMATS = [
         rf"{_LEVEL}\( *{_PID}: *\w+\) (?P<message>.*)",
         rf"{_LEVEL}\( *{_PID}\) (?P<message>.*)  \((?P<tag>[^()]*)\)$",
         # tag, and lines whose columns someone removed
-        rf"(?:{_TIME} +)?{_LEVEL}[/ ]{_TAG}{_MESSAGE}",
+        # "I tried it twice: no luck" is a sentence.
+        rf"(?![IA] [a-z]+ [^ :])(?:{_TIME} +)?{_LEVEL}[/ ]{_TAG}{_MESSAGE}",
     )
 ]
 _LONG = re.compile(rf"\[ +{_TIME} +{_UID}{_PID}: *\w+ {_LEVEL}/{_TAG}\]$", re.ASCII)

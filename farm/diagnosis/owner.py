@@ -12,7 +12,7 @@ from farm.diagnosis.logs import LogLine, parse_uid
 from farm.diagnosis.matches import RuleMatch
 from farm.diagnosis.scan import Scan
 
-_COMM = 15
+COMM = 15
 """The length to which the kernel cuts a process's name."""
 _THREAD_OR_CHILD = re.compile(r"main$|lib|pool-|[^.]*[A-Z][^.]*$")
 _DUMP_TAG = "DEBUG"
@@ -126,7 +126,7 @@ class Owner:
         start, dots, end = base.partition("...")
         if dots:
             return self.package.startswith(start) and self.package.endswith(end)
-        return len(process) == _COMM and len(base) > 4 and self.package.endswith(base)
+        return len(process) == COMM and len(base) > 4 and self.package.endswith(base)
 
     def _dump_of(self, line: LogLine) -> RuleMatch | None:
         dumps = self._dumps.get(line.pid) if line.tag == _DUMP_TAG else None
@@ -134,7 +134,7 @@ class Owner:
 
     def _is_other_pid(self, pid: int) -> bool:
         name = self.names.get(pid, "")
-        return self._is_other_app(name) and (len(name) != _COMM or pid in self._starts)
+        return self._is_other_app(name) and (len(name) != COMM or pid in self._starts)
 
     def _is_other_app(self, process: str) -> bool:
         is_app = "." in process and not process.startswith("lib")

@@ -12,7 +12,7 @@ from farm.diagnosis.log_facts import FactReader, with_all_runtimes
 from farm.errors import InputError
 from farm.facts import Graph, Library, Phase, Progress
 from farm.matrix.log_facts import LogFacts
-from farm.text import decode
+from farm.tools.explain.files import texts_in
 
 MANUAL = (Path(__file__).parents[2] / "docs/explain.md").read_text("utf-8")
 DOCUMENTED = yaml.safe_load(re.search(r"```yaml\n(.*?)```", MANUAL, re.S)[1])["app"]["log_facts"]
@@ -127,15 +127,13 @@ def test_the_command_shows_the_facts_and_the_idle_patterns(tmp_path):
     ("words", "encoding"),
     [
         ("모델을 불러오지 못했습니다", "cp949"),
-        ("빨간 집", "cp949"),
+        ("模型加载失败", "gb18030"),
         ("未验证", "gb18030"),
-        ("模型載入失敗", "big5"),
         ("モデルの読み込み", "shift_jis"),
-        ("déjà vu à Noël", "cp1252"),
-        ("42 °C", "cp1252"),
         ("猫", "utf-16-le"),
     ],
 )
-def test_a_few_words_in_an_ascii_file_decide_its_encoding(words, encoding):
+def test_a_few_words_in_an_ascii_file_decide_its_encoding(tmp_path, words, encoding):
     text = line("loading") * 50 + line(words)
-    assert decode(text.encode(encoding)) == text
+    (tmp_path / "log").write_text(text, encoding)
+    assert ["".join(each.blocks) for each in texts_in(tmp_path / "log")] == [text]

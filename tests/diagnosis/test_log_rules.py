@@ -54,8 +54,8 @@ def test_a_log_gets_its_causes_however_it_was_pasted(log, package, causes):
 
 @pytest.mark.parametrize(("log", "package", "causes"), list(cases()))
 def test_a_run_says_at_least_what_explain_says(log, package, causes):
-    if "reason=" not in log:  # A run reads exit records from the phone.
-        found = diagnose(Evidence(APP, pids=(700, 980), log=log))
+    if not re.search("reason=|MemAvailable", log):  # A run reads these from the phone.
+        found = diagnose(Evidence(APP, pids=(690, 700, 980), log=log))
         assert {one.cause for one in found} >= set(causes) - {"storage"}
 
 

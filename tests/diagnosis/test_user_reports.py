@@ -4,6 +4,7 @@ import os
 import re
 import zipfile
 from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
 from support.matrices import edited, load
@@ -265,6 +266,48 @@ def test_earlier_output_in_the_folder_is_no_report(pile):
     (pile / "out.json").write_text(explain(pile, "--json", "--html", pile / "out.html"), "utf-8")
     (pile / "out.txt").write_text(explain(pile), "utf-8")
     assert json.loads(explain(pile, "--json"))["reports"] == 4
+
+
+def test_the_pile_ranks_by_each_cause_s_total_and_links_its_examples(tmp_path):
+    texts = [f"天玑9400 构建 {build} 出图全黑" for build in (1, 2, 3)]
+    texts += [f"{SELF_CHECK}第 {count} 次" for count in (1, 2)]
+    (folder := tmp_path / "in #1").mkdir()
+    for number, text in enumerate(texts):
+        (folder / f"用户 {number}.txt").write_text(text, "utf-8")
+    found = json.loads(explain(folder, "--json", "--html", page := tmp_path / "out/page.html"))
+    assert found["causes"] == [
+        {"cause": "flat-image", "count": 3, "reported": 3},
+        {"cause": "wrong-adapter", "count": 2, "reported": 0},
+    ]
+    assert [each["count"] for each in found["groups"]] == [1, 1, 1, 2]
+    links = re.findall(r'href="([^"#]+)"', page.read_text("utf-8"))
+    assert {(page.parent / unquote(link)).resolve() for link in links} == set(folder.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_report"),
+    [
+        ("list.tsv", "file\tcause\na.log\tProtobuf parsing failed\nb.log\t闪退\n", False),
+        ("README.md", "# 反馈\n- [one](a.txt) 天玑9400 闪退\n- [two](b.txt) 黑图\n", False),
+        ("users.csv", "用户,机型,现象\n甲,X200,闪退\n乙,K80,黑图\n", False),
+        ("chips.md", "|天玑9400|能用|\n|天玑9500|闪退|\n|天玑8400|闪退|", False),
+        ("check.md", "|芯片|MT6993|\n|图|结果|内存|\n|dit0|rc=0|1|\n|vae|rc=6|2|", True),
+        ("note.txt", "天玑9400 闪退\n日志见 logcat.txt", True),
+    ],
+)  # fmt: skip
+def test_a_table_or_an_index_is_no_report(pile, name, text, is_report):
+    (pile / name).write_text(text, "utf-8")
+    assert json.loads(explain(pile, "--json"))["reports"] == 4 + is_report
+
+
+def test_the_page_replaces_only_an_earlier_page(pile):
+    before = (pile / "a.txt").read_bytes()
+    with pytest.raises(InputError, match="did not write it"):
+        explain("--html", pile / "a.txt", pile / "more")
+    assert (pile / "a.txt").read_bytes() == before
+    explain(pile / "a.txt", "--html", pile / "page.html")
+    explain(pile / "more", "--html", pile / "page.html")
+    assert "c.txt" in (pile / "page.html").read_text("utf-8")
 
 
 def test_a_folder_with_no_report_is_an_error(tmp_path):

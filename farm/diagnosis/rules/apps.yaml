@@ -8,7 +8,7 @@ words:
   model:
     - '(?i)tflite|tensorflow|litert|onnx|\bmnn|\bncnn|executorch|\bETLOG|ggml|gguf|\bllama|mediapipe|neuron|nnapi'
     - 'diffusion|denois|\bunet|\bvae\b|\bdit\d*\b|safetensors|hugging|modelscope|模型'
-    - 'load\w* (?:the )?model|model\s?(?:load|download|file|repo)'
+    - '(?:load\w*|the) model\b|model\s?(?:load|download|file|repo)'
   # What a model runs on. Drivers and the camera log these words too.
   hardware: ['(?i)(?:\b|_)npu(?:\b|_)|apusys|opencl']
   # The app says that it can do without what failed.

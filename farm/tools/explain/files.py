@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import IO
 
 from farm.errors import InputError
-from farm.text import decode, encoding_of, unix_lines
+from farm.text import unix_lines
 
 MAX_BYTES = 128 * 1024**2
 """For one text, unpacked."""
@@ -25,6 +25,11 @@ MAX_ARCHIVE_BYTES = 1024**3
 """For all that one archive unpacks to."""
 BLOCK = 1024**2
 
+_ENCODINGS = (
+    "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
+    "gb18030", "cp949", "cp932",
+)  # fmt: skip
+"""With Big5 or Windows-1252 among them, the detector misreads a long log in GB18030."""
 _DEPTH = 2
 _TEXT_NAME = re.compile(
     r".*\.(txt|log|logcat|prop|json|md|gz|zip)|(.*/)?[^./]*(log|prop)[^./]*", re.IGNORECASE
@@ -111,13 +116,16 @@ def _members(
 def _member_name(member: zipfile.ZipInfo) -> str:
     """Windows stores a name in its own code page, which Python reads as CP437."""
     is_utf8 = member.flag_bits & 0x800 or member.filename != member.orig_filename
-    return member.filename if is_utf8 else decode(member.filename.encode("cp437"), "replace")
+    if is_utf8:
+        return member.filename
+    name = member.filename.encode("cp437")
+    return name.decode(_encoding(name), "replace")
 
 
 def _blocks(file: IO[bytes] | gzip.GzipFile, room: list[int]) -> Iterator[str]:
     with _damage_named():
         data, size, rest = file.read(BLOCK), 0, ""
-        decoder = codecs.getincrementaldecoder(_log_encoding(data))("replace")
+        decoder = codecs.getincrementaldecoder(_encoding(data))("replace")
         _check_text(decoder.decode(data[:8192]), only=len(data) <= 8192)
         decoder.reset()
         while data:
@@ -134,14 +142,18 @@ def _blocks(file: IO[bytes] | gzip.GzipFile, room: list[int]) -> Iterator[str]:
             yield unix_lines(text[:end])
 
 
-def _log_encoding(data: bytes) -> str:
-    """logd writes UTF-8, and cuts a long entry in the middle of a character."""
-    data = data[: len(data.rstrip(b"\0")) + 1]
+def _encoding(data: bytes) -> str:
+    """logd writes UTF-8 and cuts long entries inside a character, which misleads the detector."""
     text = data.decode("utf-8", "replace")
-    whole = len(text) - len(text.encode("ascii", "ignore")) - (cut := text.count("\ufffd"))
-    if whole >= cut and "\0" not in text[:64]:
+    not_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    if 2 * text.count("\ufffd") < max(1, not_ascii) and "\0" not in text[:64]:
         return "utf-8-sig"
-    return encoding_of(data[: len(data) // 2 * 2] if "\0" in text[:64] else data)
+    import chardet
+
+    found = chardet.detect(
+        data, max_bytes=BLOCK, include_encodings=_ENCODINGS, no_match_encoding="utf-8"
+    )
+    return found["encoding"] or "utf-8"
 
 
 def _check_text(start: str, *, only: bool) -> None:

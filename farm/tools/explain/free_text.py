@@ -11,6 +11,7 @@ from farm.facts import Graph, Library
 from farm.matrix import chips
 
 MB = 1024**2
+UNVERSIONED_ADAPTER = "libneuronusdk_adapter.mtk.so"
 TELLING = re.compile(
     r"[一-鿿]|[Nn]euron|[Aa]dapter|\brc\b|(?:MT|mt)[68]|Dimensity|[Mm]em|[Dd]evices|ersion_?[Cc]ode"
 )
@@ -37,8 +38,6 @@ class Stated:
     cache_files: int | None = None
     worked: bool | None = None
     """By the app's own events."""
-    opinion: bool | None = None
-    """Whether its writer says that the app works. That clears no error in a log."""
 
 
 def _rx(pattern: str) -> re.Pattern[str]:
@@ -109,18 +108,20 @@ _RUNTIME = r"(?:neuron|adapter|runtime|library|适配器|运行时|运行库|库
 _AFTER_ADAPTER = r"libneuron[\w.]{1,50}\.so[^\n]{0,30}?\n?[^\n]{0,30}?(?<![\w.])"
 # Neuron's major version is from 5 to 12, which tells it from an app's.
 _NEURON_VERSION = _rx(
-    rf"(?:{_RUNTIME} ?(?:version|版本号?){_IS}|{_AFTER_ADAPTER})"
+    rf"(?:{_RUNTIME} ?(?:version|版本号?)?{_IS}|{_AFTER_ADAPTER})"
     r"v?((?:[5-9]|1[0-2])\.\d{1,3}\.\d{1,3})(?![\w.]\w)"
 )
 _DEVICE_COUNT = (
     r"设备(?:数量?|个数|数目)|(?:設備|裝置)數量?|device[ _]?count|(?:number of|num_?) ?devices"
 )
 _DEVICE_LIST = r"\d{1,2}(?![\w.])|\[[^\]\n]{0,200}\]|none|无(?!法)|mtk-[\w+, -]{1,80}"
-_DEVICE = r"(?:npu ?)?(?:设备(?!节点)|devices?\b(?! nodes?|:))"
+_DEVICE = r"(?:(?:[an]pu|neuron) ?)?(?:设备(?!节点)|devices?\b(?! nodes?|:))"
 _DEVICES = _rx(
     rf"(?:{_DEVICE_COUNT}){_IS}(\d{{1,2}}\b|零)|\bdevices \((\d{{1,2}})\)"
     rf"|(?:设备(?:列表)?|\bdevices)[ *\"]{{0,20}}[:=|】] *({_DEVICE_LIST})"
-    rf"|(?<![\w.])(\d{{1,2}}|no|zero) ?(?:个(?:可用)? ?)?{_DEVICE}"
+    rf"|(?:设备|設備|\bdevices?)(?:列表)? ?(?:是|为|有|显示|只有|is|shows?)? ?"
+    r"(\d{1,2}(?= ?[个個台]| *(?:$|[,;。、)]))|零|空)"
+    rf"|(?<![\w.])(\d{{1,2}}|no|zero|零) ?(?:[个個](?:可用)?的? ?)?{_DEVICE}"
     rf"|(没有|无|[找测]不到|未[找发检][到现测]到?)(?:可用|任何)?的? ?{_DEVICE}"
 )
 _CODE_WORDS = r"\brc|(?:result|return|error)[ _]code|返回码|返回值|结果码|错误码|錯誤碼"
@@ -136,6 +137,18 @@ _FREE = _rx(
     rf"{_AMOUNT}(?: ?(?:->|→) ?{_AMOUNT})?|{_AMOUNT} (?:(?:of )?(?:memory|ram) )?"
     r"(?:free\b(?! ?/ ?\d+ ?MB max)|available\b|可用)"
 )
+# A second figure on a line about free memory: what it was before, or what it came to.
+_THEN = _rx(
+    r"(?:[掉降跌变]到|[降跌]至|到|->|→|[时后](?:只?[剩有是]下?)?|只?剩下?|\bto|\bthen|\bonly"
+    rf"|\b(?:after|at|on|when)(?: [a-z]{{2,12}}){{0,4}}){_IS}{_AMOUNT}(?! ?(?:的?模型|model|total))"
+    rf"|{_AMOUNT} (?:left|after|at|when|on fail)"
+)
+_FALL = _rx(
+    r"(?:内存|記憶體|memory|\bram|memavailable)[^\d\n,]{0,24}?"
+    r"(\d[\d,]{0,8}(?:\.\d+)?) ?(?:([KMG])B?)?"
+    rf" ?(?:[掉降跌变]到了?|[降跌]至|->|→|(?:down )?to) ?{_AMOUNT}"
+)
+_NOT_FREE = _rx(r"占用|使用|用了|需要|[涨升]到|\b(?:us(?:ed|age|es)|needs?|rose|grew|pss|rss)\b")
 _OF_TOTAL = _rx(r"(?<=\d) ?/ ?[\d,.]{1,9}(?= ?[KMG])")
 _BARE_CODE = _rx(r"\b(dit_?\d|vae|unet) ?[=:] ?(?=[06] *(?:$|[,;|]|[a-z]\w{2,20}[=:]))")
 _HEADING = _rx(r"^(?:#{1,6} *|\*\*)([^\n:*]{1,40}):?\**\n(?!#|\*\*)")
@@ -167,6 +180,10 @@ def read_free_text(lines: Sequence[str]) -> Stated:
         available=tuple(amount for line in lines for amount in _free_memory(line)),
         cache_files=int(caches[1] or caches[2]) if caches else None,
     )
+
+
+def names_a_chip(text: str) -> bool:
+    return bool(_PART.search(text) or _NAME.search(text))
 
 
 def _first(pattern: re.Pattern[str], text: str) -> str:
@@ -218,28 +235,33 @@ def _build(text: str) -> str:
     return _first(_BARE_BUILD, text)
 
 
-def _library(lines: Sequence[str], text: str) -> tuple[Library | None, tuple[str, ...]]:
-    """The loaded library, and every adapter that the phone is said to have."""
-    present: list[str] = []
-    loaded = labelled = ""
+def _adapters_named(lines: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """The role (`loaded`, `labelled` or none) and name of each adapter that the phone has."""
     for previous, line in zip(["", *lines], lines, strict=False):
         if "libneuron" not in line:
             continue
         # A name on a line of its own belongs to the heading above.
         heading = previous if previous.rstrip().endswith(":") else ""
+        selected = len(_ADAPTER.findall(line)) == 1 and _SELECTED.search(line)
         for clause in re.split(r"[;。]|,(?! *(?:/[\w/]{1,60}/)?libneuron)", line):
             names, words = _ADAPTER.findall(clause), heading + _ADAPTER.sub("", clause)
-            if not names or _ABSENT.search(words):
+            if _ABSENT.search(words):
                 continue
-            present += names
-            if len(_ADAPTER.findall(line)) == 1 and _SELECTED.search(line):
-                words += " selected"
-            if len(names) == 1 and _LOADED.search(words) and "可加载" not in words:
-                loaded = names[0]
+            role = ""
+            if len(names) == 1 and (selected or _LOADED.search(words)) and "可加载" not in words:
+                role = "loaded"
             elif len(names) == 1 and not _LISTED.search(words) and re.search(r"[:=|]", words):
-                labelled = names[0]
+                role = "labelled"
+            yield from ((role, name) for name in names)
+
+
+def _library(lines: Sequence[str], text: str) -> tuple[Library | None, tuple[str, ...]]:
+    """The loaded library, and every adapter that the phone is said to have."""
+    named = list(_adapters_named(lines))
+    present = [name for _, name in named]
+    loaded, labelled = dict(named).get("loaded", ""), dict(named).get("labelled", "")
     if not present and _UNVERSIONED.search(text):
-        present.append("libneuronusdk_adapter.mtk.so")
+        present.append(UNVERSIONED_ADAPTER)
     adapters, devices = tuple(dict.fromkeys(present)), _devices(text)
     if not loaded and devices is not None:
         loaded = adapters[0] if len(adapters) == 1 else labelled
@@ -264,11 +286,13 @@ def _lines_about(adapter: str, lines: Sequence[str]) -> Iterator[str]:
 
 
 def _devices(text: str) -> tuple[str, ...] | None:
-    if not re.search(r"(?i)neuron|npu|adapter|适配器|自检|self.?check", text):
+    if not re.search(
+        r"(?ai)neuron|\b[an]pu\b|adapter|适配器|自检|self.?(?:check|test)|\brc\b", text
+    ):
         return None  # adb says "no devices" too.
     said = [match[match.lastindex or 0] for match in _DEVICES.finditer(text)]
     # A loader that tries each adapter in turn keeps the last.
-    return device_names(re.sub("(?i)^(no|zero|零|.不到|未.*)$", "0", said[-1])) if said else None
+    return device_names(re.sub("(?i)^(no|zero|零|空|.不到|未.*)$", "0", said[-1])) if said else None
 
 
 def _graphs(line: str) -> Iterator[Graph]:
@@ -287,10 +311,20 @@ def _graphs(line: str) -> Iterator[Graph]:
 
 
 def _free_memory(line: str) -> Iterator[int]:
-    for match in _FREE.finditer(_OF_TOTAL.sub("", line)):
-        if not re.search("(?i)mem|ram|内存|記憶體", match[0]) and _STORAGE.search(line):
-            continue
+    line = _OF_TOTAL.sub("", line)
+    matches = [
+        match
+        for match in _FREE.finditer(line)
+        if re.search("(?i)mem|ram|内存|記憶體", match[0]) or not _STORAGE.search(line)
+    ]
+    if not (_NOT_FREE.search(line) or _STORAGE.search(line)):
+        if fall := _FALL.search(line):
+            matches = [fall]
+        elif matches:
+            matches += _THEN.finditer(line, matches[-1].end())
+    for match in matches:
         found = match.groups()
+        last_unit = next(unit for unit in found[::-2] if unit)
         for figure, unit in zip(found[::2], found[1::2], strict=True):
             if figure and (value := number(figure)) is not None:
-                yield int(value * 1024 ** " KMG".index(unit.upper()))
+                yield int(value * 1024 ** " KMG".index((unit or last_unit).upper()))

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from farm.diagnosis.logs import LogLine
+from farm.diagnosis.logs import LogLine, plain
 from farm.diagnosis.matches import RuleMatch
-from farm.diagnosis.owner import Owner
+from farm.diagnosis.owner import COMM, Owner
 from farm.diagnosis.rules import compiled, words
 from farm.diagnosis.scan import Scan
 from farm.tools.explain.words import pattern
@@ -24,11 +24,15 @@ class GuessedOwner(Owner):
             if name := next((line.process for line in writer.sample if line.process), ""):
                 self.names.setdefault(pid, name)
         self.pids |= {pid for pid, name in self.names.items() if self.is_named(name)}
+        self._apps = _apps_of(self.names)
         self._system = set(filter(self._is_system, {*self._writers, *self.names})) - self.pids
+        self._at_work = {self.life(sign.line) or 0 for sign in scan.signs if sign.about_model}
         self._model = self._working_on_a_model()
         self._front = self._in_front()
         self._app = self.pids or self._front & self._model or self._front
         self._app = self._with_other_lives(self._app or self._model)
+        self._app_names = {self._apps[pid] for pid in self._app if pid in self._apps}
+        self._installs = [s for s in scan.signs if s.rule.means == "installed"]
         self._signs_of_work = [s for s in scan.signs if s.rule.means == "worked"]
 
     def wrote_unnamed(self, pid: int) -> bool | None:
@@ -42,7 +46,7 @@ class GuessedOwner(Owner):
         return None if self._crowded else True
 
     def is_same_app(self, one: LogLine, other: LogLine) -> bool:
-        names = {self._app_name(self.life(line)) for line in (one, other)} - {""}
+        names = {self._apps.get(self.life(line), "") for line in (one, other)} - {""}
         return super().is_same_app(one, other) and len(names) < 2
 
     def is_about_app(self, sign: RuleMatch) -> bool:
@@ -63,13 +67,13 @@ class GuessedOwner(Owner):
             return True
         if self.package:
             return super().is_victim(sign)
-        if sign.pid in self._app or self._app_name(sign.pid) in self._app_names():
+        if sign.pid in self._app or self._apps.get(sign.pid) in self._app_names:
             return True
         if sign.pid in self._system or pattern("system_name").search(sign.process):
             return not (self._app or self._crowded or self._later_work(sign))
         if not (sign.pid or sign.process):
             return sign.line.pid in self._system or self.wrote(sign.line) is not False
-        return sign.process.partition(":")[0] in self._app_names() or not self._has_rival(sign)
+        return sign.process.partition(":")[0] in self._app_names or not self._has_rival(sign)
 
     def may_be_victim(self, sign: RuleMatch) -> bool:
         return not (self._app or self.uid or self._crowded) and bool(sign.pid or sign.uid)
@@ -84,11 +88,12 @@ class GuessedOwner(Owner):
 
     def _working_on_a_model(self) -> set[int]:
         search = compiled(words("model")).search
-        texts = {pid: "\n".join(ln.text for ln in w.sample) for pid, w in self._writers.items()}
         found = {
-            pid for pid, text in texts.items() if search(text.encode(errors="replace").decode())
+            pid
+            for pid, writer in self._writers.items()
+            if search("\n".join(plain(line.text) for line in writer.sample))
         }
-        found |= {self.life(sign.line) or 0 for sign in self.scan.signs if sign.about_model}
+        found |= self._at_work
         return {pid for pid in found - self._system if pid and not self._is_other_pid(pid)}
 
     def _in_front(self) -> set[int]:
@@ -102,8 +107,8 @@ class GuessedOwner(Owner):
 
     def _with_other_lives(self, pids: set[int]) -> set[int]:
         """Adds those with the same name, and unnamed ones that log alike at another time."""
-        names = set(map(self._app_name, pids)) - {""}
-        pids = pids | {pid for pid in self.names if self._app_name(pid) in names}
+        names = {self._apps[pid] for pid in pids if pid in self._apps}
+        pids = pids | {pid for pid in self.names if self._apps[pid] in names}
         lives = [writer for pid, writer in self._writers.items() if pid in pids]
         tags = {line.tag for writer in lives for line in writer.sample}
         candidates = {}
@@ -113,28 +118,21 @@ class GuessedOwner(Owner):
                 candidates[pid] = {line.tag for line in writer.sample}
             elif pid not in pids:
                 tags -= {line.tag for line in writer.sample}
-        tags = {tag for tag in tags if not pattern("shared_tag").match(tag)}
+        runtime = compiled(words("model", "hardware"))
+        tags = {
+            tag
+            for tag in tags
+            if not (pattern("shared_tag").match(tag) or runtime.search(plain(tag)))
+        }
         return pids | {pid for pid, own in candidates.items() if own & tags}
-
-    def _app_name(self, pid: int | None) -> str:
-        name = self.names.get(pid or 0, "").partition(":")[0]
-        # The kernel keeps only the end of a long name.
-        whole = (each for each in self.names.values() if len(name) == 15 and each.endswith(name))
-        return max(whole, key=len, default=name)
-
-    def _app_names(self) -> set[str]:
-        return set(map(self._app_name, self._app)) - {""}
 
     def _has_rival(self, death: RuleMatch) -> bool:
         """Whether the log shows that the app is another process than the one that died."""
-        starts = self._starts.get(death.pid, ())
-        if self._app and starts:
+        if self._is_sure() or (self._app and death.pid in self._starts):
             return True
-        at_work = {s.line.pid for s in self.scan.signs if s.about_model or s.rule.means == "worked"}
-        lives = (
-            w for pid, w in self._writers.items() if pid in self._app & (self._front | at_work)
-        )
-        return self._is_sure() or any(writer.first < death.line.number for writer in lives)
+        busy = self._front | self._at_work | {each.line.pid for each in self._signs_of_work}
+        lives = (self._writers[pid] for pid in self._app & busy & self._writers.keys())
+        return any(writer.first < death.line.number for writer in lives)
 
     def _later_work(self, sign: RuleMatch) -> list[RuleMatch]:
         later = (each for each in self._signs_of_work if each.line.number > sign.line.number)
@@ -142,12 +140,12 @@ class GuessedOwner(Owner):
 
     def _is_from_an_old_install(self, sign: RuleMatch) -> bool:
         """The app was installed again after this line, and then started."""
-        starts = [self._writers[pid].first for pid in self._app & self._writers.keys()]
+        app = self.package or self._apps.get(sign.pid or self.life(sign.line))
         return any(
-            sign.line.number < each.line.number < max(starts, default=0)
-            for each in self.scan.signs
-            if each.rule.means == "installed"
-            and each.process == (self.package or self._app_name(sign.pid or self.life(sign.line)))
+            sign.line.number < install.line.number < self._writers[pid].first
+            for install in self._installs
+            if install.process == app
+            for pid in self._app & self._writers.keys()
         )
 
     def _is_everyday(self, sign: RuleMatch) -> bool:
@@ -159,3 +157,9 @@ class GuessedOwner(Owner):
             return worked or self._crowded or bool(sign.process and sign.uid)
         is_kill = sign.rule.cause == "out-of-memory" and sign.pid not in self._app
         return is_kill and bool(sign.process and self._later_work(sign))
+
+
+def _apps_of(names: dict[int, str]) -> dict[int | None, str]:
+    """The app of each named process. The kernel keeps only the end of a long name."""
+    whole = {name[-COMM:]: name for name in sorted(names.values(), key=len)}
+    return {pid: whole.get(name, name).partition(":")[0] for pid, name in names.items()}

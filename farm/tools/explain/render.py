@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from dataclasses import asdict
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
-from farm.tools.explain.pile import Pile
+from farm.facts import Finding
+from farm.language import _
+from farm.tools.explain.pile import CauseTotal, Group, Pile
 from farm.tools.explain.user_report import UserReport
 
 FORMAT = 1
@@ -22,6 +27,8 @@ def report_json(report: UserReport) -> dict[str, Any]:
     data = {key: None if value == "" else value for key, value in asdict(report).items()}
     data["matrix_chip"], data["matrix_chips"] = data["chip"], data.pop("chips")
     data["chip"] = data.pop("chip_name")
+    for one in data["findings"] or ():
+        one["reported"] = one["cause"] in report.reported
     return {**data, "causes": report.causes}
 
 
@@ -61,16 +68,23 @@ def pile_json(pile: Pile) -> dict[str, Any]:
         "reports": len(pile.reports),
         "repeats": pile.repeats,
         "groups": groups,
+        "causes": [
+            {"cause": total.groups[0].cause, "count": total.count, "reported": total.reported}
+            for total in pile.causes
+            if total.groups[0].cause
+        ],
         "unread": [asdict(each) for each in pile.unread],
     }
 
 
 def pile_text(pile: Pile) -> str:
-    lines = [_totals(pile)]
+    lines = [_totals(pile), ""]
+    for total in pile.causes:
+        reported = f" ({total.reported} in words only)" if total.reported else ""
+        lines.append(f"{total.count:>5}  {_title(total)}{reported}")
     for group in pile.groups:
-        firmware, build = group.firmware or "unknown", group.build or "unknown"
-        where = f"{group.chip or 'unknown chip'}, firmware {firmware}, build {build}"
-        lines += ["", f"{group.count:>5}  {group.cause or _NO_CAUSE[group.outcome]}: {where}"]
+        name = group.cause or _NO_CAUSE[group.outcome]
+        lines += ["", f"{group.count:>5}  {name}: {_where(group)}"]
         example = [f"For example, {group.example.file}", *_findings(group.example)]
         lines += [f"{'':7}{line}" for line in example]
     if pile.unread:
@@ -78,12 +92,35 @@ def pile_text(pile: Pile) -> str:
     return "\n".join(lines)
 
 
-def pile_html(pile: Pile) -> str:
+def pile_html(pile: Pile, folder: Path) -> str:
+    """Its links lead from `folder` to the reports."""
     import jinja2
 
     source = files("farm.tools.explain").joinpath("pile.html").read_text("utf-8")
     template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
-    return template.render(pile=pile, totals=_totals(pile), facts=_facts, no_cause=_NO_CAUSE)
+    helpers = {"facts": _facts, "title": _title, "where": _where, "label": _label, "_": _}
+    values = {"causes": pile.causes, "unread": pile.unread, "totals": _totals(pile)}
+    return template.render(values | helpers, href=lambda name: _href(name, folder))
+
+
+def _href(name: str, folder: Path) -> str:
+    """A report inside an archive, or in a list, has only the file that holds it."""
+    paths = (Path(name), Path(name.rpartition("#")[0] or name), *Path(name).parents)
+    file = next(filter(os.path.isfile, paths), Path(name))
+    return f"./{quote(os.path.relpath(file.resolve(), folder.resolve()))}"
+
+
+def _title(total: CauseTotal) -> str:
+    return total.groups[0].cause or _NO_CAUSE[total.groups[0].outcome]
+
+
+def _where(group: Group) -> str:
+    firmware, build = group.firmware or "unknown", group.build or "unknown"
+    return f"{group.chip or 'unknown chip'}, firmware {firmware}, build {build}"
+
+
+def _label(report: UserReport, one: Finding) -> str:
+    return f"{one.cause} (reported, not proved)" if one.cause in report.reported else one.cause
 
 
 def _totals(pile: Pile) -> str:
@@ -104,6 +141,6 @@ def _facts(report: UserReport) -> Iterator[tuple[str, object]]:
 
 def _findings(report: UserReport) -> Iterator[str]:
     for one in report.findings:
-        yield f"{one.cause}: {one.message}"
+        yield f"{_label(report, one)}: {one.message}"
         if one.fix:
-            yield f"  Try: {one.fix}"
+            yield f"  Try: {_(one.fix)}"

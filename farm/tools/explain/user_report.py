@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal
 
 from farm.android.props import Identity, identify, parse_getprop
 from farm.causes import cause_of
+from farm.diagnosis.devices import device_kind
 from farm.diagnosis.diagnose import Evidence, find_causes, possible_causes
 from farm.diagnosis.logs import parse_log, plain, unwrapped
 from farm.diagnosis.rules import read_rules
@@ -18,12 +19,12 @@ from farm.diagnosis.scan import Scan, scan_log
 from farm.errors import InputError
 from farm.facts import Finding, Graph, Library
 from farm.matrix import chips
+from farm.tools.explain.complaints import Account, read_account
 from farm.tools.explain.exit_records import own_exits, unexplained_ends
 from farm.tools.explain.files import Text
-from farm.tools.explain.free_text import MB, TELLING, Stated, read_free_text
+from farm.tools.explain.free_text import MB, TELLING, UNVERSIONED_ADAPTER, Stated, read_free_text
 from farm.tools.explain.guess import GuessedOwner
 from farm.tools.explain.json_report import read_json
-from farm.tools.explain.opinion import opinion_in
 
 if TYPE_CHECKING:
     from farm.matrix.schema import Chip, Matrix
@@ -33,6 +34,9 @@ Outcome = Literal["failed", "worked", "unclear"]
 _OUR_OUTPUT = re.compile(
     r"<title>Users' reports<|\"repeats\": \d+,\s+\"groups\"|Repeats left out: "
 )
+_ENDS = {"native-crash", "java-crash", "out-of-memory", "phone-rebooted", "anr"}
+"""Any of these is what a person calls a crash."""
+_PROPERTY = re.compile(r"\[[\w.-]+\]: \[|ro\.[\w.]+=")
 _FREE_TEXT = 64 * 1024
 """A person's words, and an app's self-check, are within this much of a text's start."""
 _UNPRINTABLE = re.compile(r"[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -63,6 +67,8 @@ class UserReport:
     graphs: tuple[Graph, ...]
     free_memory_mb: int | None
     findings: tuple[Finding, ...]
+    reported: tuple[str, ...]
+    """The causes that rest only on what a person says."""
     possible_causes: tuple[str, ...]
     """What `unknown` is narrowed down to."""
     outcome: Outcome
@@ -109,20 +115,19 @@ def read_report(text: Text, matrix: Matrix | None = None, package: str = "") -> 
 
     patterns, facts = (matrix.app.log_patterns, matrix.app.log_facts) if matrix else ((), None)
     first = unwrapped(first) if len(first) < _FREE_TEXT else first
-    scan = scan_log(chain([first], hashed()), package, patterns, facts)
+    head = first[:_FREE_TEXT]
+    account = Account(head) if stated else read_account(head)
+    scan = scan_log(chain([account.text + first[len(head) :]], hashed()), package, patterns, facts)
     owner, exits = GuessedOwner(scan, package), own_exits(scan, package)
     evidence = Evidence(package, scanned=owner, exits=exits, patterns=patterns, log_facts=facts)
-    stated = stated or _from_words(first, evidence)
+    stated = stated or _from_words(head, account.text, evidence)
     identity = _identity(scan, stated)
     platform = chips.platform_of(identity)
     fitting = _fitting(matrix, identity, stated.chip) if matrix else []
     evidence = _with(evidence, stated, platform, fitting)
 
-    causes = find_causes(evidence) or unexplained_ends(exits)
-    # What the app did comes before what the phone did to it.
-    found = tuple(
-        map(_printable, sorted(causes, key=lambda one: cause_of(one.cause).fault == "farm"))
-    )
+    shown = find_causes(_with_likely_adapter(evidence)) or unexplained_ends(exits)
+    found = _with_complaints(shown, account)
     library, lowest = evidence.loaded or Library(""), evidence.lowest_available
     return UserReport(
         file=printable(text.name, 1000),
@@ -143,38 +148,62 @@ def read_report(text: Text, matrix: Matrix | None = None, package: str = "") -> 
         graphs=tuple(replace(g, name=printable(g.name)) for g in evidence.loads if g.name),
         free_memory_mb=None if lowest is None else lowest // MB,
         findings=found,
-        possible_causes=tuple(
-            possible_causes(evidence) if found and found[0].cause == "unknown" else ()
-        ),
-        outcome="failed" if found else _outcome(evidence, stated),
+        reported=_reported(evidence, shown, found),
+        possible_causes=_possible(evidence, found),
+        outcome="failed" if found else _outcome(evidence, stated, account),
         notes=tuple(printable(note, 400) for note in _notes(evidence, found)),
         log_lines=sum(each.count for each in scan.writers.values()) if _is_logcat(scan) else 0,
         absent_package=package if package and not scan.names_package else "",
     )
 
 
-def _outcome(evidence: Evidence, stated: Stated) -> Outcome:
+def _outcome(evidence: Evidence, stated: Stated, account: Account) -> Outcome:
     no_devices = evidence.loaded is not None and evidence.loaded.devices == ()
     if evidence.failed_graphs or no_devices or stated.worked is False:
         return "failed"
-    if stated.worked is None and (stated.opinion is False or evidence.signs.ended_badly()):
+    if stated.worked is None and (account.works is False or evidence.signs.ended_badly()):
         return "failed"
-    return "worked" if stated.worked or stated.opinion or evidence.signs.ended_well() else "unclear"
+    return "worked" if stated.worked or account.works or evidence.signs.ended_well() else "unclear"
 
 
 def _is_logcat(scan: Scan) -> bool:
     return any(line.level for writer in scan.writers.values() for line in writer.sample)
 
 
-def _from_words(first: str, evidence: Evidence) -> Stated:
-    lines = [
-        line
-        for line in parse_log(first[:_FREE_TEXT], TELLING)
-        if evidence.owner.wrote(line) and not re.match(r"\[[\w.-]+\]: \[|ro\.[\w.]+=", line.message)
-    ]
-    stated = read_free_text([plain(line.message) for line in lines])
-    typed = "\n".join(plain(line.message) for line in lines if not line.level)
-    stated = replace(stated, opinion=opinion_in(typed))
+def _with_complaints(shown: list[Finding], account: Account) -> tuple[Finding, ...]:
+    known = {one.cause for one in shown}
+    known |= {"app-died"} if known & _ENDS else set()
+    # What the app did comes before what the phone did to it.
+    found = sorted(shown, key=lambda one: cause_of(one.cause).fault == "farm")
+    found += (one for one in account.findings if one.cause not in known)
+    return tuple(map(_printable, found))
+
+
+def _reported(
+    evidence: Evidence, shown: list[Finding], found: tuple[Finding, ...]
+) -> tuple[str, ...]:
+    typed = {s.line.text for s in evidence.counted if s.rule.plain_words and not s.line.level}
+    proved = {one.cause for one in shown if not (one.lines and typed.issuperset(one.lines))}
+    return tuple(one.cause for one in found if one.cause not in proved)
+
+
+def _possible(evidence: Evidence, found: tuple[Finding, ...]) -> tuple[str, ...]:
+    return tuple(possible_causes(evidence) if found and found[0].cause == "unknown" else ())
+
+
+def _from_words(text: str, current: str, evidence: Evidence) -> Stated:
+    """`current` is the text without what is over. The phone may be named in what is left out."""
+
+    def read(text: str) -> Stated:
+        lines = (line for line in parse_log(text, TELLING) if evidence.owner.wrote(line))
+        return read_free_text(
+            [plain(ln.message) for ln in lines if not _PROPERTY.match(ln.message)]
+        )
+
+    stated = read(text)
+    if current != text:
+        now = read(current)
+        stated = replace(stated, library=now.library, graphs=now.graphs, available=now.available)
     # In a log, a result code before a success is an error that the app got past.
     recovered = _is_logcat(evidence.scan) and evidence.signs.worked()
     return replace(stated, graphs=()) if recovered else stated
@@ -232,8 +261,23 @@ def _with(evidence: Evidence, stated: Stated, platform: str, fitting: list[Chip]
         cache_files=stated.cache_files,
         start_available=stated.available[0] if stated.available else None,
         lowest_available=min(stated.available, default=None),
-        succeeded=bool(stated.worked),
+        # An image from the CPU does not show that the app got past its errors.
+        succeeded=bool(stated.worked) and {device_kind(g.device) for g in stated.graphs} != {"cpu"},
     )
+
+
+def _with_likely_adapter(evidence: Evidence) -> Evidence:
+    """People quote a self-check's figures and leave out the library's name."""
+    library, usual = evidence.loaded, read_rules()["mediatek"]["adapters"].get(evidence.platform)
+    if not (library and usual) or library.name or library.devices:
+        return evidence
+    if f".{library.version.partition('.')[0]}." in usual:
+        return evidence
+    failed = evidence.failed_graphs or any(s.rule.cause == "unknown" for s in evidence.counted)
+    if library.devices is None and not failed:
+        return evidence
+    library = replace(library, name=UNVERSIONED_ADAPTER)
+    return replace(evidence, library=library, expected_adapter=evidence.expected_adapter or usual)
 
 
 def _chip_name(identity: Identity, named: str, matrix: Matrix | None) -> str:
@@ -250,6 +294,10 @@ def _printable(one: Finding) -> Finding:
 def _notes(evidence: Evidence, found: tuple[Finding, ...]) -> Iterator[str]:
     """What a reader may want to know, and is no cause."""
     yield from (f"The log is not whole: {gap}." for gap in evidence.gaps)
+    deaths = (s for s in evidence.scan.signs if s.process and cause_of(s.rule.cause).crash)
+    others = dict.fromkeys(s.process for s in deaths if not evidence.owner.is_about_app(s))
+    if others and not evidence.package:
+        yield f"Left out: crashes of {', '.join(others)}. Pass --package if one is your app."
     if found:
         return
     if evidence.loaded and evidence.loaded.devices == ():

@@ -18,5 +18,10 @@ def word_lists() -> dict[str, Any]:
 
 @cache
 def pattern(name: str) -> re.Pattern[str]:
+    return either(*word_lists()[name])
+
+
+@cache
+def either(*patterns: str) -> re.Pattern[str]:
     # ASCII, so that a word ends where Chinese begins.
-    return re.compile("|".join(word_lists()[name]), re.ASCII)
+    return re.compile("|".join(patterns), re.ASCII)
