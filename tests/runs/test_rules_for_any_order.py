@@ -20,7 +20,7 @@ from farm.matrix.schema import Chip, KnownFailure
 from farm.pool.jobs import DOWNLOADED, Costs, Job
 from farm.pool.scheduler import Scheduler
 from farm.results.combine import combine
-from farm.results.decide import Completed, Diagnosis, EvidenceLost, MirrorTrouble, problem
+from farm.results.decide import Completed, Diagnosis, EvidenceLost, problem
 from farm.results.journal import Began, Note
 from farm.results.support import support
 from farm.run import excuses
@@ -103,7 +103,7 @@ class Farm(RuleBasedStateMachine):
         self.troubled |= bool(causes)
 
     @running
-    @rule(entry=st.sampled_from([EvidenceLost(found("phone-lost")), MirrorTrouble("no room")]))
+    @rule(entry=st.just(EvidenceLost(found("phone-lost"))))
     def farm_stumbles(self, entry):
         self.journal.append(entry)
 

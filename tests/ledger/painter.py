@@ -1,0 +1,75 @@
+"""A driver that stands for an app. Its pictures are the demo's goldens, and BUG spoils it."""
+
+import io
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from farm import AppFailure, Cancelled, Graph, Progress
+
+BUG = os.environ.get("BUG", "")
+HERE = Path(__file__).parent
+MODEL = b"weights" * 300_000
+
+
+class Painter:
+    def __init__(self, context):
+        self.context, self.count, self.cancelled = context, 0, False
+        self.home = f"/sdcard/Android/data/{context.package}/files"
+
+    def download(self):
+        if BUG == "cpu-in-download":
+            self.loaded("dit", "cpu")
+        if BUG != "no-download":
+            self.context.phone.push(MODEL, f"{self.home}/model")
+
+    def set_sources(self, urls):
+        """A release build may ignore the setting."""
+
+    def cancel(self):
+        self.cancelled = True
+
+    def generate(self, request):
+        self.count, self.cancelled = self.count + 1, False
+        with (HERE / "drawn.txt").open("a") as file:
+            print(request.tier.name, request.steps, request.seed, request.prompt, file=file)
+        if f"no-table-{request.steps}" == BUG or (BUG == "third-fails" and _drawn() == 3):
+            raise AppFailure("generate failed")
+        self.loaded("dit", "cpu" if f"cpu-at-{request.steps}" == BUG else "mtk-mdla")
+        if self.count == 1 or BUG != "shared-decoder":
+            self.loaded("vae", "mtk-mdla")
+        for step in range(1, request.steps + 1):
+            self.context.emit(Progress(step, request.steps))
+            time.sleep(0.25 if BUG == "runs-on" and request.seed != 7 else 0)
+        if self.cancelled:
+            raise Cancelled
+        return _png(self.pixels(request))
+
+    def pixels(self, request):
+        steps = 8 if BUG == "eight-for-seven" and request.steps == 7 else request.steps
+        folder = next((HERE / "pictures" / request.tier.name).glob(f"a-red*-{steps}steps-*"))
+        pixels = np.array(Image.open(next(folder.glob("shared*.png"))).convert("RGB"))
+        if BUG == "flat-when-warm" and self.count > 1:
+            pixels[:] = 120
+        if request.seed != 7 and BUG != "fixed-seed":
+            pixels = pixels[:, ::-1]
+        if BUG == "own-seed":
+            pixels = np.rot90(pixels, _drawn())
+        return pixels if "red" in request.prompt else pixels[::-1]
+
+    def loaded(self, name, device):
+        action = "compiled" if BUG == "compiles" else "restored"
+        if BUG != "silent":
+            self.context.emit(Graph(name, action, 0, "", device))
+
+
+def _drawn():
+    return len((HERE / "drawn.txt").read_text().splitlines())
+
+
+def _png(pixels):
+    Image.fromarray(pixels).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
