@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,9 +16,14 @@ from farm.errors import EXIT_FAILED, InputError
 from farm.words import some
 
 if TYPE_CHECKING:
+    from farm.goldens.approval import Approval
     from farm.goldens.golden import Key, Provenance
+    from farm.goldens.plan import Decision
 
 app = typer.Typer(help="List, approve and prune golden images.", no_args_is_help=True)
+
+page_writers: list[Callable[[Approval, Path, Path], None]] = []
+"""A tool adds one, to show a dry run's pictures. It takes the results and the file to write."""
 
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change; change nothing.")]
 
@@ -43,7 +48,8 @@ def list_goldens(matrix_file: MatrixOption = None) -> None:
 @app.command()
 def approve(
     results: Annotated[
-        Path | None, typer.Argument(help="A run's results folder. By default, the project's.")
+        Path | None,
+        typer.Argument(help="A run's results folder or zip file. By default, the project's."),
     ] = None,
     matrix_file: MatrixOption = None,
     chip: Annotated[
@@ -53,7 +59,11 @@ def approve(
         list[str] | None, typer.Option(help="Only tests whose id contains this text.")
     ] = None,
     image: Annotated[
-        list[str] | None, typer.Option(help="Only the image whose SHA-256 starts with this.")
+        list[str] | None,
+        typer.Option(
+            help="Only the image whose SHA-256 starts with this. The ids that the report"
+            " gives accept exactly those pictures, as `farm review` does."
+        ),
     ] = None,
     for_chip: Annotated[
         bool, typer.Option("--for-chip", help="Approve for that chip alone, with no drift allowed.")
@@ -75,7 +85,9 @@ def approve(
     new_look: Annotated[
         bool,
         typer.Option(
-            "--new-look", help="Accept images that are broken only against another model's goldens."
+            "--new-look",
+            help="Accept new tensors, and images that are broken only against another"
+            " model's goldens.",
         ),
     ] = False,
     force: Annotated[
@@ -88,43 +100,34 @@ def approve(
     dry_run: DryRun = False,
 ) -> None:
     """Make goldens from the images that a run saved. A broken image is refused."""
-    from farm.goldens import approval, sheet
-    from farm.goldens.candidates import CandidateFilter, images_of
-    from farm.goldens.plan import ApprovalOptions
+    from farm.goldens.approval import Approval, only_writer
+    from farm.goldens.candidates import ApprovalOptions, CandidateFilter, images_of
+    from farm.goldens.saved_run import open_run
     from farm.matrix.chips import chip_id
     from farm.matrix.load import find_matrix
     from farm.project import default_results
-    from farm.results.store import read_summary
 
-    results = results or default_results(Path.cwd())
-    matrix, summary = find_matrix(matrix_file), read_summary(results)
-    folder = results if results.is_dir() else results.parent
     if pin and for_chip:
         fix = "Use --pin for images that agree with the shared golden, and --for-chip for others."
         raise InputError("--pin and --for-chip do not go together", fix)
     if force and not image:
         raise InputError("--force needs --image", "Look at each image, and name it by its hash.")
+    results, matrix = results or default_results(Path.cwd()), find_matrix(matrix_file)
     pins = matrix.pin_goldens if pin is None else pin
     chips = [chip_id(each) for each in chip or ()]
     choice = CandidateFilter(chips, test or (), image or (), for_chip, pins, only_new)
-    options, images = (
-        ApprovalOptions(add, new_look, force, bool(pin)),
-        images_of(summary, folder, matrix),
-    )
-    chosen = choice.select(images, matrix.reference_chip)
-    with nullcontext() if dry_run else approval.only_writer(matrix):
-        decisions = approval.plan(matrix, options, chosen, images)
-        page = sheet.render(decisions)
-        traced = [approval.trace_to_store(decision, options) for decision in decisions]
+    if choice.names_pictures and pin is not None:
+        raise InputError("a picture's id leaves pinning to the matrix", "Remove --pin or --no-pin.")
+    options = ApprovalOptions(add, new_look, force, bool(pin), choice.names_pictures)
+    with open_run(results) as (summary, folder), nullcontext() if dry_run else only_writer(matrix):
+        approval = Approval(matrix, images_of(summary, folder, matrix))
+        decisions = approval.plan(choice.select(approval.images, matrix.reference_chip), options)
         if not dry_run:
-            approval.apply(matrix, options, decisions)
-    for decision, trace in zip(decisions, traced, strict=True):
-        made = decision.candidate.provenance
-        origin = _origin(made) + (", storing its trace" if trace else "")
-        _row(decision.action, made.key, origin, decision.reason)
-    for warning in approval.warnings(summary, decisions, images):
-        typer.echo(f"Warning: {warning}")
-    _save_sheet(folder / "contact-sheet.html", page)
+            approval.apply(decisions)
+        _say(approval, decisions)
+        for write in page_writers if dry_run and results.is_dir() else ():
+            with suppress(InputError):  # A results folder from CI may be read-only.
+                write(approval, results, results / "contact-sheet.html")
     ending = "; a dry run, so no golden was changed" if dry_run else f" in {matrix.goldens}"
     typer.echo(_tally(decision.action for decision in decisions) + ending)
     if any(decision.action == "refuse" for decision in decisions):
@@ -148,22 +151,21 @@ def prune(matrix_file: MatrixOption = None, dry_run: DryRun = False) -> None:
     typer.echo(f"{len(goldens)} {'to remove' if dry_run else 'removed'} from {matrix.goldens}")
 
 
-def _save_sheet(path: Path, page: str) -> None:
-    from farm.storage import write_atomic
-
-    try:
-        write_atomic(path, page)
-        typer.echo(f"Old beside new: {path}")
-    except OSError as error:  # A results folder from CI may be read-only.
-        typer.echo(f"No contact sheet: cannot write {path}: {error.strerror}", err=True)
+def _say(approval: Approval, decisions: list[Decision]) -> None:
+    for decision in decisions:
+        made = decision.candidate.provenance
+        origin = _origin(made) + (", storing its trace" if decision.stores_trace else "")
+        _row(decision.action, made.key, origin, decision.reason)
+    for warning in approval.warnings(decisions):
+        typer.echo(f"Warning: {warning}")
 
 
 def _origin(made: Provenance) -> str:
     scope = f"{made.for_chip} alone" if made.for_chip else f"shared, from {made.chip}"
     scope = f"pin of {made.chip}" if made.pin else scope
-    given = f"({some([*made.options, *made.inputs])})  " * bool(made.variant)
-    scope += " (virtual)" * made.virtual
-    return f"{given}{scope}, build {made.version_code}, {made.sha256[:8]}"
+    given = f"({some([*made.options, *made.inputs])})  " if made.variant else ""
+    virtual = " (virtual)" if made.virtual else ""
+    return f"{given}{scope}{virtual}, build {made.version_code}, {made.sha256[:8]}"
 
 
 def _row(word: str, key: Key, origin: str, note: str) -> None:

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from farm import language
 from farm.errors import InputError
 from farm.project import RESULTS
 
@@ -44,6 +45,7 @@ def report(
             read_summary(folders[0])  # Refuses it, before the claim makes a folder of that name.
     with claim(output or Path(RESULTS)) as output:
         summary = read_summary(folders[0]) if in_place else merge(folders, output)
+        language.use(summary.language)
         if history:
             summary = History(history).annotate(summary)
             if warning := History(history).record(summary):

@@ -1,23 +1,26 @@
-"""What approving each candidate would do, and doing it."""
+"""The one plan of an approval, for `farm review` and `farm golden approve`, and carrying it out."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from farm.errors import InputError
+from farm.goldens.acceptance import accept
 from farm.goldens.baseline import GoldenSelector
-from farm.goldens.candidates import Candidate, same_pictures
-from farm.goldens.golden import BadGolden, Golden, Key
-from farm.goldens.plan import ApprovalOptions, Decision, RequestPlan
+from farm.goldens.candidates import ApprovalOptions, Candidate, same_pictures
+from farm.goldens.golden import Golden, Key
+from farm.goldens.plan import Decision, RequestPlan
+from farm.goldens.request import RequestState
 from farm.goldens.store import GoldenStore, NewGolden
 from farm.goldens.versions import Versions
+from farm.language import _
 from farm.matrix.schema import Matrix
-from farm.results.summary import Summary
-from farm.words import some
 
 _WAIT_SECONDS = 120
 
@@ -41,98 +44,85 @@ def only_writer(matrix: Matrix) -> Iterator[None]:
         lock.release()
 
 
-def plan(
-    matrix: Matrix,
-    options: ApprovalOptions,
-    chosen: Sequence[Candidate],
-    images: Sequence[Candidate],
-) -> list[Decision]:
-    """`images` is all of the run's, chosen or not: what they matched must stay."""
-    chooser = GoldenSelector(Versions(matrix), matrix.pin_goldens)
-    by_request: dict[Key, list[Candidate]] = defaultdict(list)
-    for candidate in chosen:
-        by_request[candidate.provenance.key].append(candidate)
-    decisions = []
-    for key, candidates in by_request.items():
-        tier = matrix.model.tiers.get(key.tier)
-        if tier is None:
-            reason = f"the matrix has no tier {key.tier}"
-            decisions += [Decision("refuse", candidate, reason) for candidate in candidates]
-            continue
-        same = [image for image in images if image.provenance.key == key]
-        request = RequestPlan(tier, options, chooser, GoldenStore(matrix.goldens).find(key), same)
-        for candidate in candidates:
-            if not options.force and (other := _belongs_to(matrix, candidate)):
-                reason = f"these bytes are the golden of another request: {other}"
-                decisions.append(Decision("refuse", candidate, reason))
-            elif decision := request.decide(candidate):
-                decisions.append(decision)
-    return decisions
+class Approval:
+    """A run's images, beside the goldens as they are now. Each golden is read once."""
+
+    def __init__(self, matrix: Matrix, images: Sequence[Candidate]) -> None:
+        self.matrix, self.images = matrix, images
+        self.chooser = GoldenSelector(Versions(matrix), matrix.pin_goldens)
+        self.goldens: dict[Key, list[Golden]] = defaultdict(list)
+        self._store = GoldenStore(matrix.goldens)
+        for golden in self._store.all():
+            self.goldens[golden.provenance.key].append(golden)
+
+    def plan(self, chosen: Sequence[Candidate], options: ApprovalOptions) -> list[Decision]:
+        """Reviewed pictures get the scopes that they need. Others keep those that they have."""
+        if options.reviewed:
+            diverged = (one.provenance for one in chosen if one.picture.diverged)
+            options = replace(options, new_tensors=frozenset((it.chip, it.tier) for it in diverged))
+        decisions, images = [], _by_request(self.images)
+        for key, candidates in _by_request(chosen).items():
+            reasons = [(one, self._why_misplaced(one, options)) for one in candidates]
+            decisions += [Decision("refuse", one, reason) for one, reason in reasons if reason]
+            if not (fitting := [one for one, reason in reasons if not reason]):
+                continue
+            tier = self.matrix.model.tiers[key.tier]
+            state = RequestState(tier, self.chooser, self.goldens[key], images[key])
+            request = RequestPlan(state, options)
+            if options.reviewed:
+                decisions += accept(request, fitting, self.matrix.reference_chip)
+            else:
+                decisions += filter(None, map(request.decide, fitting))
+            for golden in (*self.goldens[key], *state.goldens, *(one.golden for one in fitting)):
+                golden.forget_pixels()
+        return decisions
+
+    def apply(self, decisions: Sequence[Decision]) -> list[Path]:
+        """Make every change, or none. Returns the files that were written or removed."""
+        new = [golden for one in decisions if (golden := _new_golden(one))]
+        listed = self.chooser.versions.remember({golden.provenance.model for golden in new})
+        gone = [golden for decision in decisions for golden in decision.removes]
+        return sorted({*listed, *change(self.matrix, new, gone)})
+
+    def warnings(self, decisions: Sequence[Decision]) -> Iterator[str]:
+        """What a look at the pictures is unlikely to show."""
+        written = {each.candidate.provenance.key for each in decisions if each.writes}
+        for keys in same_pictures(self.images):
+            if not written.isdisjoint(keys):
+                text = _("these gave the same pixels, so the app may ignore a part of a request:")
+                yield text + "".join(f"\n  {key}" for key in keys)
+
+    def _why_misplaced(self, candidate: Candidate, options: ApprovalOptions) -> str:
+        made = candidate.provenance
+        if made.tier not in self.matrix.model.tiers:
+            return _("the matrix has no tier {tier}").format(tier=made.tier)
+        # An app that ignores a part of the request fails with another request's picture.
+        if options.force or candidate.record.passed:
+            return ""
+        other = self._store.other_request(made.key, made.sha256, made.pixels)
+        text = _("these bytes are the golden of another request: {request}")
+        return text.format(request=other) if other else ""
 
 
-def _belongs_to(matrix: Matrix, candidate: Candidate) -> Key | None:
-    """An app that ignores a part of the request fails with another request's picture."""
-    made = candidate.provenance
-    failed_pin = made.pin and candidate.record.golden
-    return GoldenStore(matrix.goldens).other_request(made.key, made.sha256) if failed_pin else None
-
-
-def warnings(
-    summary: Summary, decisions: Sequence[Decision], images: Sequence[Candidate]
-) -> Iterator[str]:
-    """What a look at the contact sheet is unlikely to show."""
-    proved = {c.chip for c in summary.cells if (c.check, c.outcome) == ("npu", "passed")}
-    taken = [each.candidate.provenance for each in decisions if each.action != "refuse"]
-    if unproved := some(made.chip for made in taken if made.pin and made.chip not in proved):
-        yield f"this run did not show that the NPU drew the pins of {unproved}."
-    written = {each.candidate.provenance.key for each in decisions if each.writes}
-    for keys in same_pictures(images):
-        if not written.isdisjoint(keys):
-            lines = "".join(f"\n  {key}" for key in keys)
-            yield f"these gave the same pixels, so the app may ignore a part of a request:{lines}"
-
-
-def apply(matrix: Matrix, options: ApprovalOptions, decisions: Sequence[Decision]) -> None:
-    """Make every change, or none."""
-    new = [golden for one in decisions if (golden := _new_golden(one, options))]
-    versions = Versions(matrix)
-    for model in {golden.provenance.model for golden in new}:
-        versions.remember(model)
-    change(matrix, new, [golden for decision in decisions for golden in decision.removes])
-
-
-def change(matrix: Matrix, add: Sequence[NewGolden], remove: Sequence[Golden]) -> None:
+def change(matrix: Matrix, add: Sequence[NewGolden], remove: Sequence[Golden]) -> list[Path]:
     store = GoldenStore(matrix.goldens)
-    store.change(add, remove)
-    with suppress(BadGolden, OSError):  # A list of files that is left over does no harm.
-        Versions(matrix).forget_all_but(golden.provenance.model for golden in store.all())
+    changed = store.change(add, remove)
+    if changed:
+        changed += Versions(matrix).forget_all_but(one.provenance.model for one in store.all())
+    return changed
 
 
-def trace_to_store(decision: Decision, options: ApprovalOptions) -> bytes | None:
-    """The run's trace, if this decision makes it the reference."""
-    trace, old = decision.candidate.trace, decision.old
-    if not (trace and trace.sound) or decision.action == "refuse":
-        return None
-    new_picture = decision.writes and not decision.candidate.provenance.pin
-    if trace.first and not (new_picture or options.new_look):
-        return None
-    if not decision.writes:
-        # An image that failed its pin still agrees with the shared golden, but its trace is wrong.
-        if not (
-            decision.agrees and decision.candidate.record.passed and old and old.provenance_file
-        ):
-            return None
-        with suppress(BadGolden):
-            if old.read_trace() and not trace.first:
-                return None
-    return decision.candidate.read(trace)
+def _by_request(candidates: Sequence[Candidate]) -> dict[Key, list[Candidate]]:
+    groups = defaultdict(list)
+    for candidate in candidates:
+        groups[candidate.provenance.key].append(candidate)
+    return groups
 
 
-def _new_golden(decision: Decision, options: ApprovalOptions) -> NewGolden | None:
-    candidate, trace = decision.candidate, trace_to_store(decision, options)
-    update = {"trace": candidate.trace.sha256} if trace and candidate.trace else {}
-    if decision.writes:
-        return NewGolden(candidate.provenance.model_copy(update=update), candidate.read(), trace)
-    if trace and (old := decision.old):
-        return NewGolden(old.provenance.model_copy(update=update), old.read()[0], trace)
-    return None
+def _new_golden(decision: Decision) -> NewGolden | None:
+    candidate = decision.candidate
+    golden = candidate.golden if decision.writes else decision.old
+    if golden and decision.stores_trace and candidate.trace:
+        made = golden.provenance.model_copy(update={"trace": candidate.trace.sha256})
+        return NewGolden(made, golden.data, candidate.read(candidate.trace))
+    return NewGolden(candidate.provenance, candidate.golden.data) if decision.writes else None

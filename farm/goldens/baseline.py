@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from farm.goldens.golden import Golden, Provenance
 from farm.goldens.versions import Versions
+from farm.language import later
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class GoldenSelector:
         if pins:
             latest = max(pins, key=lambda pin: pin.provenance.approved)
             return Baseline(other.goldens, why_loose=self.why_outdated(latest, setup))
-        reason = other.why_loose or "this chip has no pin for the image"
+        reason = other.why_loose or later("this chip has no pin for the image")
         return Baseline(other.goldens, why_loose=reason if self.pin_goldens else "")
 
     def unpinned(self, known: Sequence[Golden], setup: Setup) -> Baseline:
@@ -90,9 +91,13 @@ class GoldenSelector:
         return Baseline(goldens, exact=True)
 
     def why_outdated(self, pin: Golden, setup: Setup) -> str:
-        model = "the model changed" if self.is_stale(pin, setup) else ""
-        change = setup.system_change(pin.provenance) or model
-        return change and f"{change} since the image was pinned"
+        if change := setup.system_change(pin.provenance):
+            return f"{change} since the image was pinned"
+        return (
+            later("the model changed since the image was pinned")
+            if self.is_stale(pin, setup)
+            else ""
+        )
 
 
 def applies(golden: Golden, setup: Setup) -> bool:

@@ -7,6 +7,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from farm.errors import InputError
@@ -15,6 +16,8 @@ from farm.goldens.golden import Golden, Key, Provenance, key_of
 from farm.goldens.inventory import wanted
 from farm.images.decode import MAX_BYTES
 from farm.matrix.schema import Matrix
+from farm.results.ledger import why_not_approved
+from farm.results.pictures import RunPicture, pictures_of
 from farm.results.summary import (
     CellRecord,
     ImageRecord,
@@ -23,27 +26,69 @@ from farm.results.summary import (
     Summary,
     TraceRecord,
 )
+from farm.words import some
+
+
+@dataclass(frozen=True)
+class ApprovalOptions:
+    add: bool = False
+    """Keep the present goldens accepted as well."""
+    new_look: bool = False
+    """Accept what is broken only in comparison with a golden of another model version."""
+    force: bool = False
+    """Accept an unusual picture that the check takes for damage when it sees it alone."""
+    pins_only: bool = False
+    """Never accept another picture in place of a shared golden."""
+    reviewed: bool = False
+    """A person chose each picture, in `farm review` or in the report."""
+    new_tensors: frozenset[tuple[str, str]] = frozenset()
+    """The chips and tiers of the reviewed pictures whose tensors diverged."""
+
+    @property
+    def meant(self) -> bool:
+        """The person accepts the change's new tensors too."""
+        return self.new_look or self.reviewed
 
 
 @dataclass(frozen=True)
 class Candidate:
-    test: str
-    record: ImageRecord
+    picture: RunPicture
     provenance: Provenance
+    summary: Summary
     results: Path
-    trace: TraceRecord | None = None
-    off_npu: bool = False
-    """The run found that this chip and tier did not use the NPU as they should."""
-    diverged: bool = False
-    """The run found a wrong tensor on this chip and tier."""
+
+    @property
+    def record(self) -> ImageRecord:
+        return self.picture.image
+
+    @property
+    def trace(self) -> TraceRecord | None:
+        return self.picture.trace
+
+    def refusal(self, options: ApprovalOptions) -> str:
+        """Why the ledger does not allow it, or ""."""
+        chip, force = self.provenance.chip, options.force
+        meant = options.new_look or (chip, self.record.tier) in options.new_tensors
+        reason = why_not_approved(self.summary, chip, self.record, meant=meant, force=force)
+        return reason.shown() if reason else ""
+
+    @cached_property
+    def problem(self) -> str:
+        """Why the run's files cannot be used, or ""."""
+        try:
+            self.read(self.record)
+            if self.trace:
+                self.read(self.trace)
+        except InputError as error:
+            return error.message
+        return ""
 
     @property
     def setup(self) -> Setup:
         return Setup.of(self.provenance)
 
-    def read(self, record: ImageRecord | TraceRecord | None = None) -> bytes:
-        """The saved bytes, if they are the ones that the run judged. By default, the image's."""
-        record = record or self.record
+    def read(self, record: ImageRecord | TraceRecord) -> bytes:
+        """The saved bytes, if they are the ones that the run judged."""
         name = record.actual
         try:
             path = (self.results / name).resolve()
@@ -58,7 +103,8 @@ class Candidate:
             raise InputError(f"{name} has changed since the run")
         return data
 
-    def as_golden(self) -> Golden:
+    @cached_property
+    def golden(self) -> Golden:
         return Golden(self.results / self.record.actual, self.provenance)
 
     def for_own_chip(self, pin: bool) -> Candidate:
@@ -73,34 +119,44 @@ class CandidateFilter:
     tests: Sequence[str] = ()
     """Parts of test ids."""
     images: Sequence[str] = ()
-    """Starts of image hashes."""
+    """Starts of image hashes, or whole ids of pictures."""
     for_chip: bool = False
     pin: bool = False
     only_new: bool = False
     """Leave out each image that failed against a golden."""
 
+    @property
+    def names_pictures(self) -> bool:
+        """Whole ids and nothing else, as the report writes them."""
+        ids = bool(self.images) and all(":" in name for name in self.images)
+        return ids and not (self.chips or self.for_chip)
+
     def select(self, images: Sequence[Candidate], reference: str) -> list[Candidate]:
         """Each distinct image that is chosen: first as goldens, then as pins."""
         present = list(dict.fromkeys(image.provenance.chip for image in images))
-        chips = self._chips(present, reference)
+        chips = present if self.names_pictures else self._chips(present, reference)
         found = [image for image in images if image.provenance.chip in chips and self._takes(image)]
-        if not found:
+        unused = [f"--image {one}" for one in self.images if not any(_is(it, one) for it in found)]
+        if unused or not found:
             raise InputError(
-                f"no image from {', '.join(chips)} fits --test, --image and --only-new",
-                "--test takes a part of a test's id, and --image the start of an image's hash.",
+                f"no image from {', '.join(chips)} fits {some(unused) or '--test and --only-new'}",
+                "--test takes a part of a test's id, and --image the start of an image's hash."
+                " An image must fit every option. Nothing was approved.",
             )
+        if self.names_pictures:
+            return distinct(found)
         if self.for_chip:
-            return _distinct([image.for_own_chip(pin=False) for image in found])
+            return distinct([image.for_own_chip(pin=False) for image in found])
         source = self.chips[0] if len(set(self.chips)) == 1 else reference
         shared = [image for image in found if image.provenance.chip == source]
-        return _distinct(shared + [image.for_own_chip(pin=True) for image in found if self.pin])
+        return distinct(shared + [image.for_own_chip(pin=True) for image in found if self.pin])
 
     def _takes(self, image: Candidate) -> bool:
         if self.only_new and image.record.golden:
             return False
-        return (not self.tests or any(part in image.test for part in self.tests)) and (
-            not self.images or image.record.sha256.startswith(tuple(self.images))
-        )
+        if self.tests and not any(part in image.picture.cell.test for part in self.tests):
+            return False
+        return not self.images or any(_is(image, name) for name in self.images)
 
     def _chips(self, present: list[str], reference: str) -> list[str]:
         chips = list(dict.fromkeys(self.chips)) or (present if self.pin else [reference])
@@ -121,29 +177,21 @@ class CandidateFilter:
         return chips
 
 
+def _is(image: Candidate, name: str) -> bool:
+    by_hash = bool(name) and image.record.sha256.startswith(name.lower())
+    return by_hash or name == image.picture.id
+
+
 def images_of(summary: Summary, results: Path, matrix: Matrix) -> list[Candidate]:
     """Every image of the run that was judged against goldens."""
     listed = set(wanted(matrix))
-    traces = {(c.chip, c.phone, key_of(one)): one for c in summary.cells for one in c.traces}
-    off_npu = {(c.chip, c.tier) for c in summary.cells if (c.check, c.outcome) == ("npu", "failed")}
-    diverged = {(c.chip, c.tier) for c in summary.cells if "tensor-diverged" in c.causes}
     images = [
-        Candidate(
-            cell.test,
-            image,
-            _provenance(summary, cell, image, listed),
-            results,
-            traces.get((cell.chip, cell.phone, key_of(image))),
-            not off_npu.isdisjoint([(cell.chip, image.tier), (cell.chip, None)]),
-            not diverged.isdisjoint([(cell.chip, image.tier), (cell.chip, None)]),
-        )
-        for cell in summary.cells
-        for image in cell.images
-        if cell.chip and not (image.passed and image.verdict == "no-golden")
+        Candidate(each, _provenance(summary, each.cell, each.image, listed), summary, results)
+        for each in pictures_of(summary)
     ]
     if not images:
         raise InputError(
-            f"the run in {results} judged no image against a golden",
+            "this run judged no image against a golden",
             "Run the image tests first, and name that run's results folder.",
         )
     return images
@@ -155,16 +203,16 @@ def same_pictures(candidates: Sequence[Candidate]) -> list[list[Key]]:
     for each in candidates:
         made = each.provenance
         groups[made.chip, each.record.pixels or made.sha256][made.key] = None
-    distinct = dict.fromkeys(tuple(keys) for keys in groups.values() if len(keys) > 1)
-    return [list(keys) for keys in distinct]
+    found = dict.fromkeys(tuple(keys) for keys in groups.values() if len(keys) > 1)
+    return [list(keys) for keys in found]
 
 
-def _distinct(candidates: Sequence[Candidate]) -> list[Candidate]:
+def distinct(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Several tests may judge one image."""
     found: dict[object, Candidate] = {}
     for candidate in candidates:
         made = candidate.provenance
-        source = candidate.setup if made.pin else made.chip
-        found.setdefault((source, made.key, made.sha256), candidate)
+        found.setdefault((candidate.setup, made.pin, candidate.picture.id), candidate)
     return list(found.values())
 
 
@@ -181,6 +229,7 @@ def _provenance(
         options=image.options,
         inputs=image.inputs,
         sha256=image.sha256,
+        pixels=image.pixels,
         custom=key_of(image) not in listed,
         virtual=summary.virtual or phone.virtual,
         chip=str(cell.chip),
@@ -193,5 +242,6 @@ def _provenance(
         build_sha256=summary.build.sha256,
         model=summary.model,
         run_id=summary.run_id,
+        run_started=summary.started,
         approved=datetime.date.today().isoformat(),
     )

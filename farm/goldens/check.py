@@ -10,7 +10,7 @@ from farm.facts import Finding
 from farm.goldens.advice import Advice, other_picture
 from farm.goldens.baseline import Baseline, GoldenSelector, Setup
 from farm.goldens.golden import BadGolden, Golden, Key, key_of
-from farm.goldens.outcome import assess
+from farm.goldens.outcome import Outcome, assess
 from farm.goldens.store import GoldenStore, request_name, slug
 from farm.goldens.versions import Versions
 from farm.images import heatmap
@@ -53,40 +53,21 @@ def check_image(
     actual = save(folder / f"{stem}{suffix_of(data)}", data)
     setup = Setup(chip, virtual, model, firmware, adapter_version)
     chooser = GoldenSelector(Versions(matrix), matrix.pin_goldens)
-    advice = Advice(matrix, chooser, setup, results, digest, with_reference)
+    advice = Advice(chooser, setup)
     try:
         known, baseline = _load(matrix, key, chooser, setup) if use_golden else ([], Baseline())
         outcome = assess(data, request.tier, baseline)
+        if outcome.verdict.suspicion and not use_golden:
+            outcome = _as_accepted(data, request, matrix, chooser, setup) or outcome
         finding = advice.finding(outcome, known, use_golden)
         if finding and outcome.golden and outcome.golden.provenance.pin:
             loose = assess(data, request.tier, chooser.unpinned(known, setup))
             finding = advice.against_pin(outcome, loose, finding)
-        compared = finding and outcome.golden and not outcome.broken
-        if (
-            finding
-            and compared
-            and (other := GoldenStore(matrix.goldens).other_request(key, digest))
-        ):
-            finding = other_picture(finding, other)
     except BadGolden as error:
         baseline, outcome = Baseline(), assess(data, request.tier, Baseline())
         unreadable = Finding(error.cause, error.message, error.fix)
         finding = advice.finding(outcome, [], False) or unreadable
-    limits = Thresholds(**request.tier.thresholds)
-    record = ImageRecord(
-        **key._asdict(),
-        options=dict(request.options),
-        inputs={name: file.sha256 for name, file in request.inputs.items()},
-        actual=actual,
-        sha256=digest,
-        pixels=_hash(outcome.pixels),
-        passed=finding is None,
-        verdict=outcome.verdict.verdict,
-        cause=outcome.verdict.cause,
-        metrics=outcome.verdict.metrics,
-        limits=limits.limits() | ({"rounding": limits.rounding} if outcome.exact else {}),
-        strength="alone" if outcome.golden is None else "exact" if outcome.exact else "loose",
-    )
+    record = _record(request, outcome, actual, digest, passed=finding is None)
     if outcome.golden is None or outcome.pixels is None:
         return record, finding
     golden, expected = outcome.golden.read()
@@ -95,11 +76,41 @@ def check_image(
         record.golden = save(folder / f"{stem}.golden{suffix_of(golden)}", golden)
         picture = heatmap.render(expected, outcome.pixels)
         record.heatmap = save(folder / f"{stem}.heatmap.png", picture)
-    elif baseline.why_loose:
-        record.pin_command = advice.pin_command()
+        other = GoldenStore(matrix.goldens).other_request(key, digest, record.pixels)
+        finding = other_picture(finding, other) if other and not outcome.broken else finding
     copy = results / EVIDENCE / "goldens" / f"{record.golden_sha256[:16]}{suffix_of(golden)}"
     record.golden_copy = record.golden or (actual if golden == data else save(copy, golden))
     return record, finding
+
+
+def _as_accepted(
+    data: bytes, request: ImageRequest, matrix: Matrix, chooser: GoldenSelector, setup: Setup
+) -> Outcome | None:
+    """An image that needs no golden has one if a person has overruled a suspicion of it."""
+    goldens = chooser.unpinned(GoldenStore(matrix.goldens).find(key_of(request)), setup).goldens
+    outcome = assess(data, request.tier, Baseline(goldens))
+    return outcome if outcome.passed else None
+
+
+def _record(
+    request: ImageRequest, outcome: Outcome, actual: str, digest: str, passed: bool
+) -> ImageRecord:
+    limits = Thresholds(**request.tier.thresholds)
+    return ImageRecord(
+        **key_of(request)._asdict(),
+        options=dict(request.options),
+        inputs={name: file.sha256 for name, file in request.inputs.items()},
+        actual=actual,
+        sha256=digest,
+        pixels=_hash(outcome.pixels),
+        passed=passed,
+        suspicion=outcome.verdict.suspicion,
+        verdict=outcome.verdict.verdict,
+        cause=outcome.verdict.cause,
+        metrics=outcome.verdict.metrics,
+        limits=limits.limits() | ({"rounding": limits.rounding} if outcome.exact else {}),
+        strength="alone" if outcome.golden is None else "exact" if outcome.exact else "loose",
+    )
 
 
 def trace_reference(

@@ -8,15 +8,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from farm.errors import InputError
 from farm.images.decode import BadImage, Pixels, decode
-from farm.matrix.cells import ImageRequest
+from farm.language import later
+from farm.matrix.cells import ImageRequest, variant_of
+from farm.printable import printable
 from farm.results.summary import ImageRecord, TraceRecord
 from farm.storage import is_lfs_pointer
 
-RESTORE = "Restore it from version control, or delete it and approve the image again."
+RESTORE = later("Restore it from version control, or delete its .json file and approve again.")
 
 
 class BadGolden(InputError):
@@ -34,9 +36,9 @@ class Key(NamedTuple):
     """A hash of the request's options and input files, if it has any."""
 
     def __str__(self) -> str:
-        prompt = "".join(letter if letter.isprintable() else " " for letter in self.prompt)
+        prompt = printable(self.prompt)
         prompt = prompt if len(prompt) <= 40 else f"{prompt[:39]}…"
-        variant = f"  variant {self.variant}" * bool(self.variant)
+        variant = f"  variant {self.variant}" if self.variant else ""
         return f'{self.tier}  {self.steps:2} steps  seed {self.seed}  "{prompt}"{variant}'
 
 
@@ -55,6 +57,8 @@ class Provenance(BaseModel, frozen=True):
     inputs: dict[str, str] = {}
     variant: str = ""
     sha256: str
+    pixels: str = ""
+    """A hash of the decoded pixels, which a file's metadata does not change."""
     trace: str = ""
     """The SHA-256 of the reference trace that was approved with the image."""
     for_chip: str | None = None
@@ -74,7 +78,19 @@ class Provenance(BaseModel, frozen=True):
     build_sha256: str = ""
     model: str = ""
     run_id: str = ""
+    run_started: float = 0
+    """Unix time. It keeps an earlier run from replacing this golden."""
     approved: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_null_options(cls, stored: Any) -> Any:
+        """An option of None is one that is left out, so it is no part of the request."""
+        options = stored.get("options") if isinstance(stored, dict) else None
+        if not isinstance(options, dict) or None not in options.values():
+            return stored
+        given = {name: value for name, value in options.items() if value is not None}
+        return stored | {"options": given, "variant": variant_of(given, stored.get("inputs", {}))}
 
     @property
     def key(self) -> Key:
@@ -90,18 +106,30 @@ class Golden:
     """None for an image that is not approved yet."""
     trace: Path | None = None
 
-    def read(self) -> tuple[bytes, Pixels]:
+    @cached_property
+    def data(self) -> bytes:
         """The file is read once, so what is compared, saved and shown is the same bytes."""
-        return self._content
+        return _checked(self.path, self.provenance.sha256)
+
+    def read(self) -> tuple[bytes, Pixels]:
+        return self.data, self._pixels
+
+    def forget_pixels(self) -> None:
+        """An approval holds hundreds of goldens, and needs the pixels of one request at a time."""
+        vars(self).pop("_pixels", None)
+
+    @cached_property
+    def _pixels(self) -> Pixels:
+        try:
+            return decode(self.data)
+        except BadImage as error:
+            message = f"the golden {self.path}: {error.message}"
+            raise BadGolden(message, error.fix or RESTORE) from error
 
     def read_trace(self) -> bytes | None:
-        if self.trace is None:
-            return None
-        data = read_file(self.trace)
-        _check(self.trace, data, self.provenance.trace)
-        return data
+        return _checked(self.trace, self.provenance.trace) if self.trace else None
 
-    @property
+    @cached_property
     def problem(self) -> BadGolden | None:
         """Why the image cannot be used."""
         try:
@@ -110,16 +138,6 @@ class Golden:
             return error
         return None
 
-    @cached_property
-    def _content(self) -> tuple[bytes, Pixels]:
-        data = read_file(self.path)
-        _check(self.path, data, self.provenance.sha256)
-        try:
-            return data, decode(data)
-        except BadImage as error:
-            message = f"the golden {self.path}: {error.message}"
-            raise BadGolden(message, error.fix or RESTORE) from error
-
 
 def read_file(path: Path) -> bytes:
     try:
@@ -127,10 +145,12 @@ def read_file(path: Path) -> bytes:
     except OSError as error:
         raise BadGolden(f"the golden {path}: {error.strerror}", RESTORE) from error
     if is_lfs_pointer(data):
-        raise BadGolden(f"the golden {path} is a Git LFS pointer", "Run `git lfs pull`.")
+        raise BadGolden(f"the golden {path} is a Git LFS pointer", later("Run `git lfs pull`."))
     return data
 
 
-def _check(path: Path, data: bytes, sha256: str) -> None:
+def _checked(path: Path, sha256: str) -> bytes:
+    data = read_file(path)
     if hashlib.sha256(data).hexdigest() != sha256:
         raise BadGolden(f"the golden {path} has changed since it was approved", RESTORE)
+    return data

@@ -39,17 +39,22 @@ def list_entries(matrix: Matrix) -> list[InventoryRow]:
     """Every golden, then every request that leaves some chip of the matrix without one."""
     keys, goldens, versions = wanted(matrix), GoldenStore(matrix.goldens).all(), Versions(matrix)
     entries = [_entry(golden, matrix, set(keys), versions) for golden in goldens]
-    for key in keys:
-        made = [golden.provenance for golden in goldens if golden.provenance.key == key]
-        usable = [one for one in made if matrix.virtual or not one.virtual]
-        covered = {one.for_chip for one in usable if not one.pin}
-        exact = {one.for_chip for one in usable if not versions.differ(one.model, versions.current)}
-        if None not in covered and not covered.issuperset(matrix.chips):
-            lacking = ", ".join(chip for chip in matrix.chips if chip not in covered)
-            entries.append(InventoryRow("missing", key, note=f"for {lacking}" if made else ""))
-        elif matrix.pin_goldens and (loose := [c for c in matrix.chips if c not in exact]):
-            entries.append(InventoryRow("unpinned", key, note=f"for {', '.join(loose)}"))
-    return entries
+    gaps = (_gap(key, goldens, matrix, versions) for key in keys)
+    return [*entries, *filter(None, gaps)]
+
+
+def _gap(
+    key: Key, goldens: list[Golden], matrix: Matrix, versions: Versions
+) -> InventoryRow | None:
+    made = [golden.provenance for golden in goldens if golden.provenance.key == key]
+    usable = [one for one in made if matrix.virtual or not one.virtual]
+    covered = {one.for_chip for one in usable if not one.pin}
+    exact = {one.for_chip for one in usable if not versions.differ(one.model, versions.current)}
+    if None not in covered and (lacking := [c for c in matrix.chips if c not in covered]):
+        return InventoryRow("missing", key, note=f"for {', '.join(lacking)}" if made else "")
+    if matrix.pin_goldens and (loose := [chip for chip in matrix.chips if chip not in exact]):
+        return InventoryRow("unpinned", key, note=f"for {', '.join(loose)}")
+    return None
 
 
 def _in_use(golden: Golden, matrix: Matrix, keys: set[Key]) -> bool:

@@ -11,6 +11,8 @@ from farm.images.decode import BadImage, Pixels, decode
 from farm.matrix.model import Tier
 from farm.matrix.thresholds import Thresholds
 
+NEW_LOOK = ("blur", "colour", "range", "channels")
+"""The kinds of damage that a new model's own style can explain."""
 _BEST_FIRST = ("match", "drift", "broken", "different")
 """Damage against one accepted image says more than being unlike another."""
 

@@ -7,6 +7,7 @@ whenever the process dies they see all of the change or none of it.
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
 import re
@@ -52,7 +53,15 @@ class GoldenStore:
     root: Path
 
     def folder(self, key: Key) -> Path:
-        return self.root / slug(key[2]) / request_name(key)
+        folder = self.root / slug(key[2]) / request_name(key)
+        if folder.exists():
+            return folder
+        # A golden that was approved with an option of None lies under another hash.
+        for path in folder.parent.glob(f"{folder.name[:-8]}*/*.json"):
+            with suppress(BadGolden):
+                if read_json(path, Provenance).key == Key(*key):
+                    return path.parent
+        return folder
 
     def find(self, key: Key) -> list[Golden]:
         """Every golden of one request: shared, per chip and pinned, real and virtual."""
@@ -61,24 +70,27 @@ class GoldenStore:
 
     def all(self) -> list[Golden]:
         journal = self._journal()
-        folders = [path for path in self.root.glob("*/*") if re.fullmatch(_FOLDER, path.name)]
-        return [one for folder in sorted(folders) for one in self._read_folder(folder, journal)]
+        paths = (path for tier in _listing(self.root) for path in _listing(tier))
+        folders = [path for path in paths if re.fullmatch(_FOLDER, path.name)]
+        return [one for folder in folders for one in self._read_folder(folder, journal)]
 
-    def other_request(self, key: Key, sha256: str) -> Key | None:
-        """Another request for which these very bytes are approved."""
-        with suppress(BadGolden):  # It only adds to a diagnosis.
-            found = [one.provenance.key for one in self.all() if one.provenance.sha256 == sha256]
+    def other_request(self, key: Key, sha256: str, pixels: str = "") -> Key | None:
+        """Another request for which these very bytes, or these pixels, are approved."""
+        with suppress(BadGolden, OSError):  # The request's own check reports such a folder.
+            changed = tuple(path.stat().st_mtime_ns for path in self.root.glob("*/*"))
+            owners = _owners(self, changed)
+            found = [*owners.get(sha256, ()), *owners.get(pixels, ())]
             return None if key in found else next(iter(found), None)
         return None
 
     def add(self, data: bytes, provenance: Provenance) -> None:
         self.change([NewGolden(provenance, data)], [])
 
-    def remove(self, golden: Golden) -> None:
-        self.change([], [golden])
+    def change(self, add: Sequence[NewGolden], remove: Sequence[Golden]) -> list[Path]:
+        """Add and remove goldens, all or none. The caller keeps other writers out.
 
-    def change(self, add: Sequence[NewGolden], remove: Sequence[Golden]) -> None:
-        """Add and remove goldens, all or none. The caller keeps other writers out."""
+        Returns the files that were written or removed.
+        """
         self.finish()
         write: dict[Path, Provenance] = {}
         data: dict[Path, bytes] = {}
@@ -93,13 +105,15 @@ class GoldenStore:
             data |= {path: content for path, content in files.items() if content is not None}
             used = {*files, *new, *(golden.provenance_file for golden in staying)}
             gone += [path for path in _our_files(self.folder(key)) if path not in used]
-        if write or gone:
+        changed = [*write, *gone, *(path for path in data if not path.exists())]
+        if changed:
             journal = _Journal(
                 write={self._name(path): provenance for path, provenance in write.items()},
                 remove=[self._name(path) for path in gone],
             )
             self._start({**data, self.root / JOURNAL: journal.model_dump_json(indent=1).encode()})
             self.finish()
+        return changed
 
     def finish(self) -> None:
         """Carry out the journal, if there is one."""
@@ -146,7 +160,7 @@ class GoldenStore:
 
     def _provenance_file(self, new: NewGolden) -> Path:
         made = new.provenance
-        virtual, digest = "-virtual" * made.virtual, made.sha256[:8]
+        virtual, digest = "-virtual" if made.virtual else "", made.sha256[:8]
         if made.pin:
             setup = json.dumps([made.for_chip, made.firmware, made.runtime_version]).encode()
             scope = f"pin-{slug(made.chip)}{virtual}-{hashlib.sha256(setup).hexdigest()[:6]}"
@@ -167,6 +181,16 @@ class GoldenStore:
             Golden(_image_of(path, made, files), made, path, _trace_of(folder, made))
             for path, made in sorted(found.items())
         ]
+
+
+@functools.lru_cache(maxsize=1)
+def _owners(store: GoldenStore, changed: tuple[int, ...]) -> dict[str, list[Key]]:
+    """The requests that each hash is approved for. It is read again only if `changed` differs."""
+    owners: dict[str, list[Key]] = {}
+    for made in (golden.provenance for golden in store.all()):
+        for digest in filter(None, (made.sha256, made.pixels)):
+            owners.setdefault(digest, []).append(made.key)
+    return owners
 
 
 def _files_needed(
@@ -197,7 +221,17 @@ def _files_needed(
 
 
 def _our_files(folder: Path) -> list[Path]:
-    return [path for path in sorted(folder.glob("*")) if re.fullmatch(_OURS, path.name)]
+    return [path for path in _listing(folder) if re.fullmatch(_OURS, path.name)]
+
+
+def _listing(folder: Path) -> list[Path]:
+    """Unlike `glob`, this does not take a folder that cannot be read for an empty one."""
+    try:
+        return sorted(folder.iterdir())
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        raise BadGolden(f"{folder}: {error.strerror}", "Make the folder readable.") from error
 
 
 def _image_of(provenance_file: Path, made: Provenance, files: Iterable[Path]) -> Path:

@@ -7,26 +7,17 @@ changes it although no file has changed. Approval therefore keeps the files behi
 from __future__ import annotations
 
 import functools
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from itertools import combinations, islice
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
 
-from farm.errors import InputError
-from farm.facts import Asset
 from farm.goldens.store import read_json, slug
 from farm.matrix.schema import Matrix
-from farm.model import layout
-from farm.model.lock import Lock, digest, read_lock
+from farm.model.lock import Lock, read_lock
 from farm.storage import write_atomic
-
-_SEARCH_WORK = 300_000
-"""Guesses times locked files. It keeps a search that finds nothing well under a second."""
-_Files = frozenset[Asset]
 
 
 class ModelFiles(BaseModel):
@@ -59,21 +50,27 @@ class Versions:
             return False
         return not (self._is_current(one) and self._is_current(other))
 
-    def remember(self, model: str) -> None:
-        """Keep the files behind a hash that is about to be written into goldens."""
-        if self.lock and model and (required := self._files_behind(model)):
-            files = ModelFiles(
-                model=model,
-                required=dict(sorted((asset.path, asset.sha256) for asset in required)),
-                others=sorted(asset.path for asset in set(self.lock.assets) - required),
-            )
-            with suppress(OSError):  # Approval reports a folder that cannot be written.
-                write_atomic(self._path(model), files.model_dump_json(indent=1) + "\n")
+    def remember(self, models: Collection[str]) -> list[Path]:
+        """Keep the files behind the locked model, if it is about to be written into goldens."""
+        path = self._path(self.current)
+        if not self.lock or self.current not in models or path.exists():
+            return []
+        required = self.lock.required
+        files = ModelFiles(
+            model=self.current,
+            required=dict(sorted((asset.path, asset.sha256) for asset in required)),
+            others=sorted(asset.path for asset in set(self.lock.assets) - set(required)),
+        )
+        with suppress(OSError):  # Approval reports a folder that cannot be written.
+            write_atomic(path, files.model_dump_json(indent=1) + "\n")
+        return [path]
 
-    def forget_all_but(self, models: Iterable[str]) -> None:
+    def forget_all_but(self, models: Iterable[str]) -> list[Path]:
         used = {self._path(model) for model in models}
-        for path in set(self._matrix.goldens.glob(f"model-{'[0-9a-f]' * 12}.json")) - used:
+        unused = set(self._matrix.goldens.glob(f"model-{'[0-9a-f]' * 12}.json")) - used
+        for path in unused:
             path.unlink()
+        return list(unused)
 
     def _path(self, model: str) -> Path:
         return self._matrix.goldens / f"model-{slug(model[:12])}.json"
@@ -86,56 +83,10 @@ class Versions:
     def _compare(self, model: str) -> bool:
         if self.lock is None or model == self.current:
             return self.lock is not None
-        try:
-            then = read_json(self._path(model), ModelFiles)
-        except InputError:
-            return bool(self._files_behind(model))
+        if not self._path(model).exists():
+            return False
+        then = read_json(self._path(model), ModelFiles)
         now = {asset.path: asset.sha256 for asset in self.lock.required}
         others = {asset.path for asset in self.lock.assets} - now.keys()
         paths = (then.required.keys() | now.keys()) - others - set(then.others)
         return all(then.required.get(path) == now.get(path) for path in paths)
-
-    def _files_behind(self, model: str) -> _Files | None:
-        """The locked files that give this hash. Goldens of the first release have no list."""
-        assert self.lock
-        patterns = [
-            self._matrix.model_copy(
-                update={"model": self._matrix.model.model_copy(update={"optional": (pattern,)})}
-            )
-            for pattern in self._matrix.model.optional
-        ]
-        assets = self.lock.assets
-        groups = [frozenset(a for a in assets if layout.is_optional(m, a.path)) for m in patterns]
-        groups.append(frozenset(self.lock.platforms))
-        return _search(model, frozenset(self.lock.required), assets, tuple(groups))
-
-
-@functools.lru_cache(maxsize=32)
-def _search(
-    model: str, required: _Files, assets: tuple[Asset, ...], settings: tuple[_Files, ...]
-) -> _Files | None:
-    guesses = islice(_guesses(required, assets, settings), _SEARCH_WORK // max(len(assets), 1))
-    return next((guess for guess in guesses if digest(guess) == model), None)
-
-
-def _guesses(
-    required: _Files, assets: tuple[Asset, ...], settings: tuple[_Files, ...]
-) -> Iterator[_Files]:
-    """What may have been required before: today's files, with a few groups of files switched.
-
-    A group is what one glob might match: a setting of today, a folder, an ending or one file.
-    """
-    named: dict[str, set[Asset]] = defaultdict(set)
-    for asset in assets:
-        path = PurePosixPath(asset.path)
-        for name in (f"*{path.suffix}", *(f"{folder}/*" for folder in path.parents[:-1])):
-            named[name].add(asset)
-    wide = list(dict.fromkeys(filter(None, [*settings, *map(frozenset, named.values())])))
-    every = list(dict.fromkeys([*wide, *(frozenset([asset]) for asset in assets)]))
-    yield frozenset(assets)
-    for groups, count in ((wide, 0), (every, 1), (wide, 2), (every, 2), (wide, 3), (every, 3)):
-        for chosen in combinations(groups, count):
-            guess = required
-            for group in chosen:
-                guess = guess - group if group <= guess else guess | group
-            yield guess

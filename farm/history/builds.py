@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from sqlite3 import Connection, Row
 
-from farm.history.rows import request_id
 from farm.history.trends import ALIKE, NEWEST_FIRST, RECENT_RUNS, UP_TO, build_of
+from farm.results.pictures import request_id
 from farm.results.summary import BuildPoint, BuildSeries, PixelChange, Summary
 
 _BUILDS = 20
@@ -44,7 +44,7 @@ def pixel_changes(db: Connection, run: Row, summary: Summary) -> list[PixelChang
 
 
 def series(db: Connection, run: Row) -> list[BuildSeries]:
-    """One series for each chip and tier that this run measured."""
+    """One series for each chip and tier that this run measured, or failed to."""
     rows = db.execute(
         f"""SELECT r.*, f.* FROM figures f JOIN runs r ON r.id = f.run WHERE r.id IN
         (SELECT id FROM runs r WHERE {ALIKE} AND {UP_TO} {NEWEST_FIRST} LIMIT {RECENT_RUNS})
@@ -63,15 +63,20 @@ def series(db: Connection, run: Row) -> list[BuildSeries]:
 
 def _series(rows: list[Row], own: list[Row]) -> BuildSeries:
     # A line that mixed step counts, or warm images with others, would show changes that are none.
-    timed = [(row["kind"], row["steps"]) for row in own if row["kind"] in ("warm", "generate")]
+    times = [row for row in rows if row["kind"] in ("warm", "generate")]
+    timed = [(row["kind"], row["steps"]) for row in [r for r in times if r in own] or times]
     kind, steps = max(timed, default=("", None), key=lambda one: (one[0] == "warm", one[1]))
+    failed = {row["id"] for row in rows if row["kind"] == "failed"} - {row["id"] for row in times}
     points: dict[tuple[int, str], BuildPoint] = {}
     for row in rows:
-        is_time = (row["kind"], row["steps"]) == (kind, steps)
-        if name := "seconds" if is_time else _FIELDS.get(row["kind"]):
+        name = (
+            "seconds" if (row["kind"], row["steps"]) == (kind, steps) else _FIELDS.get(row["kind"])
+        )
+        if name or row["id"] in failed:
             new = BuildPoint(build=build_of(row), started=row["started"])
-            setattr(
-                points.setdefault((row["version_code"], row["sha256"]), new), name, row["value"]
-            )
+            point = points.setdefault((row["version_code"], row["sha256"]), new)
+            # A point with no figure stands for a build that made no image.
+            if name and row["id"] not in failed:
+                setattr(point, name, row["value"])
     latest = list(points.values())[-_BUILDS:]
     return BuildSeries(chip=own[0]["chip"], tier=own[0]["tier"], steps=steps, points=latest)

@@ -7,33 +7,30 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from farm.causes import cause_of
 from farm.errors import FarmFault
-from farm.history.rows import Row, basic_rows, detail_rows
+from farm.history.rows import Row, rows_of
 from farm.results.summary import Summary
 from farm.storage import refuse_newer
 
-FORMAT = 1
+FORMAT = 2
 KEPT_RUNS = 2000
 _LOCK_SECONDS = 30
 
 _RUN = "run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE"
-_TABLES = {
+_COLUMNS = {
     "parts": "run_id TEXT UNIQUE",
     "cells": "test, chip, phone, outcome, cause, excused, reused, seconds",
     "setups": "chip, what, value",
     "faults": "phone, chip, cause",
     "states": "name, seconds",
     "timings": "phone, chip, tier, steps, kind, seconds",
-}
-# Added within format 1: the first release ignores them, so two releases can share one file.
-_DETAILS = {
     "details": "model, lock",
     "images": "test, chip, firmware, request, pixels, golden",
     "figures": "chip, tier, steps, kind, value",
-    "proofs": "chip, tier, status, reason, exact, firmware, adapter, unchecked",
+    "proofs": "chip, tier, status, reason, exact, firmware, adapter, unchecked, unproved",
     "failures": "test, chip, tier, causes, firmware, golden",
 }
-_COLUMNS = _TABLES | _DETAILS
 _SCHEMA = (
     """CREATE TABLE IF NOT EXISTS runs (id INTEGER PRIMARY KEY, started, virtual, profile, package,
         version_code, version_name, sha256, model, caches, exit_code, partial)""",
@@ -60,10 +57,10 @@ def transaction(path: Path) -> Iterator[sqlite3.Connection]:
             db.execute("BEGIN IMMEDIATE")
             version = db.execute("PRAGMA user_version").fetchone()[0]
             refuse_newer(f"the history {path}", version, FORMAT)
-            for statement in _SCHEMA:
-                db.execute(statement)
-            if version == 0:
-                db.execute(f"PRAGMA user_version = {FORMAT}")
+            if version < FORMAT:
+                _migrate(db)
+                db.commit()
+                db.execute("BEGIN IMMEDIATE")
             yield db
     except (sqlite3.Error, OSError, OverflowError) as error:
         raise FarmFault(
@@ -72,14 +69,30 @@ def transaction(path: Path) -> Iterator[sqlite3.Connection]:
         ) from None
 
 
+def _migrate(db: sqlite3.Connection) -> None:
+    """Makes a new file's tables. In format 1, a run could lack its details and its failures."""
+    for statement in _SCHEMA:
+        db.execute(statement)
+    if "unproved" not in {column["name"] for column in db.execute("PRAGMA table_info(proofs)")}:
+        db.execute("ALTER TABLE proofs ADD COLUMN unproved DEFAULT ''")
+    lacking = "NOT IN (SELECT run FROM details)"
+    db.create_function("against_chip", 1, lambda name: cause_of(name, "failed").against_chip)
+    # Such a run kept no tiers, so they are NULL.
+    db.execute(
+        f"""INSERT INTO failures SELECT run, test, chip, NULL, cause,
+        COALESCE((SELECT GROUP_CONCAT(value, ', ') FROM setups s
+            WHERE s.run = c.run AND s.chip = c.chip AND what = 'firmware'), ''), ''
+        FROM cells c WHERE run {lacking} AND chip IS NOT NULL AND outcome = 'failed'
+        AND against_chip(cause)"""
+    )
+    db.execute(f"INSERT INTO details SELECT id, model, '' FROM runs WHERE id {lacking}")
+    db.execute(f"PRAGMA user_version = {FORMAT}")
+
+
 def insert(db: sqlite3.Connection, summary: Summary) -> int:
     """Add the run, once, and return its row. A merged run takes the place of its shards."""
     if known := db.execute("SELECT run FROM parts WHERE run_id = ?", [summary.run_id]).fetchone():
-        run = int(known["run"])
-        lacks_details = not db.execute("SELECT 1 FROM details WHERE run = ?", [run]).fetchone()
-        if lacks_details and _parts(db, run) == {summary.run_id, *summary.shards}:
-            _add(db, run, detail_rows(summary))
-        return run
+        return int(known["run"])
     _remove_shards(db, set(summary.shards))
     sharded = {cell.test for cell in summary.other_shards}
     row = {
@@ -91,8 +104,7 @@ def insert(db: sqlite3.Connection, summary: Summary) -> int:
     }
     sql = f"INSERT INTO runs ({', '.join(row)}) VALUES ({_slots(len(row))}) RETURNING id"
     run = int(db.execute(sql, list(row.values())).fetchone()["id"])
-    parts = [(part,) for part in (summary.run_id, *summary.shards)]
-    _add(db, run, {"parts": parts, **basic_rows(summary), **detail_rows(summary)})
+    _add(db, run, rows_of(summary))
     db.execute("DELETE FROM runs WHERE id <= ?", [run - KEPT_RUNS])
     return run
 

@@ -2,48 +2,35 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from statistics import median
 
 from farm.causes import cause_of
-from farm.results.summary import CellRecord, ImageRecord, StepRecord, Summary
-from farm.results.support import app_causes, failing_tiers, support
+from farm.results.ledger import failing_tiers, runtime_causes
+from farm.results.pictures import request_id
+from farm.results.summary import CellRecord, StepRecord, Summary
+from farm.results.support import support
 
 Row = tuple[object, ...]
 _STATE_STEPS = ("install", "download")
 
 
-def basic_rows(summary: Summary) -> dict[str, Iterable[Row]]:
-    """The tables that every release writes."""
+def rows_of(summary: Summary) -> dict[str, Iterable[Row]]:
     cells = summary.cells
+    firmware = defaultdict(str, {phone.id: phone.firmware for phone in summary.phones})
+    on_phones = [(cell, firmware[cell.phone or ""]) for cell in cells if cell.chip]
     return {
+        "parts": [(part,) for part in (summary.run_id, *summary.shards)],
         "cells": [_cell(cell, summary.reused) for cell in cells],
-        "setups": {(p.chip, "firmware", p.firmware) for p in summary.phones if p.firmware}
-        | {(cell.chip, "adapter", _adapter(cell)) for cell in cells if _adapter(cell)},
+        "setups": _setups(summary),
         "faults": [fault for cell in cells for fault in _faults(cell)],
-        "states": [
-            (step.name, step.seconds)
-            for cell in cells
-            if not (cell.reused or summary.reused)
-            for step in _walk(cell.steps)
-            if step.ok and step.name in _STATE_STEPS
-        ],
+        "states": [] if summary.reused else [row for cell in cells for row in _states(cell)],
         "timings": [
             (cell.phone, cell.chip, timing.tier, timing.steps, timing.kind, median(timing.host))
             for cell in cells
             if (timing := cell.timing) and timing.host and cell.outcome == "passed"
         ],
-    }
-
-
-def detail_rows(summary: Summary) -> dict[str, Iterable[Row]]:
-    """The tables that runs of the first release lack."""
-    firmware = defaultdict(str, {phone.id: phone.firmware for phone in summary.phones})
-    on_phones = [(cell, firmware[cell.phone or ""]) for cell in summary.cells if cell.chip]
-    return {
         "details": [(summary.model, summary.lock)],
         "images": [
             (cell.test, cell.chip, system, request_id(image), image.pixels, image.golden_sha256)
@@ -52,18 +39,27 @@ def detail_rows(summary: Summary) -> dict[str, Iterable[Row]]:
         ],
         "figures": _figures(summary),
         "proofs": _proofs(summary),
-        "failures": [
-            (cell.test, cell.chip, tier, ", ".join(app_causes(cell)), system, _other_golden(cell))
-            for cell, system in on_phones
-            if app_causes(cell)
-            for tier in failing_tiers(summary, cell) or [""]
-        ],
+        "failures": [row for cell, system in on_phones for row in _failures(summary, cell, system)],
     }
 
 
-def request_id(image: ImageRecord) -> str:
-    request = [image.prompt, image.seed, image.tier, image.steps, image.variant]
-    return hashlib.sha256(json.dumps(request).encode()).hexdigest()[:16]
+def _setups(summary: Summary) -> set[Row]:
+    firmware = {(one.chip, "firmware", one.firmware) for one in summary.phones if one.firmware}
+    adapters = {(cell.chip, "adapter", _adapter(cell)) for cell in summary.cells if _adapter(cell)}
+    return {*firmware, *adapters}
+
+
+def _states(cell: CellRecord) -> list[Row]:
+    steps = [] if cell.reused else _walk(cell.steps)
+    return [(step.name, step.seconds) for step in steps if step.ok and step.name in _STATE_STEPS]
+
+
+def _failures(summary: Summary, cell: CellRecord, firmware: str) -> Iterator[Row]:
+    """Those of the app's runtime, and those that approving an image would end."""
+    causes, golden = ", ".join(runtime_causes(cell)), _other_golden(cell)
+    if causes or golden:
+        for tier in failing_tiers(summary, cell) or [""]:
+            yield cell.test, cell.chip, tier, causes, firmware, golden
 
 
 def _cell(cell: CellRecord, reused: bool) -> Row:
@@ -101,26 +97,38 @@ def _proofs(summary: Summary) -> Iterator[Row]:
         adapter = ", ".join(sorted({_adapter(cell) for cell in ran} - {""}))
         unchecked = ",".join(entry.unchecked)
         for name, tier in entry.tiers.items() if ran else ():
-            yield chip, name, tier.status, tier.reason, tier.exact, firmware, adapter, unchecked
+            rows = [row for row in summary.ledger if row.covers(chip, name)]
+            unproved = ",".join(dict.fromkeys(row.claim for row in rows if row.state == "unproved"))
+            facts = firmware, adapter, unchecked, unproved
+            yield chip, name, tier.status, tier.reason, tier.exact, *facts
 
 
 def _figures(summary: Summary) -> list[Row]:
     found: dict[Row, list[float]] = defaultdict(list)
     for cell in summary.cells:
         tier = cell.tier or next((image.tier for image in cell.images), None)
+        # A load that failed never reached its peak, and would look like saved memory.
+        loaded = cell.outcome == "passed" or bool(cell.images or cell.timing)
+        if tier and cell.outcome == "failed" and not loaded:
+            found[cell.chip, tier, None, "failed"].append(1)
         for kind, peak in (("pss", cell.peak_pss_mb), ("dma", cell.peak_dma_mb)):
-            if peak and tier:
+            if peak and tier and loaded:
                 found[cell.chip, tier, None, kind].append(peak)
         if timing := cell.timing:
             found[cell.chip, timing.tier, timing.steps, timing.kind] += timing.host
-        elif len(cell.images) == 1 and not cell.images[0].variant and cell.check == "images":
-            steps = [s for s in _walk(cell.steps) if s.ok and s.name.startswith("generate")]
-            found[cell.chip, tier, cell.images[0].steps, "generate"] += [s.seconds for s in steps]
+        elif seconds := _image_seconds(cell):
+            found[cell.chip, tier, cell.images[0].steps, "generate"] += seconds
     return [
         (*key, max(values) if key[2] is None else median(values))
         for key, values in found.items()
         if values and key[0]
     ]
+
+
+def _image_seconds(cell: CellRecord) -> list[float]:
+    if len(cell.images) != 1 or cell.images[0].variant or cell.check != "images":
+        return []
+    return [s.seconds for s in _walk(cell.steps) if s.ok and s.kind == "generate"]
 
 
 def _walk(steps: list[StepRecord]) -> Iterator[StepRecord]:

@@ -85,17 +85,30 @@ class History:
         )
 
     def timings(
-        self, where: str, tier: str, steps: int, kind: str, virtual: bool, exclude_build: str = ""
+        self,
+        where: str,
+        tier: str,
+        steps: int,
+        kind: str,
+        virtual: bool,
+        exclude_build: str = "",
+        *,
+        package: str | None = None,
+        model: str | None = None,
     ) -> list[float]:
-        """The median of each recent passing run on a phone or chip, oldest first.
+        """The median of each recent passing run of an app and model on a phone or chip.
 
-        `exclude_build` is an APK's sha256: a build must not become its own baseline.
+        The oldest comes first. `exclude_build` is an APK's sha256: a build must not become its
+        own baseline.
         """
         rows = self._read(
-            f"""SELECT seconds FROM timings JOIN runs r ON r.id = run
+            f"""SELECT seconds FROM timings t JOIN runs r ON r.id = t.run
+            JOIN details d ON d.run = r.id
             WHERE ? IN (phone, chip) AND tier = ? AND steps = ? AND kind = ? AND virtual = ?
-            AND (sha256 = '' OR sha256 != ?) ORDER BY started DESC LIMIT {_MOST_TIMINGS}""",
-            *(where, tier, steps, kind, virtual, exclude_build),
+            AND (sha256 = '' OR sha256 != ?) AND package = COALESCE(?, package)
+            AND COALESCE(?, r.model) IN (r.model, d.model)
+            ORDER BY started DESC LIMIT {_MOST_TIMINGS}""",
+            *(where, tier, steps, kind, virtual, exclude_build, package, model),
         )
         return [row["seconds"] for row in reversed(rows)]
 

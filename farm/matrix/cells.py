@@ -27,18 +27,26 @@ class ImageRequest:
     inputs: Mapping[str, InputFile] = field(default_factory=dict)
     """Named files, such as a source image or a mask."""
 
+    def __post_init__(self) -> None:
+        # An option of None counts as left out: it is not sent, and needs no golden of its own.
+        given = {name: value for name, value in self.options.items() if value is not None}
+        object.__setattr__(self, "options", given)
+
     @property
     def variant(self) -> str:
-        """A short hash of the options and the inputs' content. Empty if there are none."""
-        if not (self.options or self.inputs):
-            return ""
-        inputs = {name: file.sha256 for name, file in self.inputs.items()}
-        text = json.dumps([dict(self.options), inputs], sort_keys=True)
-        return hashlib.sha256(text.encode()).hexdigest()[:12]
+        return variant_of(self.options, {name: file.sha256 for name, file in self.inputs.items()})
 
     @property
     def key(self) -> tuple[str, int, str, int]:
         return self.prompt, self.seed, self.tier.name, self.steps
+
+
+def variant_of(options: Mapping[str, Any], input_hashes: Mapping[str, str]) -> str:
+    """A short hash of a request's options and its inputs' content. Empty if there are none."""
+    if not (options or input_hashes):
+        return ""
+    text = json.dumps([dict(options), input_hashes], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 def prompt_request(prompt: Prompt, tier: Tier, steps: int) -> ImageRequest:

@@ -16,6 +16,7 @@ from typing import Any
 from PIL import Image
 
 from farm.errors import InputError
+from farm.storage import refuse_lfs_pointer
 
 MAX_INPUT_BYTES = 64 * 1024**2
 MODEL_FILE_NAME = re.compile(
@@ -73,6 +74,7 @@ def read_input(name: str, source: InputSource) -> InputFile:
     if not (isinstance(name, str) and _INPUT_NAME.fullmatch(name)):
         raise InputError(f"{name!r} cannot name an input", "Use letters, digits, - and _.")
     file = _as_file(name, source)
+    refuse_lfs_pointer(file.data, f"the input {name}, {file.name},")
     if MODEL_FILE_NAME.fullmatch(file.name) or _MODEL_FILE_START.match(file.data[:512]):
         raise InputError(f"the input {name} is a model file: the farm pushes none", MODEL_FILE_FIX)
     if not file.data:

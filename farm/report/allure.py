@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from farm.report import digest
+from farm.report.claims import as_cells
 from farm.report.text import legal
 from farm.results.store import ALLURE, duplicate, evidence, remove
-from farm.results.summary import Attempt, CellRecord, ImageRecord, StepRecord, Summary
+from farm.results.summary import CellRecord, EarlierAttempt, ImageRecord, StepRecord, Summary
 
 Json = dict[str, Any]
 
@@ -32,7 +33,7 @@ def write(summary: Summary, results: Path) -> None:
     remove(out)
     out.mkdir()
     attachments = _Attachments(results, out)
-    for cell in summary.cells:
+    for cell in as_cells(summary):
         last = {**_identity(summary, cell), **_outcome(summary, cell)}
         last["attachments"] = attachments.of(cell)
         tries = [_retry(summary, cell, attempt, last["start"]) for attempt in cell.attempts]
@@ -57,7 +58,11 @@ def _identity(summary: Summary, cell: CellRecord) -> Json:
     if cell.phone:
         parameters.append({"name": "phone", "value": cell.phone, "excluded": True})
     labels = {
-        "parentSuite": f"chip {cell.chip}" if cell.chip else "preflight",
+        "parentSuite": f"chip {cell.chip}"
+        if cell.chip
+        else "all chips"
+        if cell.check == "ledger"
+        else "preflight",
         "suite": cell.check or Path(file).stem,
         "framework": "pytest",
         "thread": cell.phone or "host",
@@ -94,7 +99,7 @@ def _outcome(summary: Summary, cell: CellRecord) -> Json:
     }
 
 
-def _retry(summary: Summary, cell: CellRecord, attempt: Attempt, before_ms: int) -> Json:
+def _retry(summary: Summary, cell: CellRecord, attempt: EarlierAttempt, before_ms: int) -> Json:
     # Allure takes the result that started last for the final one.
     start = min(attempt.start or summary.started, before_ms / 1000 - 0.002)
     return {
@@ -120,7 +125,7 @@ def _span(start: float, seconds: float) -> Json:
 
 
 def _categories(summary: Summary) -> list[Json]:
-    not_passed = [cell for cell in summary.cells if cell.outcome in ("failed", "not-tested")]
+    not_passed = [cell for cell in as_cells(summary) if cell.outcome in ("failed", "not-tested")]
     return [
         {
             "name": cause if state == "failed" else f"{cause} ({state})",

@@ -127,7 +127,9 @@ def excerpts(folder: Path, wanted: Mapping[str, Collection[str]], budget: int) -
 def _tail(path: Path) -> str:
     with path.open("rb") as file:
         skipped = file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
-        return "[...]\n" * bool(skipped) + file.read(_TAIL_BYTES).decode(errors="replace")
+        return ("[...]\n" if skipped else "") + file.read(_TAIL_BYTES).decode(
+            "utf-8-sig", "replace"
+        )
 
 
 def excerpt(text: str, deciding: Collection[str] = ()) -> str:

@@ -6,13 +6,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from farm.causes import cause_of
+from farm.language import _
 from farm.report import digest
-from farm.report.roots import Root, find_roots, findings_of, fixed_part, without_symptom
-from farm.report.spread import spread
-from farm.report.text import plural
+from farm.report.roots import Root, find_roots, findings_of, signature
+from farm.report.spread import Spread, spread
+from farm.report.text import names
 from farm.results.summary import CellRecord, FindingRecord, Summary
-from farm.words import some
+
+_Pairs = list[tuple[CellRecord, FindingRecord]]
 
 
 @dataclass(frozen=True)
@@ -28,14 +29,19 @@ class FindingText:
 
     @property
     def text(self) -> str:
-        more = f" [similar in {plural(self.similar, 'more cell')}]" * bool(self.similar)
-        return self.finding.message + more
+        more = _("[similar in {cells} more]").format(cells=digest.count_cells(self.similar))
+        return f"{self.finding.message} {more}" if self.similar else self.finding.message
 
     @property
     def counted(self) -> str:
-        example = ", such as" * bool(self.similar)
-        said = f"{example}: {self.finding.message}" if self.finding.message else "."
-        return f"{self.finding.cause} in {plural(len(self.cells), 'cell')}{said}"
+        if not self.finding.message:
+            text = _("{cause} in {cells}.")
+        elif self.similar:
+            text = _("{cause} in {cells}, such as: {message}")
+        else:
+            text = _("{cause} in {cells}: {message}")
+        cells = digest.count_cells(len(self.cells))
+        return text.format(cause=self.finding.cause, cells=cells, message=self.finding.message)
 
 
 @dataclass(frozen=True)
@@ -62,10 +68,12 @@ class Fault:
     @property
     def extent(self) -> str:
         """Such as `14 cells on 9500, 9400 and in preflight`."""
-        chips = some((cell.chip for cell in self.cells if cell.chip), 64)
-        places = [f"on {chips}"] * bool(chips)
-        places += ["in preflight"] * any(cell.chip is None for cell in self.cells)
-        return f"{plural(len(self.cells), 'cell')} {' and '.join(places)}"
+        chips = names((cell.chip for cell in self.cells if cell.chip), 64)
+        if all(cell.chip for cell in self.cells):
+            text = _("{cells} on {chips}")
+        else:
+            text = _("{cells} on {chips} and in preflight") if chips else _("{cells} in preflight")
+        return text.format(cells=digest.count_cells(len(self.cells)), chips=chips)
 
     @property
     def lines(self) -> list[str]:
@@ -75,64 +83,75 @@ class Fault:
         return [n for n in finding.lines if " ".join(n.split(": ", 1)[-1].split()) not in said]
 
     @property
-    def story(self) -> list[tuple[str, str]]:
-        """What every report says after the proof, with the same labels."""
+    def story(self) -> list[tuple[str, str, bool]]:
+        """What follows the proof in every report: a label, a text, and if it quotes the app."""
         parts = [
-            ("Tensor", self.tensor),
-            *(("Led to", each.counted) for each in self.effects),
-            ("Where", self.where),
-            ("Elsewhere", self.where_not),
-            ("Since", self.since),
-            *(("Also found", each.counted) for each in self.also),
-            ("Excused", self.excused),
+            (_("Tensor"), self.tensor, True),
+            *((_("Led to"), each.counted, True) for each in self.effects),
+            (_("Where"), self.where, False),
+            (_("Elsewhere"), self.where_not, False),
+            (_("Since"), self.since, False),
+            *((_("Also found"), each.counted, True) for each in self.also),
+            (_("Excused"), self.excused, False),
         ]
-        return [(label, text) for label, text in parts if text]
+        return [part for part in parts if part[1]]
 
 
 def faults(summary: Summary) -> list[Fault]:
     """By urgency, then the largest first. A golden that is only missing comes after real faults."""
     found = [(root, _statement(summary, root)) for root in find_roots(summary)]
     found.sort(key=lambda f: (digest.STATES.index(f[0].state), f[0].cause.golden, -len(f[1].cells)))
-    return [fault for _, fault in found]
+    return [fault for _root, fault in found]
 
 
 def _statement(summary: Summary, root: Root) -> Fault:
     cause, everything = root.cause, [*root.found, *root.effects]
     cells = list({each.cell.test: each.cell for each in everything}.values())
     own = [(each.cell, each.finding) for each in everything if each.finding.cause == cause.name]
-    led = [(each.cell, each.finding) for each in everything if each.finding.cause != cause.name]
-    further = [(cell, f) for cell in cells if cell.chip for f in findings_of(cell)[1:]]
-    further += [  # Older results name their further causes, and no more.
-        (cell, FindingRecord(cause=name, message=cause_of(name).meaning))
-        for cell in cells
-        if not cell.findings
-        for name in cell.causes[1:]
-    ]
-    led += [pair for pair in further if pair[1].cause in cause.leads_to]
-    told = {(cell.cause, cell.chip) for cell in summary.cells if cell.outcome == "failed"}
-    joined = (cause.name, *cause.leads_to)
-    also = [(c, f) for c, f in further if f.cause not in joined and (f.cause, c.chip) not in told]
+    led, also = _other_findings(summary, root, cells)
     judged = [cell for cell in cells if cell.outcome == "failed"]
-    compared = spread(judged, summary.cells) if judged and not cause.golden else None
-    tensor = next((t.first.message for cell in cells for t in cell.traces if t.first), "")
-    led = [(cell, _without(finding, tensor)) for cell, finding in led]
+    compared = Spread("undecided", "", "")
+    if judged and not cause.golden:
+        compared = spread(judged, summary.cells, digest.common_suspect(summary))
+    tensor = _first_wrong_tensor(cells)
     first = root.found[0]
     return Fault(
         state=root.state,
         cause=cause.name,
-        meaning=cause.meaning,
+        meaning=_(cause.meaning),
         cells=tuple(cells),
-        proof=_messages(own, lambda f: fixed_part(without_symptom(f.message), summary.tiers)),
-        effects=_messages(led),
+        proof=_messages(own, lambda finding: signature(finding, summary.tiers)),
+        effects=_messages((cell, _without(finding, tensor)) for cell, finding in led),
         also=_messages(also),
-        tensor="" if any(tensor in finding.message for _, finding in own) else tensor,
-        where=compared.where if compared else "",
-        where_not=compared.where_not if compared else "",
+        tensor="" if any(tensor in finding.message for _cell, finding in own) else tensor,
+        where=compared.where,
+        where_not=compared.where_not,
         since=digest.since(summary, cells),
-        fix=next(filter(None, (f.fix for _, f in own)), "") or first.cell.fix or cause.fix,
-        excused=some((cell.excused for cell in cells if cell.excused), 3, "; "),
+        fix=digest.fix_text(cause.name, _own_fix(own) or first.cell.fix or cause.fix),
+        excused=names(filter(None, (cell.excused for cell in cells)), 3),
         rerun=digest.rerun_command(summary, first.cell) if judged else "",
     )
+
+
+def _other_findings(summary: Summary, root: Root, cells: list[CellRecord]) -> tuple[_Pairs, _Pairs]:
+    """Those that the root led to, and those of its cells that no other statement tells."""
+    cause = root.cause
+    led = [(each.cell, each.finding) for each in root.effects if each.finding.cause != cause.name]
+    further = [(cell, f) for cell in cells if cell.chip for f in findings_of(cell)[1:]]
+    led += [pair for pair in further if pair[1].cause in cause.leads_to]
+    told = {(cell.cause, cell.chip) for cell in summary.cells if cell.outcome == "failed"}
+    joined = (cause.name, *cause.leads_to)
+    return led, [
+        (c, f) for c, f in further if f.cause not in joined and (f.cause, c.chip) not in told
+    ]
+
+
+def _first_wrong_tensor(cells: list[CellRecord]) -> str:
+    return next((t.first.message for cell in cells for t in cell.traces if t.first), "")
+
+
+def _own_fix(pairs: _Pairs) -> str:
+    return next(filter(None, (finding.fix for _cell, finding in pairs)), "")
 
 
 def _without(finding: FindingRecord, words: str) -> FindingRecord:
@@ -149,7 +168,7 @@ def _messages(
     return tuple(map(_message, groups.values()))
 
 
-def _message(pairs: list[tuple[CellRecord, FindingRecord]]) -> FindingText:
-    first, cells = pairs[0][1], {cell.test: cell for cell, _ in pairs}
+def _message(pairs: _Pairs) -> FindingText:
+    first, cells = pairs[0][1], {cell.test: cell for cell, _finding in pairs}
     exact = {cell.test: digest.place(cell) for cell, f in pairs if f.message == first.message}
-    return FindingText(first, tuple(cells.values()), some(exact.values()), len(cells) - len(exact))
+    return FindingText(first, tuple(cells.values()), names(exact.values()), len(cells) - len(exact))

@@ -9,6 +9,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from farm.report import digest
+from farm.report.claims import as_cells
 from farm.report.text import legal, shorten
 from farm.results.store import evidence
 from farm.results.summary import CellRecord, Summary
@@ -19,13 +20,14 @@ _ATTACHMENT = "[[ATTACHMENT|"
 
 
 def render(summary: Summary, folder: Path) -> bytes:
-    counts = Counter(_TAGS.get(cell.state) for cell in summary.cells)
+    cells = as_cells(summary)
+    counts = Counter(_TAGS.get(cell.state) for cell in cells)
     root = Element("testsuites")
     suite = _add(
         root,
         "testsuite",
         name="dimensity-farm (virtual phones)" if summary.virtual else "dimensity-farm",
-        tests=len(summary.cells),
+        tests=len(cells),
         failures=counts["failure"],
         errors=counts["error"],
         skipped=counts["skipped"],
@@ -33,7 +35,7 @@ def render(summary: Summary, folder: Path) -> bytes:
         timestamp=datetime.fromtimestamp(summary.started, UTC).isoformat(timespec="seconds"),
     )
     _properties(suite, digest.environment(summary))
-    for cell in summary.cells:
+    for cell in cells:
         _case(suite, cell, folder)
     indent(root)
     document: bytes = tostring(root, encoding="utf-8", xml_declaration=True)

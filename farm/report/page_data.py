@@ -8,12 +8,15 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
+from farm.causes import cause_of
 from farm.images import heatmap
+from farm.language import _
 from farm.matrix.thresholds import FIGURES
 from farm.report import digest, embed
 from farm.report.faults import Fault
 from farm.report.roots import findings_of, tiers_of
 from farm.report.usage import ACTIVITIES, usage
+from farm.results.pictures import RunPicture, acceptable
 from farm.results.summary import CellRecord, ImageRecord, Sample, Summary
 
 Json = dict[str, Any]
@@ -28,13 +31,14 @@ def page_data(summary: Summary, faults: list[Fault], folder: Path) -> Json:
     number = {cell.test: index for index, cell in enumerate(summary.cells)}
     chips, rows = digest.grid(summary)
     trend = summary.trend
+    open_to = {(each.cell.test, each.image.sha256): each for each in acceptable(summary)}
     return {
         "chips": chips,
         "rows": [
             [name, [number[row[chip].test] if chip in row else None for chip in chips]]
             for name, row in rows.items()
         ],
-        "cells": [_cell(summary, cell) for cell in summary.cells],
+        "cells": [_cell(summary, cell, open_to) for cell in summary.cells],
         "faults": [
             {
                 "cause": fault.cause,
@@ -46,44 +50,56 @@ def page_data(summary: Summary, faults: list[Fault], folder: Path) -> Json:
         ],
         "phones": [phone.model_dump() for phone in summary.phones],
         "usage": [asdict(each) for each in usage(summary, chips)],
-        "activities": ACTIVITIES,
+        "activities": {name: _(words) for name, words in ACTIVITIES.items()},
         "series": [each.model_dump() for each in trend.series] if trend else [],
         "flaky": trend.flaky if trend else [],
         "figures": {
-            name: [each.label, each.unit, each.higher_is_better, each.meaning]
+            name: [_(each.label), _(each.unit), each.higher_is_better, _(each.meaning)]
             for name, each in FIGURES.items()
         },
         "heat": {"colours": heatmap.COLOURS, "full": heatmap.FULL_HEAT},
-        "strengths": digest.STRENGTHS,
+        "strengths": {name: _(words) for name, words in digest.STRENGTHS.items()},
+        "states": {name: _(words) for name, words in digest.STATE_WORDS.items()},
+        "approve": digest.accept_command(summary, folder, "golden approve"),
         "symbols": {state: digest.SYMBOLS[state] for state in digest.STATES},
         "rerun_note": digest.rerun_note(summary),
         **_evidence(summary, faults, folder),
     }
 
 
-def _cell(summary: Summary, cell: CellRecord) -> Json:
+def _cell(summary: Summary, cell: CellRecord, open_to: dict[tuple[str, str], RunPicture]) -> Json:
     samples = _fewer_samples(cell.samples, max(4, _MOST_SAMPLES // len(summary.cells)))
     return {
-        **cell.model_dump(exclude={"samples", "labels", "images"}, exclude_none=True),
+        **cell.model_dump(exclude={"samples", "labels", "images", "proofs"}, exclude_none=True),
         "row": digest.row_name(cell),
         "state": cell.state,
         "message": cell.message[:_LONGEST_MESSAGE],
         "findings": [
-            {**finding.model_dump(), "message": finding.message[:_LONGEST_MESSAGE]}
+            {
+                **finding.model_dump(),
+                "meaning": _(cause_of(finding.cause, cell.outcome).meaning),
+                "message": finding.message[:_LONGEST_MESSAGE],
+                "fix": digest.fix_text(finding.cause, finding.fix),
+            }
             for finding in (findings_of(cell) if cell.causes else ())
         ],
-        "tiers": tiers_of(summary, cell),
+        "tiers": tiers_of(cell),
         "since": digest.since(summary, [cell]),
         "samples": [
             [round(s.time, 2), s.available_mb, s.skin_c, s.npu_c, s.pss_mb, s.dma_mb]
             for s in samples
         ],
-        "images": [_image(summary, cell, image) for image in cell.images],
+        "images": [
+            _image(summary, cell, image, open_to.get((cell.test, image.sha256)))
+            for image in cell.images
+        ],
         "rerun": digest.rerun_command(summary, cell),
     }
 
 
-def _image(summary: Summary, cell: CellRecord, image: ImageRecord) -> Json:
+def _image(
+    summary: Summary, cell: CellRecord, image: ImageRecord, picture: RunPicture | None
+) -> Json:
     changes = summary.trend.pixels if summary.trend else []
     changed = (c.since.label for c in changes if (c.test, c.sha256) == (cell.test, image.sha256))
     return {
@@ -91,6 +107,10 @@ def _image(summary: Summary, cell: CellRecord, image: ImageRecord) -> Json:
         "golden": image.golden_copy or image.golden,
         "heatmap": image.heatmap or _heat_map_name(image),
         "changed_since": next(changed, ""),
+        "said": digest.image_verdict(image),
+        "why_loose": _(image.why_loose),
+        "id": picture and picture.id,
+        "new_tensors": bool(picture and picture.diverged),
     }
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from rich.cells import set_cell_size
 
+from farm.printable import printable
 from farm.report.digest import STATES
 from farm.report.text import duration
 
@@ -31,7 +32,7 @@ class ProgressCounter:
 
     def update(self, phone: str, text: str) -> None:
         if text:
-            self._doing[phone] = _printable(text)
+            self._doing[phone] = printable(text)
         else:
             self._doing.pop(phone, None)
 
@@ -74,7 +75,7 @@ class LogProgress(ProgressCounter):
         new = text and kind not in self._work and kind[1] not in _ROUTINE
         if new and (self._verbose or len(self._work) < _MOST_FIRSTS):
             self._work.add(kind)
-            self._say(f"{phone}: {_printable(text)}")
+            self._say(f"{phone}: {printable(text)}")
         self.draw()
 
     def ended(self, state: str, cause: str, test: str) -> None:
@@ -82,7 +83,7 @@ class LogProgress(ProgressCounter):
         new = state in STATES[:2] and (state, cause) not in self._causes
         if new and not self._verbose and len(self._causes) < _MOST_FIRSTS:
             self._causes.add((state, cause))
-            self._say(_printable(f"first {cause} ({state.replace('-', ' ')}): {test}"))
+            self._say(printable(f"first {cause} ({state.replace('-', ' ')}): {test}"))
 
     def draw(self) -> None:
         working = self._doing and self._ended.total() != self.total
@@ -122,7 +123,3 @@ class LiveProgress(ProgressCounter):
         if self._shown:
             self._write(_ERASE_BELOW)
             self._shown = False
-
-
-def _printable(text: str) -> str:
-    return "".join(each if each.isprintable() else " " for each in text)

@@ -15,13 +15,10 @@ from farm.causes import CAUSES, Cause, cause_of
 from farm.report.digest import start_of
 from farm.results.summary import CellRecord, FindingRecord, Summary
 
-_PATH = re.compile(r"[\w./+-]+", re.ASCII)
-_FILE_ENDING = re.compile(r"\w\.[a-z][a-z0-9]+$")
-_WORD = re.compile(r"[\w+-]+")
 _NUMBER = re.compile(r"(rc=-?\d+)|\b[0-9a-f]{8,}\b|\d[0-9a-fx.,]*")
 """Times, sizes and addresses vary within one fault. A result code does not."""
-_LAST_BRACKETS = re.compile(r" \((?:[^()]|\([^()]*\))*\)$")
 _LIBRARY = re.compile(r"\blib[\w.+-]{1,80}\.so\b")
+_SIGNATURE_LINES = 3
 _OWN_INSTALL = ("upgrade", "interruption", "fallback", "cold")
 """These checks change the install, so what they find says nothing about other cells."""
 
@@ -72,7 +69,7 @@ class Root:
 
 
 def findings_of(cell: CellRecord) -> list[FindingRecord]:
-    """Older results have one message for the whole cell."""
+    """A cell that no test made, such as a missing shard's, has only a message."""
     return cell.findings or [FindingRecord(cause=cell.cause, message=cell.message, fix=cell.fix)]
 
 
@@ -80,7 +77,7 @@ def find_roots(summary: Summary) -> list[Root]:
     """Each cell that failed or was not tested is in a root. A preflight cell may be in several."""
     not_passed = [cell for cell in summary.cells if cell.outcome in ("failed", "not-tested")]
     found = [
-        _about(summary, cell, finding)
+        _about(cell, finding)
         for cell in not_passed
         for finding in (findings_of(cell)[:1] if cell.chip else findings_of(cell))
     ]
@@ -98,43 +95,28 @@ def find_roots(summary: Summary) -> list[Root]:
     return roots
 
 
-def tiers_of(summary: Summary, cell: CellRecord) -> list[str]:
+def tiers_of(cell: CellRecord) -> list[str]:
     """Every tier that the cell used, or that its findings name."""
     used = [cell.tier, *(image.tier for image in cell.images)]
     used += [cell.timing.tier] if cell.timing else []
-    named = _union(_about(summary, cell, finding).tiers for finding in findings_of(cell))
+    named = _union(_about(cell, finding).tiers for finding in findings_of(cell))
     return sorted({*filter(None, used), *named})
 
 
-def fixed_part(message: str, tiers: Iterable[str]) -> str:
-    """The message without what varies within one fault."""
-    message = message.partition("\n")[0]
+def signature(finding: FindingRecord, tiers: Iterable[str]) -> str:
+    """What findings of one fault share: their log lines or else their words, without figures."""
+    text = "\n".join(finding.lines[:_SIGNATURE_LINES]) or finding.message.partition("\n")[0]
     for tier in tiers:
-        message = message.replace(tier, "")
-    return _NUMBER.sub(lambda number: number[1] or "#", message)
+        text = text.replace(tier, "")
+    return " ".join(_NUMBER.sub(lambda number: number[1] or "#", text).split())
 
 
-def without_symptom(message: str) -> str:
-    """A diagnosis ends with the symptom that it explains, in brackets."""
-    return _LAST_BRACKETS.sub("", message)
-
-
-def _about(summary: Summary, cell: CellRecord, finding: FindingRecord) -> Found:
-    files = frozenset(finding.files or _files_in(finding.message))
+def _about(cell: CellRecord, finding: FindingRecord) -> Found:
+    tiers, chips = finding.tiers, finding.chips
     if cell.chip:
-        tiers = [cell.tier] if cell.tier else [i.tier for i in cell.images if not i.passed]
-        return Found(cell, finding, frozenset(tiers), frozenset([cell.chip]), files)
-    words = set(_WORD.findall(finding.message))
-    chips = {phone.chip for phone in summary.phones if phone.platform in words}
-    tiers = finding.tiers or [tier for tier in summary.tiers if tier in words]
-    return Found(
-        cell, finding, frozenset(tiers), frozenset(chips | words & {*summary.chips}), files
-    )
-
-
-def _files_in(message: str) -> list[str]:
-    paths = (path.rstrip(".") for path in _PATH.findall(message))
-    return [path for path in paths if _FILE_ENDING.search(path) and not path.startswith("/")]
+        of_images = [image.tier for image in cell.images if not image.passed]
+        tiers, chips = [cell.tier] if cell.tier else tiers or of_images, [cell.chip]
+    return Found(cell, finding, frozenset(tiers), frozenset(chips), frozenset(finding.files))
 
 
 class _Run:
@@ -201,12 +183,12 @@ class _Run:
             return found.cell.test.partition("[")[0]
         if damage := [image.cause for image in found.cell.images if image.cause]:
             return damage[0]
-        message = found.finding.message
         # The first library is where a crash happened. Its callers may vary.
-        library = tuple(_LIBRARY.findall("\n".join(found.finding.lines))[:1])
-        return fixed_part(
-            without_symptom(message) if cause.crash else message, self._tiers
-        ), library
+        library = _LIBRARY.search("\n".join(found.finding.lines))
+        if cause.crash and library:
+            return library[0]
+        told = found.finding if cause.crash else found.finding.model_copy(update={"lines": []})
+        return signature(told, self._tiers)
 
     def _by_start(self, found: list[Found]) -> list[list[Found]]:
         """A chip that still passed when another already failed was broken by a later change."""

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from farm.words import listed
+from farm.language import _
+from farm.report.text import listed
 
 Pattern = Literal["build", "chip", "tier", "phone", "undecided"]
 
@@ -39,52 +40,71 @@ class Spread:
     """What passed, and what that shows."""
 
 
-def spread(failed: Sequence[CellResult], cells: Sequence[CellResult]) -> Spread:
-    """`failed` are the cells of one fault, and `cells` the whole run."""
+def spread(failed: Sequence[CellResult], cells: Sequence[CellResult], common: str = "") -> Spread:
+    """`failed` are the cells of one fault, and `cells` the whole run.
+
+    `common` names what all chips share and may have changed. By default, the build.
+    """
     hits = [cell for cell in failed if cell.chip]
     if not hits:
-        return Spread("build", "In preflight, with no phone.", "")
+        return Spread("build", _("In preflight, with no phone."), "")
     passed = [cell for cell in cells if cell.outcome == "passed" and cell.chip]
     if not all(cell.reused for cell in hits):
         # A phone that kept its download never met a fault of the fresh install.
         passed = [cell for cell in passed if not cell.reused]
-    chips, rows = _names(cell.chip for cell in hits), {cell.row for cell in hits}
-    others = [cell for cell in cells if cell.row in rows and cell.chip not in chips]
-    good_chips = _names(c.chip for c in passed if c.row in rows and c.chip not in chips)
-    untested = _names(
-        c.chip for c in others if c.outcome == "not-tested" and c.chip not in good_chips
-    )
+    good_chips = _other_chips(hits, passed)
+    pattern, where_not = _pattern(hits, passed, good_chips)
+    where = _where(hits, passed)
+    if len(hits) < len(failed):
+        where += " " + _("Preflight found it too.")
+        if pattern == "undecided":
+            pattern, where_not = "build", _("No other chip can be compared.")
+    untested = _other_chips(hits, [cell for cell in cells if cell.outcome == "not-tested"])
+    if untested := [chip for chip in untested if chip not in good_chips]:
+        where_not += " " + _("Not tested: {chips}.").format(chips=listed(untested))
+    return Spread(pattern, where, where_not.replace("{common}", common or _("the build")))
+
+
+def _other_chips(hits: list[CellResult], cells: list[CellResult]) -> list[str]:
+    """The chips without the fault on which `cells` has one of the fault's tests."""
+    chips, rows = {cell.chip for cell in hits}, {cell.row for cell in hits}
+    return _names(cell.chip for cell in cells if cell.row in rows and cell.chip not in chips)
+
+
+def _where(hits: list[CellResult], passed: list[CellResult]) -> str:
     tiers, good_tiers = _tiers(hits, passed)
     one_tier = len({cell.tier for cell in hits}) == len(tiers) == 1
-    where = f"Tier {listed(tiers)} on" if good_tiers or one_tier else "On"
-    where += f" {listed(chips)}{_only_check(hits, passed)}{_only_with(hits, passed)}."
-    if len(hits) < len(failed):
-        where += " Preflight found it too."
-    pattern, where_not = _pattern(hits, _twins(hits, passed), good_chips, good_tiers)
-    if pattern == "undecided" and len(hits) < len(failed):
-        pattern, where_not = "build", "No other chip can be compared."
-    return Spread(pattern, where, where_not + f" Not tested: {listed(untested)}." * bool(untested))
+    text = _("Tier {tiers} on {chips}{only}.") if good_tiers or one_tier else _("On {chips}{only}.")
+    only = _only_check(hits, passed) + _only_with(hits, passed)
+    return text.format(tiers=listed(tiers), chips=listed(_names(c.chip for c in hits)), only=only)
 
 
 def _pattern(
-    hits: list[CellResult], twins: list[str], good_chips: list[str], good_tiers: list[str]
+    hits: list[CellResult], passed: list[CellResult], good_chips: list[str]
 ) -> tuple[Pattern, str]:
+    """The text still has its `{common}`."""
     one_phone = len({cell.phone for cell in hits}) == 1
     one_chip = len({cell.chip for cell in hits}) == 1
-    if twins:
-        same = f"{listed(twins)} has the same chip and passed"
-        return "phone", f"{same}, so it depends on the phone {hits[0].phone}."
-    if good_chips:
-        text = f"{listed(good_chips)} passed the same tests, so it depends on the chip"
-        text += ", or on the one phone that failed." if one_phone else "."
-        return "chip", text + f" Tier {listed(good_tiers)} passed too." * bool(good_tiers)
-    if good_tiers:
-        text = f"{listed(good_tiers)} passed, so it depends on the tier."
-        return "tier", text + " No other chip can be compared." * one_chip
+    chips, tiers = listed(good_chips), listed(_tiers(hits, passed)[1])
+    if twins := _twins(hits, passed):
+        text = _("{twins} has the same chip and passed, so it depends on the phone {phone}.")
+        return "phone", text.format(twins=listed(twins), phone=hits[0].phone)
+    if chips:
+        text = _("{chips} passed the same tests, so it depends on the chip{phone}.")
+        if tiers:
+            text += " " + _("Tier {tiers} passed too.")
+        phone = _(", or on the one phone that failed") if one_phone else ""
+        return "chip", text.format(chips=chips, tiers=tiers, phone=phone)
+    if tiers:
+        text = _("{tiers} passed, so it depends on the tier.").format(tiers=tiers)
+        return "tier", f"{text} {_('No other chip can be compared.')}" if one_chip else text
     if not one_chip:
-        return "build", "No other chip passed these tests, so it depends on the build."
-    suspects = "the build, the chip or the phone" if one_phone else "the build or the chip"
-    return "undecided", f"No other chip can be compared, so it may be {suspects}."
+        return "build", _("No other chip passed these tests, so it depends on {common}.")
+    if one_phone:
+        text = _("No other chip can be compared, so it may be {common}, the chip or the phone.")
+    else:
+        text = _("No other chip can be compared, so it may be {common} or the chip.")
+    return "undecided", text
 
 
 def _only_check(hits: list[CellResult], passed: list[CellResult]) -> str:
@@ -92,7 +112,7 @@ def _only_check(hits: list[CellResult], passed: list[CellResult]) -> str:
     check, chips = hits[0].check, {cell.chip for cell in hits}
     alone = check and all(cell.check == check for cell in hits)
     compared = any(cell.chip in chips and cell.check != check for cell in passed)
-    return f", only in the `{check}` check" if alone and compared else ""
+    return _(", only in the `{check}` check").format(check=check) if alone and compared else ""
 
 
 def _only_with(hits: list[CellResult], passed: list[CellResult]) -> str:
@@ -106,7 +126,8 @@ def _only_with(hits: list[CellResult], passed: list[CellResult]) -> str:
 
     values, tests = set(map(parameter, hits)), set(map(test, hits))
     others = {parameter(cell) for cell in passed if test(cell) in tests}
-    return f", only with `{values.pop()}`" if len(values) == 1 and others - values else ""
+    alone = len(values) == 1 and others - values
+    return _(", only with `{value}`").format(value=values.pop()) if alone else ""
 
 
 def _twins(hits: list[CellResult], passed: list[CellResult]) -> list[str]:

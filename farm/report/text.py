@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import re
 import time
+from collections.abc import Iterable
+
+from farm.language import _
 
 _ILLEGAL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
@@ -20,6 +23,21 @@ def shorten(text: str, limit: int) -> str:
         return text
     tail = (limit - 2) // 2
     return f"{text[: limit - 2 - tail]}..{text[len(text) - tail :]}"
+
+
+def names(items: Iterable[str], limit: int = 8) -> str:
+    """Like `words.some`, in the reader's language."""
+    distinct = list(dict.fromkeys(items))
+    shown, more = _(", ").join(distinct[:limit]), len(distinct) - limit
+    return _("{names} and {count} more").format(names=shown, count=more) if more > 0 else shown
+
+
+def listed(items: Iterable[str], limit: int = 8) -> str:
+    """For a sentence: `a, b and c`."""
+    distinct = list(dict.fromkeys(items))
+    if not 1 < len(distinct) <= limit:
+        return names(distinct, limit)
+    return _("{names} and {last}").format(names=names(distinct[:-1]), last=distinct[-1])
 
 
 def plural(count: int, noun: str) -> str:

@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from farm.results.summary import CellRecord, Summary
+from farm.language import later
+from farm.results.summary import CellRecord, StepRecord, Summary
 
-ACTIVITIES = ("install", "download", "generate", "check", "retried", "other")
-_BY_FIRST_WORD = {
-    "install": "install",
-    "use": "install",
-    "download": "download",
-    "update": "download",
-    "generate": "generate",
-    "self-check": "generate",
-    "trace": "check",
-    "copy": "check",
-    "compare": "check",
-    "check": "check",
-    "list": "check",
-    "read": "check",
+ACTIVITIES = {
+    "install": later("installing"),
+    "download": later("downloading"),
+    "launch": later("starting the app"),
+    "generate": later("generating"),
+    "check": later("checking"),
+    "wait": later("waiting"),
+    "evidence": later("saving evidence"),
+    "retried": later("attempts that were retried"),
+    "other": later("other"),
 }
 
 
@@ -30,6 +27,8 @@ class Usage:
     chip: str
     seconds: dict[str, float]
     """By activity, added up over the chip's phones."""
+    slowest: tuple[float, str] | None
+    """The longest single step: its seconds and its name."""
     peak_pss_mb: int | None
     peak_dma_mb: int | None
     lowest_free_mb: int | None
@@ -42,23 +41,26 @@ def usage(summary: Summary, chips: Iterable[str]) -> list[Usage]:
 
 def _of_chip(chip: str, cells: list[CellRecord]) -> Usage:
     seconds: dict[str, float] = defaultdict(float)
+    steps = [step for cell in cells for step in _own_times(cell.steps, "other")]
+    for own, _name, activity in steps:
+        seconds[activity] += own
     for cell in cells:
-        steps, named = list(cell.steps), 0.0
-        while steps:
-            step = steps.pop()
-            activity = _BY_FIRST_WORD.get(step.name.partition(" ")[0])
-            if step.steps and activity in (None, "install"):
-                steps += step.steps  # An older build's set-up, or a step of the user's own.
-            elif activity:
-                seconds[activity] += step.seconds
-                named += step.seconds
-        seconds["other"] += max(0.0, cell.seconds - named)
+        seconds["other"] += max(0.0, cell.seconds - sum(step.seconds for step in cell.steps))
         seconds["retried"] += sum(attempt.seconds for attempt in cell.attempts)
     free = (s.available_mb for cell in cells for s in cell.samples if s.available_mb is not None)
     return Usage(
         chip,
         {name: round(seconds[name], 3) for name in ACTIVITIES if seconds[name]},
+        max(steps)[:2] if steps else None,
         max(filter(None, (cell.peak_pss_mb for cell in cells)), default=None),
         max(filter(None, (cell.peak_dma_mb for cell in cells)), default=None),
         min(free, default=None),
     )
+
+
+def _own_times(steps: list[StepRecord], around: str) -> Iterator[tuple[float, str, str]]:
+    """Each step's seconds without those of the steps inside it, its name and its activity."""
+    for step in steps:
+        activity = step.kind or around
+        yield max(0.0, step.seconds - sum(it.seconds for it in step.steps)), step.name, activity
+        yield from _own_times(step.steps, activity)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from farm.errors import FarmFault
 from farm.report import allure, html, junit, markdown
+from farm.report.scores import add_scores
 from farm.results.store import ALLURE, SUMMARY, storable, write_summary
 from farm.results.summary import Summary
 from farm.results.support import support
@@ -20,10 +21,15 @@ def write_reports(summary: Summary, folder: Path) -> None:
     def file(name: str, render: Callable[[], str | bytes]) -> dict[str, Callable[[], None]]:
         return {name: lambda: write_atomic(folder / name, render())}
 
+    def summarise() -> None:
+        write_summary(summary, folder)  # First, since the scores take a while.
+        if add_scores(summary, folder):
+            write_summary(summary, folder)
+
     writers: dict[str, Callable[[], None]] = {
-        SUMMARY: lambda: write_summary(summary, folder),
+        SUMMARY: summarise,
         **file("junit.xml", lambda: junit.render(summary, folder)),
-        **file("summary.md", lambda: markdown.render(summary)),
+        **file("summary.md", lambda: markdown.render(summary, folder)),
         **file("support.json", lambda: support(summary).model_dump_json(indent=1) + "\n"),
         "report.html": lambda: html.write(summary, folder),
         ALLURE: lambda: allure.write(summary, folder),

@@ -24,7 +24,7 @@ def test_the_first_run_fails_and_its_printed_command_makes_the_shared_golden(pro
     assert project.run(("8400", CAT_DRIFTED), ("9400", jpeg)) == ["no-golden", "no-golden"]
     assert not Path("golden").exists()
 
-    project.follow_the_fix()
+    project.accept()
 
     (golden,) = project.goldens()
     assert (golden.path.read_bytes(), golden.path.suffix) == (jpeg, ".jpg")
@@ -76,12 +76,12 @@ def test_an_image_checked_for_damage_alone_is_no_candidate(project):
 
 def test_a_chips_own_golden_allows_no_drift_and_binds_no_other_chip(approved):
     approved.run(("8400", DOG))
-    approved.follow_the_fix()
+    approved.accept()
     dog_drifted = drifted(DOG, np.random.default_rng(0))
     assert approved.run(("8400", dog_drifted), ("8400", DOG), ("8400", CAT), ("9400", DOG)) == [
         "drifted-image", None, "different-image", "different-image",
     ]  # fmt: skip
-    approved.follow_the_fix()
+    approved.accept(0)
     assert approved.run(("8400", dog_drifted), ("8400", DOG), ("9400", CAT)) == [None] * 3
 
 
@@ -107,7 +107,7 @@ def test_a_model_update(approved):
 
     assert "1 replace; a dry run" in approved.golden("approve", "--dry-run")
     assert approved.files() == before
-    assert (approved.results / "contact-sheet.html").read_text().count("<img") == 2
+    assert (approved.results / "contact-sheet.html").read_text().count("data:image/") == 2
 
     approved.golden("approve")
     assert [golden.provenance.model for golden in approved.goldens()] == ["m2"]
@@ -129,7 +129,7 @@ def test_damage_against_a_golden_needs_a_new_model_and_a_flag(approved):
 
     assert approved.run(("9400", BGR), model="m2") == ["broken-image"]
     assert "add --new-look" in approved.golden("approve", code=1)
-    approved.follow_the_fix()
+    approved.accept()
     assert approved.run(("9400", BGR), model="m2") == [None]
 
 
@@ -142,7 +142,7 @@ def test_the_runs_own_verdict_counts_where_its_golden_is_absent(approved):
 def test_a_tier_of_a_new_size_has_stale_goldens(approved):
     approved.configure(size="96x128")
     assert approved.run(("9400", CAT[:, :96])) == ["stale-golden"]
-    approved.follow_the_fix()
+    approved.accept()
     assert approved.run(("9400", CAT[:, :96])) == [None]
 
 
@@ -219,8 +219,12 @@ def test_a_golden_that_is_not_the_approved_image_is_named(approved, content, wor
     assert words in approved.golden("list")
     assert approved.run(("9400", CAT), ("8400", FLAT)) == ["bad-golden", "flat-image"]
     assert words in approved.findings[0].message + approved.findings[0].fix
-    approved.golden("approve")
-    assert approved.run(("9400", CAT)) == [None]
+    before = approved.files()
+    approved.run(("9400", DOG))
+    for options in ([], ["--only-new"], ["--chip=9400", "--for-chip"]):
+        assert words in approved.golden("approve", *options, code=1)
+    assert words in approved.accept(code=1)
+    assert approved.files() == before
 
 
 def test_provenance_of_a_newer_format_is_refused(approved):
@@ -241,10 +245,10 @@ def test_damaged_provenance_gives_our_error(approved):
 
 def test_list_and_prune_count_every_profile_and_touch_only_our_files(approved):
     assert "1 ok, 1 missing" in approved.golden("list")
-    for options in ({"steps": 6}, {"seed": 99}):
-        approved.run(("9400", DOG), **options)
+    for image, options in ((DOG, {"steps": 6}), (DOG[::-1], {"seed": 99})):
+        approved.run(("9400", image), **options)
         approved.golden("approve")
-    approved.run(("8400", DOG))
+    approved.run(("8400", DOG[:, ::-1]))
     approved.golden("approve", "--chip=8400", "--for-chip")
     assert "0 removed" in approved.golden("prune")
 
@@ -270,8 +274,9 @@ def test_list_and_prune_count_every_profile_and_touch_only_our_files(approved):
 def test_any_prompt_can_be_approved(project, prompt):
     project.configure(prompt=prompt)
     project.run(("9400", CAT))
+    project.golden("approve", "--dry-run")
     project.golden("approve")
-    assert "<script>" not in (project.results / "contact-sheet.html").read_text()
+    assert "<script>x" not in (project.results / "contact-sheet.html").read_text()
     assert project.run(("9400", CAT)) == [None]
 
 

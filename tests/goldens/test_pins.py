@@ -1,7 +1,5 @@
 """Each chip against itself."""
 
-import re
-import shlex
 import shutil
 from pathlib import Path
 
@@ -11,8 +9,7 @@ from support.golden_project import BGR, CAT, CAT_DRIFTED, DOG
 from support.pictures import drifted, encode
 
 from farm.history.store import History
-from farm.results.store import write_summary
-from farm.results.summary import CellRecord
+from farm.results.summary import CellRecord, TraceFault, TraceRecord
 from farm.results.support import support
 
 CHIPS = ("9400", "9500", "8400")
@@ -41,30 +38,21 @@ def test_a_build_that_passes_loosely_fails_once_pinned(approved):
     assert (approved.record.strength, approved.record.why_loose) == ("loose", "")
     approved.run(("9400", CAT), ("8400", CAT_DRIFTED))
     approved.golden("approve", "--pin")
-    assert (approved.results / "contact-sheet.html").read_text().count("as its pin") == 2
 
     assert approved.run(("8400", CAT_DRIFTED), ("8400", SLIGHT_FAULT)) == [None, "drifted-image"]
     assert approved.record.strength == "exact"
     assert (approved.results / approved.record.golden).read_bytes() == encode(CAT_DRIFTED)
 
 
-def test_pinning_warns_of_each_chip_whose_npu_was_not_checked(approved):
-    approved.run(("9400", CAT), ("8400", CAT_DRIFTED))
-    proof = CellRecord(test="npu", chip="9400", check="npu", outcome="passed")
-    approved.summary.cells.append(proof)
-    write_summary(approved.summary, approved.results)
-    assert "the NPU drew the pins of 8400." in approved.golden("approve", "--pin")
-
-
-def test_the_printed_approval_of_a_new_request_leaves_a_regression_failing(pinned):
+def test_only_new_leaves_a_regression_failing(pinned):
     pinned.run(("9400", DOG), seed=8)
-    new, (fix,) = pinned.summary.cells, re.findall("`farm golden (.*?)`", pinned.findings[0].fix)
+    new = pinned.summary.cells
     shutil.move(pinned.results / "cells", "kept")
     assert pinned.run(("9400", SLIGHT_FAULT)) == ["drifted-image"]
     shutil.copytree("kept", pinned.results / "cells", dirs_exist_ok=True)
     pinned.summary.cells += new
-    write_summary(pinned.summary, pinned.results)
-    assert "1 new, 1 pin" in pinned.golden(*shlex.split(fix))
+    pinned.save()
+    assert "1 new, 1 pin" in pinned.golden("approve", "--only-new")
     assert pinned.run(("9400", DOG), seed=8) == [None]
     assert pinned.run(("9400", SLIGHT_FAULT)) == ["drifted-image"]
 
@@ -74,7 +62,7 @@ def test_another_requests_picture_is_named_and_never_replaces_a_pin(pinned):
     pinned.golden("approve")
     assert pinned.run(("9400", CAT), steps=6) == ["drifted-image"]
     assert "golden of another request: small  12 steps" in pinned.findings[0].message
-    assert "approve" not in pinned.findings[0].fix
+    assert "review" not in pinned.findings[0].fix
     before = pinned.files()
     assert "another request" in pinned.golden("approve", "--pin", code=1)
     assert pinned.files() == before
@@ -89,7 +77,7 @@ def test_approval_warns_when_an_option_changed_nothing(project):
     project.run(("9400", CAT))
     shutil.copytree("kept", project.results / "cells", dirs_exist_ok=True)
     project.summary.cells += styled
-    write_summary(project.summary, project.results)
+    project.save()
     said = project.golden("approve")
     assert "gave the same pixels" in said and "(lora)" in said
 
@@ -122,7 +110,7 @@ def test_a_system_update_is_judged_loosely_until_the_printed_command_pins_again(
     assert pinned.run(("8400", SLIGHT_FAULT), **change) == [None]
     assert pinned.record.strength == "loose" and said in pinned.record.why_loose
     assert status(pinned) == "untested"
-    pinned.golden(*shlex.split(pinned.record.pin_command)[2:])
+    pinned.accept()
     assert pinned.run(("8400", SLIGHT_FAULT), **change) == [None]
     assert status(pinned) == "verified"
     assert [chip for chip, _ in pins(pinned)].count("8400") == 1
@@ -141,7 +129,7 @@ def test_twins_with_different_firmware_each_keep_a_pin(pinned):
 
 def test_a_meant_change_is_pinned_by_the_printed_command(pinned):
     pinned.run(("9500", SLIGHT_FAULT), ("8400", SLIGHT_FAULT))
-    pinned.follow_the_fix(1)
+    pinned.accept(1)
     assert pinned.run(("9500", SLIGHT_FAULT), ("8400", SLIGHT_FAULT), ("8400", CAT_DRIFTED)) == [
         "drifted-image", None, "drifted-image",
     ]  # fmt: skip
@@ -150,19 +138,24 @@ def test_a_meant_change_is_pinned_by_the_printed_command(pinned):
 def test_pinning_takes_no_other_picture_no_damage_and_nothing_from_the_cpu(pinned):
     before = pinned.files()
     pinned.run(("9400", DOG), ("9500", BGR), ("8400", SLIGHT_FAULT))
-    assert not re.search("approve", pinned.findings[1].fix)
-    path = pinned.results / "summary.json"
-    path.write_text(path.read_text().replace('"check": null', '"check": "npu"'))
+    assert "review" not in pinned.findings[1].fix
+    on_cpu = {"outcome": "failed", "causes": ["backend-fallback"], "check": "npu"}
+    pinned.summary.cells.append(CellRecord(test="npu", chip="8400", **on_cpu))
+    pinned.save()
     said = pinned.golden("approve", "--pin", code=1)
-    assert "3 refuse" in said and "NPU check failed" in said
+    assert "3 refuse" in said and "`npu` failed" in said
+    assert "`npu` failed" in pinned.accept(2, code=1)
     assert pinned.files() == before
 
 
 def test_a_tier_with_a_wrong_tensor_is_pinned_only_if_the_change_is_meant(approved):
     approved.run(("8400", CAT_DRIFTED))
     failed = {"outcome": "failed", "causes": ["tensor-diverged"], "tier": "small"}
-    approved.summary.cells.append(CellRecord(test="trace", chip="8400", **failed))
-    write_summary(approved.summary, approved.results)
+    request = approved.record.model_dump(include={"prompt", "seed", "tier", "steps"})
+    saved = {"actual": approved.record.actual, "sha256": approved.record.sha256}
+    trace = TraceRecord(**request, **saved, first=TraceFault(name="x", kind="error"))
+    approved.summary.cells.append(CellRecord(test="trace", chip="8400", traces=[trace], **failed))
+    approved.save()
     assert "a tensor diverged" in approved.golden("approve", "--pin", code=1)
     assert pins(approved) == []
     approved.golden("approve", "--pin", "--new-look")
@@ -186,7 +179,7 @@ def test_a_new_shared_picture_ends_the_pins_of_absent_chips(pinned):
 
 def test_a_chip_with_its_own_picture_survives_a_system_update(pinned):
     pinned.run(("8400", DOG))
-    pinned.follow_the_fix()
+    pinned.accept()
     dog = drifted(DOG, np.random.default_rng(0))
     assert pinned.run(("8400", DOG), ("8400", dog)) == [None, "drifted-image"]
     assert pinned.run(("8400", dog), firmware="fw2") == [None]

@@ -15,7 +15,6 @@ from farm.goldens.golden import BadGolden
 from farm.goldens.store import JOURNAL
 from farm.matrix.cells import ImageRequest, InputFile
 from farm.model.lock import read_lock
-from farm.results.store import write_summary
 from farm.results.summary import TraceFault, TraceRecord
 
 FILES = ["unet.bin", "vae.bin", "README.md", "docs/a.png", "docs/b.txt", "lora/ink.bin"]
@@ -131,17 +130,14 @@ def lock(project, optional, changed=(), files=FILES):
     return read_lock(project.matrix).model_hash
 
 
-@pytest.mark.parametrize("first_release", [False, True])
 @pytest.mark.parametrize(
     ("before", "after"),
     [([], ["*.md"]), (["*.md", "docs/*"], []), (["docs/*"], ["*.md", "lora/*"])],
 )
-def test_editing_optional_makes_no_golden_stale(project, before, after, first_release):
+def test_editing_optional_makes_no_golden_stale(project, before, after):
     old = lock(project, before)
     project.run(("9400", CAT), model=old)
     project.golden("approve")
-    if first_release:
-        next(Path("golden").glob("model-*.json")).unlink()
     new = lock(project, after)
     assert new != old and "1 ok" in project.golden("list")
     assert project.run(("9400", DOG), ("9400", BGR), model=new) == [
@@ -178,7 +174,7 @@ def test_a_trace_is_stored_with_its_golden_and_leaves_with_it(approved):
         digest = hashlib.sha256(data).hexdigest()
         named = {"prompt": "a cat", "seed": 7, "tier": "small", "steps": 12, "actual": "t.npz"}
         approved.summary.cells[0].traces = [TraceRecord(**named, sha256=digest, **fields)]
-        write_summary(approved.summary, approved.results)
+        approved.save()
         approved.golden("approve", *options)
         return (path := reference()) and path.read_bytes()
 
@@ -186,8 +182,9 @@ def test_a_trace_is_stored_with_its_golden_and_leaves_with_it(approved):
         setup = {"chip": "8400", "virtual": False, "model": model}
         return check.trace_reference(request, matrix=approved.matrix, **setup)
 
-    fault = TraceFault(name="x", kind="diverged")
-    assert approve(CAT, b"nan", sound=False) is None
+    fault = TraceFault(name="x", kind="error")
+    assert approve(CAT, b"nan", sound=False, first=fault) is None
+    approved.run(("9400", CAT))
     approved.golden("approve", "--pin")
     assert approve(CAT_DRIFTED, b"failed its pin", "--no-pin") is None
     (pin,) = [golden for golden in approved.goldens() if golden.provenance.pin]

@@ -16,8 +16,14 @@ WRONG_TABLE = "sq-fp16 needs fp16 tables, but the values are int16 in tables/fp1
 SHARED_TABLE = "One table serves as tables/fp16/pos.bin in sq-fp16 and tables/w8/pos.bin in sq-w8."
 
 
-def preflight(cause, message, row="tables", outcome="failed", **fields):
-    return cell(None, outcome, row, cause, message=message, fix=f"Fix {row}.", **fields)
+def preflight(cause, message, row="tables", outcome="failed", **about):
+    found = FindingRecord(cause=cause, message=message, fix=f"Fix {row}.", **about)
+    return cell(None, outcome, row, cause, message=message, findings=[found])
+
+
+def lacks(*files, **where):
+    found = FindingRecord(cause="missing-step-table", message="it lacks tables", files=files)
+    return fails("missing-step-table", findings=[found], **where)
 
 
 def fails(cause, chips=CHIPS, tiers=TIERS, check="images", message=None, **fields):
@@ -55,7 +61,10 @@ def told(of):
     )
 
 
-TABLE = [preflight("table-dtype", WRONG_TABLE), preflight("table-dtype", SHARED_TABLE, "shared")]
+TABLE = [
+    preflight("table-dtype", WRONG_TABLE, tiers=["sq-fp16"], files=["fp16/pos.bin"]),
+    preflight("table-dtype", SHARED_TABLE, "shared", tiers=TIERS[:2], files=["fp16/pos.bin", "w8"]),
+]
 FLAT = fails("flat-image", tiers=["sq-fp16"])
 
 
@@ -76,8 +85,8 @@ def test_a_wrong_table_and_its_flat_images_are_one_statement_in_every_report():
             assert text.count(said) == 1
 
 
-UNDECLARED = preflight("undeclared-library", "It does not declare libx.9.so, the adapter for 9500.")
-ABSENT = preflight("missing-step-table", "No table for 7 steps of sq-fp16: fp16/steps_7.bin.")
+UNDECLARED = preflight("undeclared-library", "It does not declare libx.9.so.", chips=["9500"])
+ABSENT = preflight("missing-step-table", "No table.", tiers=["sq-fp16"], files=["steps_7.bin"])
 FRAME = "F DEBUG : #00 pc 0005b7a4 /vendor/lib64/{}.so"
 
 
@@ -106,10 +115,10 @@ def crash(chips, library="libneuron", message="died by SIGSEGV (pid 7)", **where
             [fails("noise-image", ["8300"], ["sq-fp16"])], TABLE,
             [("noise-image", 1), ("table-dtype", 2)], id="other chips pass with that table"),
         pytest.param(
-            [FLAT], [*TABLE, preflight("table-values", "sq-fp16: NaN in mod.bin", "nan")],
+            [FLAT], [*TABLE, preflight("table-values", "NaN", "nan", tiers=["sq-fp16"])],
             [("flat-image", 6), ("table-dtype", 2), ("table-values", 1)], id="two possible roots"),
         pytest.param(
-            [], [TABLE[0], preflight("table-dtype", "tall-w8 has fp32 in b/mod.bin.", "other")],
+            [], [TABLE[0], preflight("table-dtype", "fp32", "other", files=["mod.bin"])],
             [("table-dtype", 1), ("table-dtype", 1)], id="two wrong files"),
         pytest.param(
             [fails("undeclared-library", ["9500"], message="it has libx.9.so"),
@@ -119,10 +128,10 @@ def crash(chips, library="libneuron", message="died by SIGSEGV (pid 7)", **where
             [fails("backend-fallback", ["8300"], check="npu")], [UNDECLARED],
             [("backend-fallback", 3), ("undeclared-library", 1)], id="another chip's library"),
         pytest.param(
-            [fails("missing-step-table", tiers=["sq-fp16"], message="lacks fp16/steps_7.bin")],
+            [lacks("steps_7.bin", tiers=["sq-fp16"])],
             [ABSENT], [("missing-step-table", 7)], id="a table that is not published"),
         pytest.param(
-            [fails("missing-step-table", message="lacks fp16/steps_7.bin, fp16/steps_8.bin")],
+            [lacks("steps_7.bin", "steps_8.bin")],
             [ABSENT], [("missing-step-table", 1), ("missing-step-table", 18)],
             id="the app also skips published tables"),
         pytest.param(
@@ -178,7 +187,7 @@ def test_faults_that_began_in_different_builds_stay_apart():
 def test_a_cells_further_findings_are_told_without_claiming_one_root():
     found = [FindingRecord(cause=c, message=f"saw {c}") for c in ("flat-image", "java-crash")]
     (fault,) = faults(run(fails("flat-image", ["9500"], ["sq-w8"], findings=found)))
-    assert ("Also found", "java-crash in 1 cell: saw java-crash") in fault.story
+    assert ("Also found", "java-crash in 1 cell: saw java-crash", True) in fault.story
     assert not fault.effects
     crashes = fails("java-crash", ["9500"], check="npu")
     both = faults(run(fails("flat-image", ["9500"], ["sq-w8"], findings=found), crashes))

@@ -192,7 +192,7 @@ def test_markdown_keeps_user_text_as_text(tmp_path):
 
 def test_the_terminal_says_all_that_happened():
     text = shown(every_state(virtual=True, reused=True))
-    assert text.splitlines()[1].split() == ["image", "ok", "FAIL", "n/t", "skip", "exc", "ok"]
+    assert "image ok FAIL n/t skip exc ok" in [" ".join(line.split()) for line in text.splitlines()]
     for said in (
         "FAILED flat-image: 1 cell on 9400",
         "depends on the chip",

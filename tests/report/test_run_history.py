@@ -154,7 +154,7 @@ def test_an_unusable_file_is_left_alone_and_stops_no_run(history, tmp_path, dama
     if damage == "garbage":
         history.path.write_bytes(b"not a database" * 100)
     else:
-        query(history, "PRAGMA user_version = 2")
+        query(history, "PRAGMA user_version = 3")
     before, run = history.path.read_bytes(), summary([cell()])
     assert "history.sqlite" in history.record(run)
     assert "history.sqlite" in digest.notices(history.annotate(run))[0]

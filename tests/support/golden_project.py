@@ -1,6 +1,5 @@
 """A project whose runs are given their images, for the tests of goldens."""
 
-import re
 import shlex
 import shutil
 from pathlib import Path
@@ -16,6 +15,9 @@ from farm.goldens.check import check_image
 from farm.goldens.store import GoldenStore
 from farm.matrix.cells import ImageRequest
 from farm.matrix.load import load_matrix
+from farm.report.digest import accept_command
+from farm.results.migrate import with_ledger
+from farm.results.pictures import pictures_of
 from farm.results.store import write_summary
 from farm.results.summary import BuildRecord, CellRecord, PhoneRecord, RuntimeRecord, Summary
 
@@ -89,6 +91,9 @@ class Project:
                     chip=chip,
                     phone=chip + phone,
                     outcome="failed" if finding else "passed",
+                    causes=[finding.cause] if finding else [],
+                    check="images",
+                    tier="small",
                     images=[self.record],
                     runtime=RuntimeRecord(adapter="libneuron.so", version=version),
                 )
@@ -110,7 +115,7 @@ class Project:
             phones=phones,
             cells=cells,
         )
-        write_summary(self.summary, self.results)
+        self.save()
         return [finding and finding.cause for finding in self.findings]
 
     def golden(self, *args, code=0):
@@ -121,9 +126,17 @@ class Project:
         assert result.exit_code == code, (result.output, result.exception)
         return result.output
 
-    def follow_the_fix(self, index=0):
-        (command,) = re.findall("`farm golden (.*?)`", self.findings[index].fix)
-        return self.golden(*shlex.split(command))
+    def save(self):
+        """After a test has changed the summary's cells."""
+        self.summary = with_ledger(self.summary)
+        write_summary(self.summary, self.results)
+
+    def accept(self, *indexes, code=0):
+        """The report's command for these pictures of the run."""
+        start = shlex.split(accept_command(self.summary, self.results, "golden approve"))[2:]
+        pictures = pictures_of(self.summary)
+        ids = [f"--image={pictures[index].id}" for index in indexes or range(len(pictures))]
+        return self.golden(*start or ["approve"], *ids, code=code)
 
     def files(self):
         return {path: path.read_bytes() for path in Path("golden").rglob("*") if path.is_file()}

@@ -44,11 +44,11 @@ function showDialog(name, number, title, about, body, neighbours) {
     button.onclick = () => openDialog(name, neighbours[at + by]);
     return button;
   };
-  const close = el("button", { id: "close" }, "Close"), pressed = document.activeElement?.dataset.step;
+  const close = el("button", { id: "close" }, _("Close")), pressed = document.activeElement?.dataset.step;
   close.onclick = closeDialog;
   put("detail",
     el("div", { class: "heading" }, el("div", {}, el("h3", { id: "detail-title" }, title), el("p", { class: "tally" }, about)),
-      el("div", { class: "pager" }, step(-1, "Previous", "‹"), step(1, "Next", "›"), close)),
+      el("div", { class: "pager" }, step(-1, _("Previous"), "‹"), step(1, _("Next"), "›"), close)),
     el("div", { class: "body", tabindex: -1 }, body));
   if (!dialog.open) dialog.showModal();
   (dialog.querySelector(`[data-step="${pressed}"]:enabled`) ?? dialog.querySelector(".body")).focus();
@@ -87,3 +87,10 @@ addEventListener("click", (event) => {
   go({ ...without(FILTERS), ...wanted }, { state: null });
   byId("cells").scrollIntoView();
 });
+
+// For a link from outside: the part of the page that the address is about.
+function scrollToTarget() {
+  const parts = { cells: FILTERS, gallery: ["request"], trends: ["trend"] };
+  const id = Object.keys(parts).find((part) => parts[part].some((name) => view().has(name)));
+  byId(id ?? location.hash.slice(1))?.scrollIntoView();
+}

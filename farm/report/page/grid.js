@@ -5,16 +5,30 @@ let pages = 1;
 let listed = [];
 
 function mark(cell) {
-  const words = cell.state === "failed" ? cell.causes[0] ?? "failed" : spaced(cell.state);
-  const image = cell.images.find((each) => !each.passed) ?? cell.images[0], text = [words, ...cell.flags].join(", ");
+  const words = cell.state === "failed" ? cell.causes[0] ?? word("failed") : word(cell.state);
+  const image = cell.images.find((each) => !each.passed) ?? cell.images[0], text = [words, ...cell.flags.map(word)].join(", ");
   return opener("cell", cell.number,
-    { class: `mark ${cell.state}`, title: cell.message.slice(0, 300), "aria-label": `${cell.chip}: ${text}` },
+    { class: `mark ${cell.state}`, title: cell.message.slice(0, 300).replaceAll("`", ""), "aria-label": `${cell.chip}: ${text}` },
     image && thumbnail(image.actual, ""),
     el("span", {}, el("b", {}, run.symbols[cell.state], cell.flags.length > 0 && el("i", { class: "flag" }, "*")), el("span", { class: "words" }, ` ${text}`)));
 }
 
 // In a narrow column, `9400plus` breaks after its number.
 const chipHeading = (chip) => el("th", { scope: "col" }, chip.split(/(?<=\d)(?=\D)/).map((part) => [part, el("wbr")]));
+
+// A cause has the cells that its statements have, so the filter agrees with the cards.
+const rootsOf = grouped(run.faults.flatMap(({ cause, cells }) => cells.map((number) => [number, cause])), ([number]) => number);
+const causesOf = (cell) => {
+  const roots = rootsOf.get(cell.number)?.map(([, cause]) => cause) ?? [];
+  return [...roots, ...cell.causes.filter((cause) => !run.faults.some((fault) => fault.cause === cause))];
+};
+
+function searchedText(cell) {
+  const phone = run.phones.find(({ id }) => id === cell.phone) ?? {}, states = [cell.state, ...cell.flags];
+  return [cell.test, cell.row, cell.chip, cell.phone, phone.model, phone.platform, phone.soc_model, phone.firmware, cell.message,
+    cell.tiers, cell.causes, causesOf(cell), states, states.map(word), cell.images.map(requestOf), cell.traces.map(({ prompt }) => prompt),
+    cell.findings.map(({ meaning }) => meaning)].flat().join(" ").toLowerCase();
+}
 
 function matcher(wanted) {
   const words = (wanted.get("search") ?? "").toLowerCase().split(/\s+/).filter(Boolean);
@@ -23,10 +37,10 @@ function matcher(wanted) {
     state: (cell, value) => cell.state === value || cell.flags.includes(value),
     chip: (cell, value) => (cell.chip ?? "preflight") === value,
     tier: (cell, value) => cell.tiers.includes(value),
-    cause: (cell, value) => cell.causes.includes(value),
+    cause: (cell, value) => causesOf(cell).includes(value),
     fault: (cell) => ofFault.has(cell.number),
     search: (cell) => {
-      cell.words ??= [cell.test, cell.row, cell.phone, ...cell.tiers, ...cell.causes, cell.message].join(" ").toLowerCase();
+      cell.words ??= searchedText(cell);
       return words.every((word) => cell.words.includes(word));
     },
   };
@@ -36,7 +50,7 @@ function matcher(wanted) {
 
 function tally(cells) {
   const counts = grouped(cells, (cell) => cell.state);
-  return Object.keys(run.symbols).filter((state) => counts.has(state)).map((state) => `${counts.get(state).length} ${spaced(state)}`).join(", ");
+  return Object.keys(run.symbols).filter((state) => counts.has(state)).map((state) => counted(counts.get(state).length, state)).join(", ");
 }
 
 function drawGrid(wanted) {
@@ -52,13 +66,14 @@ function drawGrid(wanted) {
   const shown = rows.slice(0, pages * Math.ceil(PAGE_CELLS / columns.length));
   listed = [...checks, ...rows.flatMap(([, cells]) => cells.filter(Boolean))];
   put("grid",
-    el("thead", {}, el("tr", {}, el("th", {}, "Test"), columns.map((column) => chipHeading(run.chips[column])))),
+    el("thead", {}, el("tr", {}, el("th", {}, _("Test")), columns.map((column) => chipHeading(run.chips[column])))),
     el("tbody", {}, shown.map(([name, cells]) =>
       el("tr", {}, el("th", { scope: "row" }, name.replace(/^test_/, "")), cells.map((cell) => el("td", {}, cell && mark(cell)))))));
-  put("preflight", checks.length > 0 && el("b", {}, "Preflight"), checks.map((cell) =>
+  put("preflight", checks.length > 0 && el("b", {}, _("Preflight")), checks.map((cell) =>
     opener("cell", cell.number, { class: `pill ${cell.state}` }, `${run.symbols[cell.state]} ${cell.row.replace(/^test_preflight\[(.*)\]$/, "$1")}`)));
   const filtered = FILTERS.some((name) => wanted.get(name));
-  put("shown", filtered && `${listed.length} of `, plural(run.cells.length, "cell"), fault && `, for ${fault.cause}`, listed.length > 0 && `: ${tally(listed)}`, ".");
+  const counts = { count: listed.length, total: run.cells.length };
+  put("shown", filtered ? _("{count} of {total} cells", counts) : _("All {total} cells", counts), fault && ` (${fault.cause})`, listed.length > 0 && `: ${tally(listed)}`);
   styled(byId("grid-box"), "--chips", columns.length).classList.toggle("many", columns.length > 7);
   byId("grid-box").hidden = !rows.length;
   byId("clear").hidden = !filtered;
@@ -74,10 +89,10 @@ function startGrid() {
     byId(id).hidden = !values.length;
     byId(id).onchange = () => go({ [id]: byId(id).value }, { state: null });
   };
-  options("state", Object.keys(run.symbols), (cell) => [cell.state, ...cell.flags], spaced);
-  options("chip", run.chips, (cell) => [cell.chip ?? "preflight"]);
+  options("state", Object.keys(run.symbols), (cell) => [cell.state, ...cell.flags], word);
+  options("chip", run.chips, (cell) => [cell.chip ?? "preflight"], word);
   options("tier", [], (cell) => cell.tiers);
-  options("cause", [], (cell) => cell.causes);
+  options("cause", [], causesOf);
   // All the letters of one search share one history entry.
   byId("search").oninput = () => go({ search: byId("search").value }, { replace: Boolean(history.state?.typing), state: { typing: true } });
   byId("more").onclick = () => { pages += 1; drawGrid(view()); };

@@ -20,10 +20,10 @@ function startFaults() {
   for (const card of document.querySelectorAll("[data-fault]")) {
     const cells = run.faults[card.dataset.fault].cells.map((number) => run.cells[number]);
     const shown = cells.find((cell) => cell.images.some((image) => !image.passed)), image = shown?.images.find((each) => !each.passed);
-    card.querySelector("[data-evidence]").replaceWith(opener("cell", (shown ?? cells.find((cell) => cell.chip) ?? cells[0]).number, {}, "Open the evidence"));
+    card.querySelector("[data-evidence]").replaceWith(opener("cell", (shown ?? cells.find((cell) => cell.chip) ?? cells[0]).number, {}, _("Open the evidence")));
     if (image) {
       card.querySelector(".pair").append(opener("cell", shown.number, { tabindex: -1 },
-        figure(thumbnail(image.golden, "golden"), "Golden"), figure(thumbnail(image.actual, "this image"), shown.chip)));
+        figure(thumbnail(image.golden, "golden"), _("Golden")), figure(thumbnail(image.actual, "this image"), shown.chip)));
     }
   }
   document.querySelectorAll("main .command").forEach(addCopyButton);
@@ -48,9 +48,13 @@ for (const button of document.querySelectorAll("[data-to]")) {
   button.hidden = byId(button.dataset.to).hidden;
   button.onclick = () => byId(button.dataset.to).scrollIntoView();
 }
-addEventListener("popstate", draw);
+addEventListener("popstate", (event) => {
+  const wasOpen = dialog.open;
+  draw();
+  // An address that was typed or pasted has no state. Back and Forward keep their own place.
+  if (!wasOpen && event.state === null && location.hash) scrollToTarget();
+});
 draw();
-if (FILTERS.some((name) => view().has(name)) && performance.getEntriesByType("navigation")[0]?.type === "navigate") {
-  byId("cells").scrollIntoView();
-}
+// The pictures above the target take their room only once they have loaded.
+if (performance.getEntriesByType("navigation")[0]?.type === "navigate") addEventListener("load", scrollToTarget);
 lookForFolder();

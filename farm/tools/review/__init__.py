@@ -1,0 +1,1 @@
+"""`farm review`: accepting a change in the browser."""
