@@ -17,10 +17,7 @@ if TYPE_CHECKING:
 _FILES = ("conftest.py", "suites/*.py", "android/*.java")
 _SURVEY_SECONDS = 10
 _FILL_IN = {
-    "ui": [
-        ("farm ui dump", "with the app open: the selectors for the steps under app.ui"),
-        ("farm ui try download", "play those steps on the phone; then `generate`"),
-    ],
+    "ui": [("farm ui record", "click through your app once; it fills in the matrix")],
     "instrument": [("", "build the test APK from android/FarmInstrumentation.java")],
 }
 
@@ -75,8 +72,9 @@ def _own_project(folder: Path, apk: list[Path], driver: str) -> list[tuple[str, 
         for phone in phones
         if phone.holds_the_app
     ]
+    by_hand = [("", "fill in the lines marked TODO in device_matrix.yaml")]
     return [
-        ("", "fill in the lines marked TODO in device_matrix.yaml"),
+        *([] if driver == "ui" and build else by_hand),
         ("farm doctor", "what would stop a run on each phone"),
         *_FILL_IN.get(driver, []),
         *enrol,

@@ -44,10 +44,10 @@ error:
 """)
 
 
-def png(words, side=8):
+def png(words, side=8, height=None):
     info, data = PngImagePlugin.PngInfo(), io.BytesIO()
     info.add_itxt("words", words)
-    Image.effect_noise((side, side), 60).save(data, "PNG", pnginfo=info)
+    Image.effect_noise((side, height or side), 60).save(data, "PNG", pnginfo=info)
     return data.getvalue()
 
 

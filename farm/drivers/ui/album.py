@@ -66,11 +66,11 @@ class Album:
         return data, Size(width, height)
 
     def _list(self) -> set[RemoteFile]:
-        """MediaStore hides unfinished files, thumbnails and its bin behind a leading dot."""
-        return {
-            file
-            for file in files.list_files(self._phone, self.folder)
-            if file.path.lower().endswith(_SUFFIXES)
-            and "/." not in file.path.removeprefix(self.folder)
-            and _INPUTS not in file.path
-        }
+        found = files.list_files(self._phone, self.folder)
+        return {file for file in found if is_image(file.path, self.folder)}
+
+
+def is_image(path: str, folder: str) -> bool:
+    """MediaStore hides unfinished files, thumbnails and its bin behind a leading dot."""
+    is_hidden = "/." in path.removeprefix(folder)
+    return path.lower().endswith(_SUFFIXES) and not is_hidden and _INPUTS not in path

@@ -28,6 +28,11 @@ def says(words: str, value: str) -> bool:
     ]
 
 
+def counts_in(offered: Sequence[str]) -> list[int]:
+    numbers = [found for words in offered if len(found := NUMBER.findall(words)) == 1]
+    return sorted({round(float(number)) for (number,) in numbers})
+
+
 def groups_in(nodes: Sequence[Node]) -> list[list[Choice]]:
     """Buttons that follow each other. Compose's tree has no node for their group."""
     groups: list[list[Choice]] = [[]]
@@ -121,7 +126,7 @@ class DropDown:
         windows = len({node.window for node in screen.nodes})
         self._seeker.press(self._control)
         if not self._control.editable:
-            return any(map(self._items, screen.looks(Deadline(_MENU_SECONDS))))
+            return any(map(self.items, screen.looks(Deadline(_MENU_SECONDS))))
         nodes = screen.look()
         return len({n.window for n in nodes}) > windows or not any(n.editable for n in nodes)
 
@@ -129,13 +134,13 @@ class DropDown:
         """Of an open one, which this closes."""
         screen = self._seeker.screen
         pages = chain([screen.nodes], screen.sweep())
-        words = dict.fromkeys(item.words for nodes in pages for item in self._items(nodes))
+        words = dict.fromkeys(item.words for nodes in pages for item in self.items(nodes))
         screen.back()
         return list(words)
 
     def choose(self, value: str, seconds: float) -> None:
         def item(nodes: list[Node]) -> Node | None:
-            return next((node for node in self._items(nodes) if says(node.words, value)), None)
+            return next((node for node in self.items(nodes) if says(node.words, value)), None)
 
         def shown(nodes: list[Node]) -> bool:
             control = setting_of(self._target, nodes)
@@ -154,7 +159,7 @@ class DropDown:
         seeker.press(node)
         seeker.confirm(shown, f"the drop-down does not show {value!r} after the tap")
 
-    def _items(self, nodes: Sequence[Node]) -> list[Node]:
+    def items(self, nodes: Sequence[Node]) -> list[Node]:
         """Flutter draws its menus in the app's own window, so they are known by being new."""
         new = (node for node in nodes if (node.words, node.box) not in self._closed)
         return [node for node in new if node.visible and node.enabled and node.words and node.path]

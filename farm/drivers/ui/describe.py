@@ -10,6 +10,7 @@ from typing import Any
 
 from farm.android.hierarchy import Node
 from farm.drivers.ui.select import find, matches, plain, short_id, short_kind
+from farm.matrix.placeholders import PLACEHOLDER
 from farm.matrix.ui import Selector, Step, Target
 
 _SHOWN = 30
@@ -26,7 +27,7 @@ def selectors_for(node: Node, nodes: Sequence[Node]) -> Iterator[Selector]:
     names = _names(node)
     yield from (each for each in names if _finds_only(each, node, nodes))
     base = names[0] if names else Selector.model_validate({"class": short_kind(node)})
-    for anchor in _anchors(node, nodes):
+    for anchor in map(label_selector, labels_near(node, nodes)):
         for key in ("beside", "row", "below"):
             if find((placed := base.model_copy(update={key: (anchor,)}),), nodes) is node:
                 yield placed
@@ -39,7 +40,14 @@ def _names(node: Node) -> list[Selector]:
     """What the node calls itself. Typed text and values change, so they are no name."""
     words = node.hint if node.editable else "" if node.slides or node.is_bar else node.text
     choices = {"id": short_id(node), "text": words, "desc": "" if node.slides else node.desc}
-    return [Selector.model_validate({key: name}) for key, name in choices.items() if name.strip()]
+    return [named(name, key) for key, name in choices.items() if name.strip()]
+
+
+def named(name: str, key: str = "text") -> Selector:
+    """Words from a phone may look like a placeholder. In a regex, their braces are escaped."""
+    if PLACEHOLDER.search(name):
+        return Selector(regex=f"^{literal(name)}$")
+    return Selector.model_validate({key: name})
 
 
 def _finds_only(selector: Selector, node: Node, nodes: Sequence[Node]) -> bool:
@@ -48,7 +56,7 @@ def _finds_only(selector: Selector, node: Node, nodes: Sequence[Node]) -> bool:
     return len(rivals) == 1 and rivals[0] is node
 
 
-def _anchors(node: Node, nodes: Sequence[Node]) -> Iterator[Selector]:
+def labels_near(node: Node, nodes: Sequence[Node]) -> list[Node]:
     """The nearest labels that the screen shows only once."""
     x, y = node.box.centre
     labels = [
@@ -58,17 +66,21 @@ def _anchors(node: Node, nodes: Sequence[Node]) -> Iterator[Selector]:
         if 0 < len(other.words.strip()) <= _LONGEST_NAME and other is not node
         if not (other.editable or other.slides or other.is_bar or other.words.isdecimal())
     ]
-    labels.sort(key=lambda other: (max(0, y - other.box.bottom), abs(other.box.centre[0] - x)))
-    for label in labels[:_ANCHORS]:
-        if len(matches(named := label_selector(label), nodes)) == 1:
-            yield named
+    labels.sort(
+        key=lambda other: (
+            max(0, y - other.box.bottom),
+            other.clickable,
+            abs(other.box.centre[0] - x),
+        )
+    )
+    return [each for each in labels if len(matches(label_selector(each), nodes)) == 1][:_ANCHORS]
 
 
 def label_selector(label: Node) -> Selector:
     """By its words. A number after a colon is a value, and will change."""
     if value := re.fullmatch(r"(.+?[:：])\s*\d.*", label.words, re.DOTALL):
         return Selector(regex=f"^{literal(value[1])}")
-    return Selector(text=label.words)
+    return named(label.words)
 
 
 def literal(text: str) -> str:

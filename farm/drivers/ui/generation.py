@@ -16,7 +16,7 @@ from farm.drivers.ui.player import Player
 from farm.drivers.ui.screen import Screen
 from farm.drivers.ui.select import find
 from farm.errors import AppFailure
-from farm.matrix.ui import Target
+from farm.matrix.ui import Step, Target
 from farm.matrix.values import Size
 
 T = TypeVar("T")
@@ -66,7 +66,7 @@ class Generation:
                 self._end_wait(looks=2 if planned.step.gone else 1)
                 continue
             self._player.play([planned])
-            if touched and touched not in self._waits and not planned.step.optional:
+            if touched and touched not in self._waits and _must_press(planned.step):
                 pause = self._player.seeker.waited_until - touched
                 self._longest_pause = max(self._longest_pause, pause)
         self._player.announce(f"take the new image from {self._album.folder}")
@@ -139,6 +139,10 @@ class Generation:
             "Check app.ui.images, and that the steps save the image.",
             cause="generate-failed",
         )
+
+
+def _must_press(step: Step) -> bool:
+    return step.verb in _PRESSES and not step.optional
 
 
 def _result(steps: Sequence[Planned]) -> Target:

@@ -7,14 +7,14 @@ from itertools import chain
 
 from farm.android.hierarchy import Node
 from farm.clock import Deadline
-from farm.drivers.ui.choices import Buttons, DropDown, setting_of
+from farm.drivers.ui.choices import Buttons, DropDown, counts_in, setting_of
 from farm.drivers.ui.custom import call_step
 from farm.drivers.ui.describe import spell_step
 from farm.drivers.ui.field import refusal, type_into
 from farm.drivers.ui.plan import Planned
 from farm.drivers.ui.screen import Screen
 from farm.drivers.ui.seeker import FIX, LONGEST_LIST, NOT_ON_SCREEN, NotOffered, Seeker, usable
-from farm.drivers.ui.select import NUMBER, control_of, find, matches, wants_last
+from farm.drivers.ui.select import control_of, find, matches, wants_last
 from farm.drivers.ui.slider import Slider
 from farm.errors import AppFailure, InputError
 from farm.matrix.ui import SWITCH_STATES, Step, Target
@@ -64,13 +64,6 @@ class Player:
                 message = f"{label}: {error.message}"
                 raise AppFailure(message, error.fix, cause=error.cause) from error.__cause__
 
-    def offered(self, target: Target, control: Node) -> list[str] | None:
-        """The words of some buttons or of a drop-down's items. None for a text field."""
-        if control.checkable:
-            return Buttons(self.seeker, control).offered()
-        drop_down = DropDown(self.seeker, target, control)
-        return drop_down.offered() if drop_down.open() else None
-
     def _tap(self, step: Step) -> None:
         seeker, target = self.seeker, step.tap or step.long_press
         seconds = step.timeout or (GRACE_SECONDS if step.optional else self._patience)
@@ -119,9 +112,10 @@ class Player:
         control = None if step.slider or step.counts else self._setting(step, target)
         if control is None or _has_slider(control, self._screen.nodes):
             self.stops = [round(stop) for stop in Slider(seeker, step, target, seconds).stops()]
-        elif (offered := self.offered(target, control)) is not None:
-            numbers = [found for words in offered if len(found := NUMBER.findall(words)) == 1]
-            self.stops = sorted({round(float(number)) for (number,) in numbers})
+        elif control.checkable:
+            self.stops = counts_in(Buttons(seeker, control).offered())
+        elif (drop_down := DropDown(seeker, target, control)).open():
+            self.stops = counts_in(drop_down.offered())
         elif control.editable:
             self.stops = [
                 count

@@ -46,7 +46,7 @@ class Slider:
         self._span: tuple[float, float] | None = None
         if (value := self._read()) is None:
             raise AppFailure("the slider has no number to read", _FIX, cause=NOT_ON_SCREEN)
-        self._value = value
+        self.value = value
         if step.counts:
             self._span = self._end(False).value, self._end(True).value
             if self._span[0] == self._span[1]:
@@ -54,7 +54,7 @@ class Slider:
             self._ends = {
                 right: _Point(end.x, self._count_at(end.value)) for right, end in self._ends.items()
             }
-            self._value = self._ends[True].value
+            self.value = self._ends[True].value
 
     def set(self, wanted: float) -> None:
         if self._move_to(wanted):
@@ -85,20 +85,20 @@ class Slider:
 
     def _move_to(self, wanted: float) -> bool:
         """False if no place on the track gives that value."""
-        for right in (True, False) if wanted > self._value else (False, True):
-            if self._value == wanted:
+        for right in (True, False) if wanted > self.value else (False, True):
+            if self.value == wanted:
                 return True
             self._end(right)
         low, high = sorted(self._ends.values(), key=lambda point: point.value)
-        if self._value != wanted and wanted in (low.value, high.value):
+        if self.value != wanted and wanted in (low.value, high.value):
             self._drag_to_end(self._ends[True].value == wanted)
         guesses = 2
-        while self._value != wanted and low.value < wanted < high.value and abs(high.x - low.x) > 1:
+        while self.value != wanted and low.value < wanted < high.value and abs(high.x - low.x) > 1:
             # Even stops are hit by a guess or two. Halving finds the uneven ones.
             share = (wanted - low.value) / (high.value - low.value) if guesses > 0 else 0.5
             point, guesses = self._tap(round(low.x + (high.x - low.x) * share)), guesses - 1
             low, high = (point, high) if point.value < wanted else (low, point)
-        return self._value == wanted
+        return self.value == wanted
 
     def _between(self, left: _Point, right: _Point) -> list[float]:
         finest = max(1, (self._ends[True].x - self._ends[False].x) * _FINEST)
@@ -131,16 +131,16 @@ class Slider:
 
     def _settled(self) -> float:
         """The label lags behind the touch, and may run through other values on its way."""
-        before, last = self._value, None
+        before, last = self.value, None
         for nodes in self._screen.looks(Deadline(_LABEL_SECONDS)):
             self._node = self._find(nodes) or self._node
             if (value := self._read()) is not None:
-                self._value = value
+                self.value = value
                 if (value, self._node.box) == last and value != before:
                     break
             last = value, self._node.box
         self._positions.add(self._node.words)
-        return self._value
+        return self.value
 
     def _find(self, nodes: list[Node]) -> Node | None:
         if not (label := find(self._label, nodes)):

@@ -1,4 +1,4 @@
-"""`farm ui`: help with writing the `ui` driver's steps."""
+"""`farm ui`: record, write and check the `ui` driver's steps."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from farm.lab import Lab
     from farm.matrix.schema import Matrix
 
-app = typer.Typer(help="Write and check the ui driver's steps.", no_args_is_help=True)
+app = typer.Typer(help="Record, write and check the ui driver's steps.", no_args_is_help=True)
 
 SerialOption = Annotated[str | None, typer.Option(help="The phone, if there are several.")]
 ChipOption = Annotated[str | None, typer.Option(help="A phone with this chip of the matrix.")]
@@ -36,6 +36,42 @@ class Steps(StrEnum):
     sources = "sources"
     clear_cache = "clear_cache"
     cancel = "cancel"
+
+
+@app.command()
+def record(
+    matrix: MatrixOption = None,
+    serial: SerialOption = None,
+    chip: ChipOption = None,
+    port: Annotated[int, typer.Option(help="By default, any free one.")] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
+) -> None:
+    """Click through the app once in a browser, and have its steps written into the matrix."""
+    from farm.language import _
+    from farm.matrix.load import find_matrix
+    from farm.tools.local_page import LocalPage
+    from farm.tools.record.page import RecorderPage
+    from farm.tools.record.session import RecordingSession
+
+    settings = find_matrix(matrix)
+    if not settings.app.apk:
+        raise InputError(f"{settings.path} names no APK", "Add app.apk.")
+    with (
+        _leased(settings, serial, chip) as (lab, phone),
+        closing(RecordingSession(phone, lab.matrix)) as session,
+    ):
+        session.start()
+        page = RecorderPage(session)
+        with LocalPage(page.answer, port) as served:
+            page.on_close = served.finish
+            typer.echo(_("Record at {url} (Ctrl+C ends it).").format(url=served.url))
+            if browser:
+                served.open_browser()
+            served.wait()
+    if session.saved:
+        typer.echo(_("The steps are in {path}. Next, run pytest.").format(path=settings.path))
+    else:
+        typer.echo(_("Nothing was saved."))
 
 
 @app.command()
