@@ -38,7 +38,7 @@ class Meter:
         self._expected = expected_bytes(config)
         self.done, self.total = 0, self._expected
         self._received_at_start = self._received = network.received_bytes(phone)
-        self._reserved, self._by_cable = False, bool(config.mirror_port)
+        self._reserved, self._by_cable = False, config.mirror is not None
         package = config.subject.build.package
         self._folders = ["/sdcard/Download", f"/sdcard/Android/data/{package}"] if package else []
         self._written = self._last_write()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from farm.printable import printable
+
 
 def quoted(text: str) -> str:
     """A YAML string that loads as `text`, with no variable expanded in it."""
@@ -13,7 +15,7 @@ def quoted(text: str) -> str:
 
 
 def remark(text: str) -> str:
-    return "# " + "".join(char if char.isprintable() else " " for char in text)
+    return "# " + printable(text)
 
 
 def indented(lines: list[str]) -> list[str]:

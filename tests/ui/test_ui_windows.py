@@ -87,7 +87,7 @@ def test_a_reserved_download_is_stalled_only_when_nothing_arrives(driver, stand_
     phone, deadlines = phone_of(stand_ins), SimpleNamespace(stall=1.5, generate=1.5)
     build = SimpleNamespace(lock=None, build=SimpleNamespace(package=PACKAGE))
     matrix = SimpleNamespace(deadlines=deadlines)
-    config = SimpleNamespace(matrix=matrix, subject=build, mirror_port=None)
+    config = SimpleNamespace(matrix=matrix, subject=build, mirror=None)
     recorder = SimpleNamespace(status=print, sample=lambda *_, **__: None, note=print)
     meter = None
 

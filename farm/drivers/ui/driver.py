@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from farm.android.props import identify
 from farm.clock import Deadline
-from farm.drivers import app_files, gaps, tables
+from farm.drivers import app_files, methods, tables
 from farm.drivers.base import DriverContext
 from farm.drivers.cancel import Cancellation
 from farm.drivers.template import (
@@ -57,7 +57,7 @@ class UiDriver:
         self._cancel = Cancellation()
 
     def why_not(self, method: str) -> str:
-        return gaps.why_not(self._matrix, method)
+        return methods.why_not(self._matrix, method)
 
     def download(self) -> None:
         def play() -> None:
@@ -95,7 +95,7 @@ class UiDriver:
 
     def cancel(self) -> None:
         """Only one thread may use the screen, so `generate` plays the steps."""
-        gaps.require(self._matrix, "cancel")
+        methods.require(self._matrix, "cancel")
         self._cancel.ask()
 
     def list_steps(self, tier: Tier) -> list[int]:
@@ -113,14 +113,14 @@ class UiDriver:
         return tables.listed_assets(rows, locked)
 
     def self_check(self, tier: Tier) -> dict[str, bool]:
-        gaps.require(self._matrix, "self_check")
+        methods.require(self._matrix, "self_check")
         used = used_values(self._ui.self_check, {})
         refuse_unsent_tier(self._matrix, "app.ui.self_check", used, tier)
         player = self._play("self_check", self._tier_values(tier), self._deadlines.generate)
         return tables.graph_results(tables.find_rows(player.pattern, player.pages))
 
     def set_sources(self, urls: Sequence[str]) -> None:
-        gaps.require(self._matrix, "set_sources")
+        methods.require(self._matrix, "set_sources")
         values = source_values("app.ui.sources", step_texts(self._ui.sources), urls)
         self._play("sources", values | {"urls": ",".join(urls)}, self._deadlines.launch)
 
