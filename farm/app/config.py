@@ -51,8 +51,6 @@ class WorkerConfig:
     mirror: FetchedModel | None = None
     own_source: bool = False
     """With a mirror, this chip's plain downloads still come from the app's own source."""
-    with_reference: bool = False
-    """Whether the matrix's reference chip has a phone in this run."""
     steps: tuple[int, ...] = ()
     """Empty unless `--steps` chose them."""
     readings: Readings = field(default_factory=dict)
@@ -68,7 +66,3 @@ class WorkerConfig:
     def wants_npu(self) -> bool:
         """False for an app that is meant to run elsewhere: it has a waiver and no `npu` check."""
         return "npu" in self.profile.checks or not self.waives("npu")
-
-    @property
-    def mirror_port(self) -> bool:
-        return self.mirror is not None

@@ -193,6 +193,8 @@ class Expect:
             "warm",
             self._config.unit.identity.virtual,
             self._config.subject.build.sha256,
+            package=self._config.subject.build.package,
+            model=self._config.subject.model,
         )
         host, own = [each.seconds for each in pictures], [each.app_seconds for each in pictures]
         fail_if_any(judge_timing(host, own, self._chip.budgets, history))

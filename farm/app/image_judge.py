@@ -72,7 +72,9 @@ class ImageJudge:
             if found := same_pixels(record, other):
                 return found
         matrix = self._config.matrix
-        key = GoldenStore(matrix.goldens).other_request(key_of(record), record.sha256)
+        key = GoldenStore(matrix.goldens).other_request(
+            key_of(record), record.sha256, record.pixels
+        )
         # A tier that has been renamed rightly draws the picture of its old name.
         if key is None or key.tier not in matrix.model.tiers:
             return None
@@ -91,7 +93,6 @@ class ImageJudge:
             results=config.results,
             folder=self._recorder.folder,
             use_golden=use_golden,
-            with_reference=config.with_reference,
             firmware=config.unit.identity.fingerprint,
             adapter_version=library.version if library else "",
         )

@@ -21,24 +21,19 @@ ui:  # `farm ui record` writes these steps as you click through the app.
   errors: [Error, 错误]  # TODO: the title of the app's error dialog
   download:  # TODO: from the first launch to a model that is ready
     - tap: Download
-      optional: true  # The button is gone once the app has its model.
+      optional: true
     - wait: Generate
-  generate:  # TODO: from there to a saved image
+  generate:  # TODO: from there to a saved image. With two tiers, add `tap: "{tier}"`.
     - type: "{prompt}"
       into: Prompt
-    - type: "{seed}"  # Without a fixed seed, no image can agree with a golden.
+    - type: "{seed}"
       into: Seed
     - slide: {regex: 'Steps: (\\d+)'}
       to: "{steps}"
-    # - tap: "{tier}"  # With more than one tier.
     - tap: Generate
     - wait: Save
     - tap: Save
-  # steps:  # Reads the slider's stops, which can show a missing step table sooner.
-  #   - stops: {regex: 'Steps: (\\d+)'}
-  # progress: {regex: '\\d+/\\d+'}  # The label that counts bytes or steps.
-  # cancel: [tap: Cancel, wait: Generate]
-  # Where the app has them: assets, self_check, sources, clear_cache (docs/ui.md).""",
+  # docs/ui.md has the other keys.""",
     "instrument": """\
 instrument:
   test_apk: app-release-androidTest.apk  # TODO: built from android/FarmInstrumentation.java""",

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 
 from farm.android.apk import Build
 from farm.android.run_as import is_private
-from farm.drivers.methods import FROM_SETTINGS, METHODS
-from farm.drivers.methods import require as require
-from farm.drivers.methods import why_not as why_not
+from farm.drivers.methods import FROM_SETTINGS, METHODS, why_not
 from farm.matrix.placeholders import placeholders
 from farm.matrix.schema import Matrix
 from farm.matrix.ui import step_texts

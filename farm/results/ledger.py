@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from farm.causes import cause_of
-from farm.language import Phrase, phrase
+from farm.language import Phrase, later, phrase
 from farm.results.claims import ClaimRecord
 from farm.results.summary import CellRecord, ImageRecord, PhoneRecord, Summary
 from farm.words import some
 
 MISSING_SHARD = "missing-shard"
-ONLY_LOOSE = "no image was compared with a pin of this chip"
+ONLY_LOOSE = later("no image was compared with a pin of this chip")
 _NOT_THE_PIXELS = ("size", "unreadable", "too-large", "truncated")
 """Damage that a mistake in the matrix or the driver can explain."""
 
@@ -27,14 +27,13 @@ def why_not_approved(
     cells = [cell for cell in summary.cells if cell.chip == chip]
     on_tier = [each for cell in cells for each in cell.images if each.tier == image.tier]
     damaged = [each for each in on_tier if _is_damaged(each)]
+    if reason := next(_failures(summary, chip, image.tier), None):
+        return reason
     for row in summary.ledger:
         # Damage keeps these two from being proved, so whoever overrules it overrules that too.
         overruled = force and damaged and row.claim in ("steps", "request")
-        if row.covers(chip, image.tier) and row.claim != "images":
-            if row.state == "failed":
-                return _reason(row)
-            if _is_owed(summary, row, image) and not overruled:
-                return _reason(row)
+        if row.covers(chip, image.tier) and _is_owed(summary, row, image) and not overruled:
+            return _reason(row)
     if reason := next(_wrong_tensors(cells, image.tier, meant), None):
         return reason
     if not force and damaged and not _is_damaged(image):
@@ -49,6 +48,18 @@ def why_not_kept(summary: Summary, chip: str, tier: str) -> Phrase | None:
     )
 
 
+def _failures(summary: Summary, chip: str, tier: str) -> Iterator[Phrase]:
+    """A wrong table spoils the whole install, even if the matrix lists it as a known failure."""
+    for row in summary.ledger:
+        concerned = row.claim == "steps" or (row.covers(chip, tier) and row.claim != "images")
+        if row.state == "failed" and concerned:
+            yield _reason(row)
+    for cell in summary.cells:
+        for found in cell.findings if cell.chip == chip else ():
+            if "steps" in cause_of(found.cause, cell.outcome).fails:
+                yield phrase("`{claim}` failed: {why}", claim="steps", why=found.message)
+
+
 def _is_damaged(image: ImageRecord) -> bool:
     sure = not image.suspicion and image.cause not in _NOT_THE_PIXELS
     return image.verdict == "broken" and not image.passed and sure
@@ -56,7 +67,7 @@ def _is_damaged(image: ImageRecord) -> bool:
 
 def _is_owed(summary: Summary, row: ClaimRecord, image: ImageRecord) -> bool:
     """A narrowed run need not prove everything, but a golden must be what it says it is."""
-    if row.state != "unproved":
+    if row.state != "unproved" or row.claim == "images":
         return False
     if not row.left_out or row.claim == "npu":
         return True
@@ -80,10 +91,11 @@ def _wrong_tensors(cells: Sequence[CellRecord], tier: str, meant: bool) -> Itera
     for cell in cells:
         diverged = "tensor-diverged" in cell.causes
         for trace in cell.traces:
-            if not trace.first or trace.tier != tier:
+            if trace.tier != tier or (trace.sound and not trace.first):
                 continue
-            if trace.first.kind != "error" or not trace.sound:
-                yield phrase("a tensor is wrong: {why}", why=trace.first.message)
+            if not (trace.sound and trace.first and trace.first.kind == "error"):
+                why = trace.first.message if trace.first else "NaN"
+                yield phrase("a tensor is wrong: {why}", why=why)
             elif diverged and not meant:
                 yield phrase(
                     "a tensor diverged: {why}. If that is meant, add --new-look.",
@@ -104,7 +116,7 @@ def why_not_verified(summary: Summary, chip: str, tier: str) -> str:
         _obstacle(summary, chip, tier, own),
         some(f"{claim} is waived" for claim in waived),
         some(f"{row.claim} is {row.state}" for row in rows if row.state != "proved"),
-        "" if rows else "the run has no claims",
+        "" if rows else later("the run has no claims"),
         ONLY_LOOSE if summary.pin_goldens and not is_exact(summary, chip, tier) else "",
     )
     return next(filter(None, reasons), "")
@@ -125,14 +137,14 @@ def _obstacle(summary: Summary, chip: str, tier: str, cells: Sequence[CellRecord
     preflight = [cell for cell in summary.cells if cell.chip is None]
     left_out = {(cell.chip, cell.tier) for cell in (*summary.unselected, *summary.other_shards)}
     obstacles = {
-        "the chip was not in this run": not cells,
-        "the chip is in bring-up": summary.chips[chip] == "bring-up",
-        "the download was reused": summary.reused or any(cell.reused for cell in cells),
-        "a preflight check failed": any(cell.outcome == "failed" for cell in preflight),
-        "a shard is missing": any(cell.cause == MISSING_SHARD for cell in preflight),
-        "the run was interrupted": summary.interrupted,
-        "the phone is not on record": any(c.images and c.phone not in known for c in cells),
-        "cells were left out": bool(left_out & {(chip, tier), (chip, None), (None, None)}),
+        later("the chip was not in this run"): not cells,
+        later("the chip is in bring-up"): summary.chips[chip] == "bring-up",
+        later("the download was reused"): summary.reused or any(cell.reused for cell in cells),
+        later("a preflight check failed"): any(cell.outcome == "failed" for cell in preflight),
+        later("a shard is missing"): any(cell.cause == MISSING_SHARD for cell in preflight),
+        later("the run was interrupted"): summary.interrupted,
+        later("the phone is not on record"): any(c.images and c.phone not in known for c in cells),
+        later("cells were left out"): bool(left_out & {(chip, tier), (chip, None), (None, None)}),
     }
     return next((reason for reason, holds in obstacles.items() if holds), "")
 
@@ -165,5 +177,5 @@ def failing_tiers(summary: Summary, cell: CellRecord) -> list[str]:
 
 def _not_the_chip(summary: Summary, phones: Sequence[PhoneRecord]) -> str:
     if summary.virtual or any(phone.virtual for phone in phones):
-        return "the phones were virtual"
-    return "the phone has another chip" if any(phone.other_chip for phone in phones) else ""
+        return later("the phones were virtual")
+    return later("the phone has another chip") if any(phone.other_chip for phone in phones) else ""

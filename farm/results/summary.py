@@ -103,8 +103,6 @@ class ImageRecord(BaseModel):
     with no golden. Empty in older results."""
     why_loose: str = ""
     """Why no pin was used, where the chip has one or the matrix asks for one."""
-    pin_command: str = ""
-    """The command that pins this image, where `why_loose` is set and the image passed."""
 
 
 class TracePoint(BaseModel):

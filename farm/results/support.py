@@ -96,7 +96,3 @@ def _unchecked(summary: Summary, chip: str, cells: list[CellRecord]) -> list[str
     if any(image.why_loose for cell in cells for image in cell.images):
         unchecked.append("pins")
     return list(dict.fromkeys(unchecked))
-
-
-app_causes, failing_tiers = ledger.runtime_causes, ledger.failing_tiers
-ONLY_LOOSE = ledger.ONLY_LOOSE

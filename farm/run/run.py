@@ -284,7 +284,6 @@ class Run:
             readings=readings,
             request_shown=tuple(self._request_shown),
             tracer=self.lab.tracer,
-            with_reference=any(u.chip.id == selection.matrix.reference_chip for u in self._units),
         )
 
     def _holder(self) -> tuple[str, Priority]:

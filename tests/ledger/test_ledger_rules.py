@@ -216,6 +216,12 @@ def test_a_diverged_tensor_is_approved_only_if_it_is_meant_and_plain(kind, meant
     assert (not refusal(summary, meant=meant)) == allowed
 
 
+def test_a_wrong_table_of_any_tier_keeps_its_install_from_approval():
+    for excused in (None, "known"):
+        summary = run(cell("assets", "large", cause="missing-step-table", excused=excused))
+        assert "steps" in refusal(summary)
+
+
 def test_a_damaged_image_keeps_the_others_of_its_tier_from_approval():
     flat = image(seed=8, passed=False, verdict="broken", cause="flat")
     summary = run(cell("timing", cause="flat-image", images=[flat]))

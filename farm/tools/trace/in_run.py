@@ -95,9 +95,9 @@ class RunTracer:
     def check(self, picture: Picture) -> Finding | None:
         """Traces the picture's request, and judges the trace."""
         traced = self._trace(picture)
-        approve = shlex.join(["farm", "golden", "approve", str(self._config.results)])
+        review = shlex.join(["farm", "review", str(self._config.results)])
         if traced.first:
-            accept = f"run `{approve} --new-look`"
+            accept = f"accept it with `{review}`"
             if self._own_reference(picture.request):
                 accept = "make trace.reference again, with `farm trace record` or your own run"
             fix = f"Fix that tensor. If the change is meant, {accept}."
@@ -109,7 +109,7 @@ class RunTracer:
             return Finding("tensor-diverged", traced.first.message, fix)
         if traced.reference:
             return None
-        fix = f"Run `{approve} --only-new` on a run of a good build, or set trace.reference."
+        fix = f"Run `{review}` on a run of a good build, or set trace.reference."
         return Finding("no-golden", "no reference trace is approved for this request", fix)
 
     def explain(self, picture: Picture) -> str:
