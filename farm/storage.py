@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import tempfile
-import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
-
-from pydantic_core import ValidationError
 
 from farm.errors import InputError
 
@@ -32,7 +28,7 @@ class NewerFormat(InputError):
 def write_atomic(path: Path, data: bytes | str) -> None:
     """Readers see the old content or the new, whenever the process dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    scratch = path.with_name(f".{os.urandom(16).hex()}.tmp")
     try:
         with scratch.open("wb") as file:
             file.write(data.encode(errors="replace") if isinstance(data, str) else data)
@@ -62,6 +58,8 @@ def check_writable(folder: Path) -> None:
 
 
 def sha256_of(path: Path) -> str:
+    import hashlib  # Like pydantic below, it takes megabytes that a trace comparison never needs.
+
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -108,6 +106,8 @@ def parse_versioned(
     migrations: Migrations | None = None,
 ) -> _Model:
     """As `read_versioned`, for a file that came from a phone, a host or an archive."""
+    from pydantic import ValidationError
+
     if isinstance(data, bytes):
         refuse_lfs_pointer(data, where)
     try:
