@@ -164,6 +164,12 @@ def is_optional(matrix: Matrix, path: str) -> bool:
     return any(fnmatchcase(path, glob) for glob in matrix.model.optional)
 
 
+def matters(matrix: Matrix, path: str) -> bool:
+    """Optional files and other chips' graphs do not."""
+    platforms = {None, *(chip.platform for chip in matrix.chips.values())}
+    return compiled_platform(matrix, path) in platforms and not is_optional(matrix, path)
+
+
 @cache
 def _expression(pattern: str, shapes: tuple[tuple[str, str], ...] = ()) -> re.Pattern[str]:
     """It matches the paths that the pattern can give, with a group for each placeholder and *."""

@@ -167,7 +167,7 @@ def test_a_spare_file_that_does_not_come_counts_only_for_the_phone_that_asks(fet
         model = fetch(origin.url)
         with PhoneMirror(model) as one, PhoneMirror(model) as other:
             assert (get(one, "README.md")[0], get(other, "w")[0]) == (502, 200)
-    assert (len(one.failures), other.failures) == (1, [])
+    assert (len(one.failures), one.unserved, other.failures) == (1, {"README.md"}, [])
 
 
 def test_a_rate_limit_keeps_its_cause(fetch):

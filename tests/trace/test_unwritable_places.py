@@ -36,6 +36,7 @@ def project(tmp_path, monkeypatch):
         "trace record {} --matrix device_matrix.yaml",
         "assets lock model --output {}",
         "support history --matrix device_matrix.yaml --output {}",
+        "cache collect --chip 9500 --matrix device_matrix.yaml --output {}",
         "probe --chip 9500 --matrix device_matrix.yaml",
     ],
 )

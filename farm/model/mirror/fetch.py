@@ -120,10 +120,10 @@ def _locked_paths(lock: Lock | None) -> list[str]:
 
 
 def _is_needed(matrix: Matrix, path: str) -> bool:
-    """Whether every phone needs the file, so that no run can do without it."""
+    """Whether the matrix's phones need the file, so that a run cannot do without it."""
     if listings.is_litter(path) or listings.is_about_the_model(path):
         return False
-    return not layout.is_optional(matrix, path) and layout.compiled_platform(matrix, path) is None
+    return layout.matters(matrix, path)
 
 
 @dataclass

@@ -38,7 +38,7 @@ class FetchedModel:
     listed: Mapping[str, int]
     """The size of each file that the source lists."""
     files: Mapping[str, HeldFile]
-    """By path in the model. A file that not every phone needs may have failed to come."""
+    """By path in the model. A file that no phone needs may have failed to come."""
     zip_name: str = ""
     """The file's name, if the source is one zip file."""
 

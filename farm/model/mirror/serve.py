@@ -39,6 +39,8 @@ class PhoneMirror(socketserver.ThreadingTCPServer):
         """Why the mirror itself failed requests, or is keeping one waiting. No fault counts."""
         self.asked: set[str] = set()
         """The paths that the phone has asked to download."""
+        self.unserved: set[str] = set()
+        """The files that it asked for and did not get, though a source lists or has them."""
         self.dead_requests = 0
         self.stopped = threading.Event()
         self.clients: set[socket.socket] = set()
@@ -123,8 +125,10 @@ class _MirrorHandler(RangedHandler):
             try:
                 file = self.server.find(model, path)
             except FarmFault as error:
+                self.server.unserved.add(path)
                 self._fail(502, error.message)
             else:
+                self.server.unserved.discard(path)
                 self._serve(path, file, fault)
 
     do_HEAD = do_GET

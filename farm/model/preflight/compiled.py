@@ -130,7 +130,9 @@ def _chip_findings(
 
     def miss(state: GraphState, message: str, fix: str) -> Finding:
         tiers = tuple(each.tier for each in states if each.state == state)
-        return Finding("cache-miss", message, fix, tiers=tiers, files=tuple(paths[state]))
+        return Finding(
+            "cache-miss", message, fix, tiers=tiers, files=tuple(paths[state]), chips=(chip.id,)
+        )
 
     if paths["missing"]:
         message = f"{where} lacks the compiled graphs {some(paths['missing'])}."
@@ -143,7 +145,7 @@ def _chip_findings(
     if virtual and not preflight.matrix.virtual:
         message = f"The graphs of {chip.id} for {some(virtual)} were compiled on a virtual phone."
         fix = f"Make them on a real phone with {again}."
-        yield Finding("foreign-cache", message, fix, tiers=tuple(virtual))
+        yield Finding("foreign-cache", message, fix, tiers=tuple(virtual), chips=(chip.id,))
     if paths["stale"]:
         _note(preflight, f"Older than the model: {some(paths['stale'])}. Renew them with {again}.")
 

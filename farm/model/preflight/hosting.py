@@ -43,7 +43,7 @@ def check_lock(preflight: Preflight) -> list[Finding]:
     source, published = preflight.source, preflight.hashed
     if large := [asset.path for asset in published.values() if not asset.sha256]:
         preflight.note("lock", f"No published hash, so compared by size: {some(large)}.")
-    locked = [asset for asset in lock.assets if preflight.matters(asset.path)]
+    locked = [asset for asset in lock.assets if layout.matters(preflight.matrix, asset.path)]
     changes = vars(compare(locked, list(published.values())))
     said = "; ".join(f"{kind}: {some(paths)}" for kind, paths in changes.items() if paths)
     if not said:
@@ -61,7 +61,11 @@ def _fault(preflight: Preflight, origin: ModelSource) -> SourceError | None:
     try:
         tables = set(layout.all_tables(preflight.matrix))
         first = preflight.source
-        wanted = [asset for asset in preflight.files.values() if preflight.matters(asset.path)]
+        wanted = [
+            asset
+            for asset in preflight.files.values()
+            if layout.matters(preflight.matrix, asset.path)
+        ]
         wanted.sort(key=lambda asset: (asset.path not in tables, -asset.bytes))
         if source is not first:
             _same_files(preflight, source, wanted)

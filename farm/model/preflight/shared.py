@@ -99,7 +99,7 @@ class Preflight:
 
     def with_hashes(self, source: Unpacked) -> dict[str, Asset]:
         """Small files are read. A member with the locked checksum is taken for the locked file."""
-        files = {a.path: a for a in source.files() if self.matters(a.path)}
+        files = {a.path: a for a in source.files() if layout.matters(self.matrix, a.path)}
         if self.matrix.model.lock and self.matrix.model.lock.is_relative_to(source.label):
             files.pop(self.matrix.model.lock.relative_to(source.label).as_posix(), None)
         for asset in self.lock.assets if self.lock else ():
@@ -114,12 +114,6 @@ class Preflight:
 
     def details(self, path: str) -> Details:
         return self.lock.details.get(path, Details()) if self.lock else Details()
-
-    def matters(self, path: str) -> bool:
-        """Optional files and other chips' graphs do not."""
-        platforms = {None, *(chip.platform for chip in self.matrix.chips.values())}
-        own = layout.compiled_platform(self.matrix, path) in platforms
-        return own and not layout.is_optional(self.matrix, path)
 
     @cached_property
     def samples(self) -> dict[str, TableSample]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import quote, urlencode, urljoin, urlsplit, urlunsplit
@@ -40,8 +40,8 @@ _MODELSCOPE_PAGE = 200
 
 
 class WebSource(ModelSource):
-    def __init__(self, url: str, hub: hubs.Hub | None, listing: str | None, retry: bool) -> None:
-        self._hub, self._listing, self._retry = hub, listing, retry
+    def __init__(self, url: str, hub: hubs.Hub | None, listing: str | None) -> None:
+        self._hub, self._listing = hub, listing
         self._url = url
         # Any host may have a folder named `tree` or `raw`. Only the hub's list proves otherwise.
         self._on_hub = bool(hub and hub.certain)
@@ -74,13 +74,13 @@ class WebSource(ModelSource):
     def version(self, path: str) -> Version:
         url = self._file(path)
         try:
-            reply = self._request(url, TIMEOUT, "HEAD")
+            reply = web.request(url, TIMEOUT, "HEAD")
         except SourceError as error:
             # A URL that is signed for GET refuses HEAD, and small servers lack it.
             if error.status not in (400, 403, 404, 405, 501):
                 raise
             try:
-                reply = self._request(url, TIMEOUT, headers={"Range": "bytes=0-0"})
+                reply = web.request(url, TIMEOUT, headers={"Range": "bytes=0-0"})
             except SourceError as ranged:
                 if ranged.status == 416:
                     return Version(0, "")
@@ -93,14 +93,13 @@ class WebSource(ModelSource):
         small = span is not None and len(span) <= _SMALL_PART
         wanted = {"Range": f"bytes={span.start}-{span.stop - 1}"} if span else {}
         timeout = TIMEOUT if small else 3 * TIMEOUT
-        with self._request(self._file(path), timeout, headers=wanted) as reply:
+        with web.request(self._file(path), timeout, headers=wanted) as reply:
             ranged = reply.status_code == 206
             sent = parse_content_range_header(reply.headers.get("Content-Range"))
             if ranged and (not sent or sent.start != (span.start if span else 0)):
                 raise SourceError(reply.url, "sent another part of the file than was asked for")
-            delimited = "Content-Length" in reply.headers or reply.raw.chunked
             chunks = web.body(reply, Deadline(TIMEOUT if small else _TRANSFER_SECONDS))
-            yield Transfer(_version(reply, path), chunks, ranged, delimited)
+            yield Transfer(_version(reply, path), chunks, ranged)
 
     def _file(self, path: str) -> str:
         if self._unsure:
@@ -110,17 +109,8 @@ class WebSource(ModelSource):
             raise SourceError(self.label, f"has no {path}", 404)
         return self._hub.file(path) if self._hub and self._on_hub else web.join(self._url, path)
 
-    def _request(
-        self,
-        url: str,
-        timeout: float,
-        method: str = "GET",
-        headers: Mapping[str, str] | None = None,
-    ) -> requests.Response:
-        return web.request(url, timeout, method, headers, retry=self._retry)
-
     def _page(self, url: str) -> tuple[bytes, requests.Response]:
-        with self._request(url, TIMEOUT) as reply:
+        with web.request(url, TIMEOUT) as reply:
             data = take(web.body(reply, Deadline(TIMEOUT)), _LARGEST_PAGE + 1)
         if len(data) > _LARGEST_PAGE:
             raise ValueError("it is over 32 MB")

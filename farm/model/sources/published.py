@@ -18,19 +18,17 @@ from farm.model.sources.web import SourceError
 
 
 def open_sources(
-    locations: Sequence[str], listing: str | None = None, *, name: str = "", retry: bool = True
+    locations: Sequence[str], listing: str | None = None, *, name: str = ""
 ) -> list[ModelSource]:
     """`listing` is the first source's. Zip files all go by `name`, or by the first one's."""
     name = name or zip_name(locations[0])
     return [
-        open_source(location, None if index else listing, name=name, retry=retry)
+        open_source(location, None if index else listing, name=name)
         for index, location in enumerate(locations)
     ]
 
 
-def open_source(
-    location: str | Path, listing: str | None = None, *, name: str = "", retry: bool = True
-) -> ModelSource:
+def open_source(location: str | Path, listing: str | None = None, *, name: str = "") -> ModelSource:
     location = str(location)
     own = zip_name(location)
     if not web.is_url(location):
@@ -45,9 +43,9 @@ def open_source(
     except ValueError:
         raise SourceError(location, "is not a valid URL") from None
     if not own:
-        return WebSource(location, hub, listing, retry)
+        return WebSource(location, hub, listing)
     parent = urlunsplit(parts._replace(path=parts.path.rpartition("/")[0]))
-    host = WebSource(parent, hub and hub.parent(), listing, retry)
+    host = WebSource(parent, hub and hub.parent(), listing)
     return _OneFile(
         host, location, own, name or own, has_list=bool(listing or (hub and hub.certain))
     )

@@ -45,8 +45,6 @@ class Transfer:
     chunks: Iterator[bytes]
     ranged: bool = True
     """False when the source ignores ranges, and so sends the file from its first byte."""
-    delimited: bool = True
-    """False when only the connection's end marks the file's, so that a cut cannot be seen."""
 
 
 class ModelSource(Protocol):

@@ -23,8 +23,7 @@ from farm.model.sources import hubs
 _CHUNK = 1024**2
 _PAUSES = (1, 2, 4, 8, 8)
 _MOST_WAITED = 120
-_BUSY = (408, 429, *range(500, 600))
-_NEVER_WORKS = (501, 505)
+_BUSY = {408, 429, *range(500, 600)} - {501, 505}
 _threads = threading.local()
 
 
@@ -39,8 +38,6 @@ class SourceError(FarmError):
         usual = "Check `model.sources`, the host, and this computer's network and proxy."
         super().__init__(f"{redact(location)} {problem}.", fix or usual, cause=cause)
         self.status = status
-        self.busy = False
-        """The host may answer if it is asked again later."""
 
     @property
     def absent(self) -> bool:
@@ -72,23 +69,17 @@ def join(base: str, path: str) -> str:
 
 
 def request(
-    url: str,
-    timeout: float,
-    method: str = "GET",
-    headers: Mapping[str, str] | None = None,
-    *,
-    retry: bool = True,
+    url: str, timeout: float, method: str = "GET", headers: Mapping[str, str] | None = None
 ) -> requests.Response:
     """A successful reply, after any redirects, with its body unread. The caller closes it.
 
     A busy host is asked five more times, as the hubs' own clients do.
     """
-    pauses, waited = list(_PAUSES if retry else ()), 0.0
+    pauses, waited = list(_PAUSES), 0.0
     while (reply := _send(url, timeout, method, headers or {})).status_code not in (200, 206):
         reply.close()
         error = _refusal(url, reply)
-        error.busy = reply.status_code in _BUSY and reply.status_code not in _NEVER_WORKS
-        if not (pauses and error.busy):
+        if not pauses or reply.status_code not in _BUSY:
             raise error
         pause = _asked_pause(reply, pauses.pop(0))
         if (waited := waited + pause) > _MOST_WAITED:

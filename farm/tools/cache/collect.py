@@ -35,15 +35,11 @@ from farm.model.mirror.fetched import FetchedModel
 from farm.model.preflight.compiled import duplicates
 from farm.model.preflight.shared import Preflight, reading
 from farm.model.sources.listings import INDEX, MANIFEST
-from farm.model.sources.source import take
-from farm.model.sources.web import SourceError
 from farm.pool.jobs import COLD, DOWNLOADED
 from farm.run.one_phone import OnePhone, one_phone
 from farm.storage import sha256_of
 from farm.tools.cache.compiled_files import CompiledFiles, lay_out
 from farm.words import some
-
-_LARGEST_LISTING = 32 * 1024**2
 
 
 @dataclass(frozen=True)
@@ -75,7 +71,7 @@ class Collector:
     def collect(self, tiers: Sequence[Tier]) -> list[CollectedTier]:
         """The manifest is saved after each step, so a file is never there without its mark."""
         self._records = {record.tier: record for record in self._earlier_records()}
-        mirror = self._mirror({}) if self._matrix.profiles["build"].mirror else None
+        mirror = self._fetch() if self._matrix.profiles["build"].mirror else None
         with one_phone(
             self._lab, self._subject, self._chip.id, self._status, mirror=mirror
         ) as solo:
@@ -96,8 +92,8 @@ class Collector:
         local = parse_manifest(own.read_bytes(), str(own)) if own.exists() else None
         return [record for each in (published, local) if each for record in each.tiers]
 
-    def _mirror(self, extra: dict[str, Path]) -> FetchedModel:
-        return fetch_model(self._matrix, self._subject.lock, self._status).with_files(extra)
+    def _fetch(self) -> FetchedModel:
+        return fetch_model(self._matrix, self._subject.lock, self._status)
 
     def _compile(self, solo: OnePhone, tier: Tier) -> _Cold:
         globs = layout.tier_graphs(self._matrix, self._chip, tier)
@@ -185,14 +181,15 @@ class Collector:
             subject = replace(
                 subject, lock=sort_files(self._matrix, Contents(locked, lock.details))
             )
+        fetched = self._fetch()
         with ExitStack() as stack:
             extra = {path: self._output / path for path in self._files}
-            if listing := self._listing(assets):
+            if listing := _listing(fetched, assets):
                 extra[INDEX] = Path(stack.enter_context(tempfile.TemporaryDirectory()), INDEX)
                 extra[INDEX].write_text(listing)
             leased = one_phone(
                 self._lab, subject, self._chip.id, self._status,
-                rather_not=[compiled_on], mirror=self._mirror(extra),
+                rather_not=[compiled_on], mirror=fetched.with_files(extra),
             )  # fmt: skip
             solo = stack.enter_context(leased)
             for cold in colds:
@@ -215,17 +212,6 @@ class Collector:
             return proof.model_copy(update={"result": "unproved", "reason": cold.doubt})
         return proof
 
-    def _listing(self, assets: Sequence[Asset]) -> str:
-        """The source's own `files.json` with the new files in it; empty if it has none."""
-        try:
-            with self._published.source.fetch(INDEX) as transfer:
-                rows = json.loads(take(transfer.chunks, _LARGEST_LISTING))
-            rows = [row for row in rows if row["path"] not in self._files]
-        except (SourceError, ValueError, LookupError, TypeError):
-            return ""
-        new = [{"path": a.path, "size": a.bytes, "sha256": a.sha256} for a in assets]
-        return json.dumps(rows + new)
-
     def _mark(self, cold: _Cold, proof: Proof) -> None:
         facts = {"cold_pixels": _pixels(cold.picture), "cold_seconds": cold.picture.seconds}
         self._save(cold.record.model_copy(update={"proof": proof.model_copy(update=facts)}))
@@ -234,6 +220,16 @@ class Collector:
         self._records[record.tier] = record
         tiers = tuple(self._records.values())
         Manifest(chip=self._chip.id, platform=self._chip.platform, tiers=tiers).save(self._output)
+
+
+def _listing(fetched: FetchedModel, assets: Sequence[Asset]) -> str:
+    """The source's own `files.json` with the new files in it; empty if it has none."""
+    new = {a.path: {"path": a.path, "size": a.bytes, "sha256": a.sha256} for a in assets}
+    try:
+        rows = json.loads(fetched.files[INDEX].place.read_bytes())
+        return json.dumps([*(row for row in rows if row["path"] not in new), *new.values()])
+    except (ValueError, LookupError, TypeError):
+        return ""
 
 
 def _judge(expect: Expect, picture: Picture) -> None:

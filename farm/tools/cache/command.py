@@ -12,6 +12,7 @@ import typer
 
 from farm.cli.options import MatrixOption
 from farm.errors import EXIT_FAILED, EXIT_NOT_TESTED, InputError
+from farm.storage import check_writable, writing
 
 if TYPE_CHECKING:
     from farm.matrix.schema import Matrix
@@ -131,11 +132,8 @@ def _prepare(output: Path, matrix: Matrix) -> None:
     if any(output.resolve().is_relative_to(Path(each).resolve()) for each in published if each):
         message = f"{output} is in a source, so the files would be published before their proof."
         raise InputError(message, "Choose another --output.")
-    try:
-        output.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        message = f"{output} cannot be made: {error.strerror}."
-        raise InputError(message, "Choose another --output.") from None
+    with writing(output, "Choose another --output."):
+        check_writable(output)
 
 
 def _lacks(state: TierState) -> bool:
@@ -172,7 +170,7 @@ def _print_outcome(records: Sequence[CollectedTier], output: Path, matrix: Matri
         proof, size = record.proof, size_text(sum(file.bytes for file in record.files))
         place = "a twin" if proof.twin else "the same phone, installed again"
         detail = proof.reason if proof.result != "proved" else f"on {place} {proof.reason}".strip()
-        files = f"{len(record.files)} {'virtual ' * record.virtual}files, {size}"
+        files = f"{len(record.files)} {'virtual files' if record.virtual else 'files'}, {size}"
         print(f"{proof.result:9}{record.tier}: {files}; {detail}")
     if any(record.virtual for record in records):
         print("A virtual phone made these files. No real phone can load them.")
@@ -184,7 +182,7 @@ def _print_outcome(records: Sequence[CollectedTier], output: Path, matrix: Matri
     for source in matrix.model.sources:
         if hub := find_hub(source) if is_url(source) else None:
             tool = "hf" if hub.name == HUGGING_FACE else "modelscope"
-            kind = f" --repo-type {hub.kind.removesuffix('s')}" * (hub.kind != "models")
+            kind = "" if hub.kind == "models" else f" --repo-type {hub.kind.removesuffix('s')}"
             place = shlex.join([hub.repo, str(output), hub.folder or "."])
             print(f"  {tool} upload {place} --revision {shlex.quote(hub.revision)}{kind}")
         elif "://" in source:

@@ -83,25 +83,10 @@ def lay_out(
     reported = {graph.name: graph.file for graph in graphs if graph.file}
     paths: dict[str, str] = {}
     for graph, glob in globs.items():
-        named = [reported[graph]] if graph in reported else [] if graph else [*reported.values()]
+        # A path with no {graph} stands for the files of every graph.
+        named = [file for name, file in reported.items() if graph == name or not graph]
         placed = {tail: name for name in (*new, *named) if (tail := _tail(glob, name))}
-        if placed:
-            paths |= placed
-            continue
-        word = rf"(?<![A-Za-z0-9]){re.escape(graph)}(?![A-Za-z0-9])"
-        names = named or [name for name in new if not graph or re.search(word, name)]
-        folder, slash, file = glob.rpartition("/")
-        by_own_name = not graph and "*" in file
-        if not names or (len(names) > 1 and not by_own_name):
-            raise InputError(
-                f"No one file on the phone is {glob}. The compile left {some(new) or 'none'}.",
-                "Have the app report each graph's `file`, set `app.compiled_dir`, or end "
-                "`model.compiled` with /* to keep the files' own names.",
-            )
-        for name in names:
-            own = name.rpartition("/")[2]
-            if not by_own_name or layout.matching(file, [own]):
-                paths[f"{folder}{slash}{own if by_own_name else file}".replace("*", star)] = name
+        paths |= placed or _new_paths(graph, glob, named, new, star)
     if not paths:
         message = f"None of {some(new)} fits {some(globs.values())}."
         raise InputError(message, "Correct `model.compiled`.")
@@ -109,6 +94,28 @@ def lay_out(
         return {check_path(path): name for path, name in paths.items()}
     except ValueError as error:
         raise InputError(f"A compiled graph cannot be saved: {error}.", "Check --star.") from None
+
+
+def _new_paths(
+    graph: str, glob: str, named: Sequence[str], new: Sequence[str], star: str
+) -> dict[str, str]:
+    """For the files that the app `named`, or else the new ones with the graph's name in theirs."""
+    word = rf"(?<![A-Za-z0-9]){re.escape(graph)}(?![A-Za-z0-9])"
+    names = named or [name for name in new if not graph or re.search(word, name)]
+    folder, slash, file = glob.rpartition("/")
+    by_own_name = not graph and "*" in file
+    if not names or (len(names) > 1 and not by_own_name):
+        raise InputError(
+            f"No one file on the phone is {glob}. The compile left {some(new) or 'none'}.",
+            "Have the app report each graph's `file`, set `app.compiled_dir`, or end "
+            "`model.compiled` with /* to keep the files' own names.",
+        )
+    paths = {}
+    for name in names:
+        own = name.rpartition("/")[2]
+        if not by_own_name or layout.matching(file, [own]):
+            paths[f"{folder}{slash}{own if by_own_name else file}".replace("*", star)] = name
+    return paths
 
 
 def _tail(glob: str, name: str) -> str:
