@@ -8,11 +8,6 @@ from pathlib import Path
 
 from farm.errors import InputError
 
-_ENCODINGS = (
-    "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
-    "gb18030", "big5hkscs", "cp949", "cp932", "cp1252",
-)  # fmt: skip
-_NOT_ASCII = re.compile(rb"[A-Za-z]{0,8}(?:[\x80-\xff]+[!-~]?)+[a-z]{0,8}")
 # An old `adb shell` on Windows ends its lines with two carriage returns.
 _LINE_END = re.compile(r"\r\r?\n|\r")
 
@@ -48,19 +43,3 @@ def as_text(data: bytes, where: object) -> str:
 
 def unix_lines(text: str) -> str:
     return _LINE_END.sub("\n", text) if "\r" in text else text
-
-
-def decode(data: bytes, errors: str = "strict") -> str:
-    """The text with `\\n` line ends. Logs hold stray bytes, so they take `errors="replace"`."""
-    return unix_lines(data.decode(encoding_of(data), errors))
-
-
-def encoding_of(data: bytes) -> str:
-    if data.isascii() and b"\0" not in data:
-        return "utf-8"
-    import chardet  # It takes 0.1 s and 26 MB in each worker, and most files are ASCII.
-
-    # A matrix or a log is nearly all ASCII, which would drown the few words that tell.
-    sample = data if b"\0" in data[:64] else b" ".join(_NOT_ASCII.findall(data)) + b" "
-    found = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8")
-    return found["encoding"] or "utf-8"

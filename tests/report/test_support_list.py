@@ -2,8 +2,11 @@
 
 import json
 import re
+import shutil
+import sqlite3
 import threading
 import time
+from contextlib import closing
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -261,3 +264,11 @@ def test_mistakes_are_named_and_leave_the_last_list_alone(farm):
     assert Path("list").read_text() == "old"
     farm.configure(support={"failing": [{"chip": "95000", "reason": "x"}]})
     assert re.search(r"yaml:\d+: no chip is called", farm.support(code=4))
+
+
+def test_failures_that_the_oldest_history_holds_mark_every_tier(farm):
+    stored = Path(__file__).parents[1] / "formats/release-1/state/history.sqlite"
+    farm.matrix.state.mkdir()
+    with closing(sqlite3.connect(shutil.copy(stored, farm.matrix.state))) as db, db:
+        db.execute("UPDATE runs SET virtual = 0, model = '', started = ?", [time.time()])
+    assert farm.statuses() == "failing failing"

@@ -133,7 +133,7 @@ class RecordedRuns:
             FROM cells c JOIN {_RUNS} ON r.id = c.run WHERE c.test = :test""",
             test=failure["test"],
         )
-        unproved = {row["id"] for row in self._proofs[failure["chip"], tier] if row.get("unproved")}
+        unproved = {row["id"] for row in self._proofs[failure["chip"], tier] if row["unproved"]}
         later = [
             cell
             for cell in cells
