@@ -7,6 +7,8 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from farm.printable import printable
+
 Priority = Literal["person", "build", "nightly"]
 PRIORITIES: tuple[Priority, ...] = ("person", "build", "nightly")
 
@@ -57,7 +59,7 @@ def parse_claim(name: str) -> Ticket | None:
         return None
     rank, place, token, host, pid, boot, uptime, encoded = match.groups()
     text = base64.urlsafe_b64decode(encoded + "==").decode(errors="ignore")
-    holder = "".join(c if c.isprintable() else " " for c in text) or "an unnamed run"
+    holder = printable(text) or "an unnamed run"
     renewed = Moment(boot, int(uptime) / 100)
     return Ticket(int(rank), int(place), token, host, int(pid), renewed, holder)
 
