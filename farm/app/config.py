@@ -57,6 +57,8 @@ class WorkerConfig:
     """What preflight found in the published step tables."""
     request_shown: tuple[str, ...] = ()
     """The tiers for which an earlier run showed that the driver's settings send each part."""
+    request_untested: tuple[str, ...] = ()
+    """The other tiers, if this run has no test that shows it."""
     tracer: TracerClass | None = None
 
     def waives(self, claim: Claim) -> bool:

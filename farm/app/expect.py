@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from farm.app import timings
@@ -14,7 +15,7 @@ from farm.app.generator import Generator
 from farm.app.image_judge import ImageJudge
 from farm.app.install import Install
 from farm.app.picture import Picture
-from farm.app.request_proof import RequestProof
+from farm.app.request_proof import PARTS, RequestProof
 from farm.app.step_proof import StepProof
 from farm.app.tracer import Tracer
 from farm.causes import CAUSES
@@ -237,13 +238,26 @@ class Expect:
         return min(found, key=lambda each: (order.index(each.state), each.examined is None))
 
     def _check_image(self, picture: Picture, use_golden: bool) -> None:
-        findings = self._judge.check(picture, use_golden=use_golden)
-        if findings and self._tracer and CAUSES[findings[0].cause].fault == "app":
-            # If the farm dies while it traces, the finding must still count.
-            self._attempt.findings += findings
+        if not (findings := self._judge.check(picture, use_golden=use_golden)):
+            return
+        # If the farm fails in the work below, these must still count.
+        self._attempt.findings += findings
+        cause = CAUSES[findings[0].cause]
+        if use_golden and not cause.damage:
+            self._show_request_for_approval(picture.request.tier)
+        if self._tracer and cause.fault == "app":
             with self._evidence.set_aside():
                 where = self._tracer.explain(picture)
-            del self._attempt.findings[-len(findings) :]
             if where:
                 findings[0] = replace(findings[0], message=f"{findings[0].message}. {where}")
         fail_if_any(findings)
+
+    def _show_request_for_approval(self, tier: Tier) -> None:
+        """A new picture can be approved only with that proof, which a narrowed run would lack."""
+        seen = self._attempt.installed.seen
+        reported = any(len(made.reported) == len(PARTS) for made in seen.of_tier(tier.name))
+        due = tier.name in self._config.request_untested and not self._config.waives("request")
+        if due and not reported and tier.name not in seen.requests_tried:
+            seen.requests_tried.add(tier.name)
+            with suppress(Unsupported):
+                self.request_arrives(tier)

@@ -163,6 +163,8 @@ class Install:
             if remember and isinstance(blamed, AppFailure):
                 self._attempt.failed_download = self._installed.build
             raise blamed from None
+        if mirror and mirror.unserved:  # An app may go on without a file, and fail much later.
+            raise FarmFault(f"the mirror failed: {mirror.failures[-1]}", cause="mirror-failed")
         return meter
 
     def _set_sources(self, urls: list[str], needed: bool) -> bool:

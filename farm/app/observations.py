@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass, field
 
 from farm.app.picture import Picture
@@ -35,9 +36,11 @@ class Observations:
     """Those that have been judged."""
     graphs: dict[str, tuple[Graph, ...]] = field(default_factory=dict)
     """What was loaded for each tier, with or without a picture."""
+    requests_tried: set[str] = field(default_factory=set)
+    """The tiers whose request was shown beside another test."""
 
     def copy(self) -> Observations:
-        return Observations(list(self.made), list(self.images), dict(self.graphs))
+        return Observations(**{name: copy.copy(value) for name, value in vars(self).items()})
 
     def of(self, request: ImageRequest) -> Made | None:
         wanted = request.key, request.variant

@@ -19,6 +19,7 @@ from farm.matrix.cells import ImageRequest, main_request
 from farm.matrix.model import Tier
 from farm.results.claims import ProofRecord
 
+PARTS: tuple[RequestPart, ...] = get_args(RequestPart)
 _OTHER_PROMPTS = ("a green tree at night", "a yellow boat on the sea")
 
 
@@ -35,7 +36,7 @@ class RequestProof:
         main = self._generator.image(self._main)
         if not self._judge.check_for_later(main):
             return
-        parts, agrees = list(get_args(RequestPart)), self._judge.agrees_with_golden(main)
+        parts, agrees = list(PARTS), self._judge.agrees_with_golden(main)
         if agrees:
             parts = [part for part in parts if not self._is_known(part)]
         if "tier" in parts:

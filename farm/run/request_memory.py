@@ -24,15 +24,12 @@ def shown_tiers(matrix: Matrix) -> list[str]:
 
 def remember(matrix: Matrix, summary: Summary) -> None:
     """A failure is forgotten by no later run: that run must show every part again."""
-    passed = {
-        cell.tier for cell in summary.cells if (cell.check, cell.outcome) == ("request", "passed")
-    }
     for tier, mark in _marks(matrix).items():
         states = {row.state for row in summary.ledger if (row.claim, row.tier) == ("request", tier)}
         with suppress(OSError):
             if "failed" in states:
                 mark.unlink(missing_ok=True)
-            elif states == {"proved"} and tier in passed:
+            elif states == {"proved"}:
                 mark.parent.mkdir(parents=True, exist_ok=True)
                 mark.touch()
 

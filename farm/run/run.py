@@ -269,6 +269,7 @@ class Run:
         self, unit: Unit, mirror: FetchedModel | None, readings: Readings
     ) -> WorkerConfig:
         selection = self.selection
+        covered = {*self._request_shown, *(c.tier for c in self.cells if c.check == "request")}
         return WorkerConfig(
             self.lab.matrix,
             selection.profile,
@@ -283,6 +284,7 @@ class Run:
             steps=selection.steps,
             readings=readings,
             request_shown=tuple(self._request_shown),
+            request_untested=tuple(t for t in selection.matrix.model.tiers if t not in covered),
             tracer=self.lab.tracer,
         )
 

@@ -62,6 +62,14 @@ def test_a_request_is_shown_once_and_again_when_the_driver_or_the_picture_change
     assert not list(project.folder.glob("golden/*/*"))
 
 
+def test_a_narrowed_run_shows_the_request_before_a_first_golden(project):
+    shutil.rmtree(project.folder / "golden")
+    assert "seed-ignored" in run(project, "-k", "12steps", bug="fixed-seed").causes()["9500"]
+    assert farm("golden", "approve", cwd=project.folder).returncode
+    assert run(project, "-k", "12steps").causes() == {"9500": {"no-golden"}}
+    assert not farm("golden", "approve", cwd=project.folder).returncode
+
+
 @pytest.mark.parametrize(
     ("bug", "cause", "failed"),
     [
