@@ -81,9 +81,11 @@ class AppSettings(Section):
     option_defaults: dict[str, JsonValue] = Field(default_factory=dict)
     """What the `ui`, `http` and `command` drivers send for an option that a request leaves out."""
     permissions: Words | None = None
-    """Runtime permissions to grant. By default, all that the APK asks for."""
+    """Runtime permissions, and "All files access", to grant. By default, all that the APK asks
+    for."""
     abi: Keyword = "arm64-v8a"
     log_patterns: tuple[LogPattern, ...] = ()
+    """Your own causes, found in a failed test's log."""
     log_facts: LogFacts = LogFacts()
     """Patterns that turn the app's own log lines into facts."""
 

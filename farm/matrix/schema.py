@@ -56,10 +56,11 @@ class Budgets(Section):
     first_image: Seconds | None = None
     """The first image after a download, with the published compiled graphs."""
     cold_compile: Seconds | None = None
+    """An image with no compiled graphs."""
     cpu_image: Seconds | None = None
     """A warm image that takes longer than this did not run on the NPU."""
     slowdown: Annotated[float, Field(ge=1)] | None = None
-    """The last of the timed runs over the first, as a ratio."""
+    """The median of the last three timed images over that of the first three."""
     free_memory: Bytes | None = None
     """The lowest `MemAvailable` that a cold compile may leave."""
     app_memory: Bytes | None = None
@@ -86,7 +87,7 @@ class Deadlines(Section):
     launch: Seconds = 60
     download: Seconds = 3600
     stall: Seconds = 180
-    """How long a download may make no progress."""
+    """How long a download may make no progress. Once it has arrived, the app has `generate`."""
     generate: Seconds = 1800
     """One image, with any compile that comes first."""
     command: Seconds = 30
@@ -109,6 +110,7 @@ class Health(Section):
     cool_skin: Celsius = 35
     """The same for timed runs."""
     free_memory: Bytes = 2 * 1024**3
+    """The least with which a test starts."""
     reboot: bool = False
     """Whether the farm may reboot a phone to recover it."""
     retries: Annotated[int, Field(ge=0, le=100)] = 2
@@ -131,10 +133,13 @@ class Chip(Section):
     id: Text = ""
     """Lower case, as in test ids: `9500`, `9400plus`."""
     platform: Keyword = ""
+    """Only for a chip that the catalogue lacks."""
     status: Literal["required", "optional", "bring-up"] = "required"
+    """An `optional` chip may be absent. A `bring-up` chip may also fail."""
     models: Words = ()
     """Narrows by `ro.product.model` or `ro.soc.model`."""
     bins: Words = ()
+    """Narrows by `ro.vendor.soc.model.part_name`."""
     serials: Words = ()
     adapter: Text | None = None
     """The Neuron adapter library that the app must load."""
@@ -147,7 +152,9 @@ class Chip(Section):
     published_cache: bool = True
     """Whether compiled graphs are published for this chip, given `model.compiled`."""
     budgets: Budgets = Budgets()
+    """Override the matrix's, key by key."""
     known_failures: tuple[KnownFailure, ...] = ()
+    """Each excuses one cause until it expires."""
     waive: dict[Claim, Text] = Field(default_factory=dict)
     """As the matrix's `waive`, for this chip alone."""
 
@@ -157,13 +164,17 @@ class Profile(Section):
 
     name: Text = ""
     checks: tuple[Check, ...] = _EVERY_BUILD
+    """A list of checks, or `all`."""
     steps: Literal["ends", "all"] = "ends"
     """`ends`: each tier at its default step count, and the first tier at its lowest too."""
     prompts: Literal["first", "all"] = "first"
+    """Or `all`."""
     fresh: Literal["all", "rotate"] = "all"
+    """With `rotate`, one required chip installs fresh, and the others update in place."""
     turn: int | None = None
     """With `rotate`, the number that picks the fresh chip. By default, the version code."""
     mirror: bool = False
+    """The host fetches the model once, and serves it over adb."""
     origin_once: bool = True
     """With the mirror, one chip still uses the app's own source. Without this, waive `fresh`."""
     require: tuple[Capability, ...] = ()
@@ -207,6 +218,7 @@ class Matrix(Section):
     trace: TraceSettings = TraceSettings()
     probe: ProbeSettings = ProbeSettings()
     virtual: Virtual | None = None
+    """`true` for one virtual phone a chip, or a list of chips."""
     goldens: HostPath = Path("golden")
     pin_goldens: bool = False
     """Approving also pins each chip's own image, and only a pinned chip can be `verified`."""
@@ -217,10 +229,15 @@ class Matrix(Section):
     language: Language | None = None
     """The language of messages and reports. By default, the locale's."""
     times: Times = Times()
+    """Your own times, for `farm plan` and the scheduler."""
     budgets: Budgets = Budgets()
+    """What the app may take. Going over is its failure."""
     deadlines: Deadlines = Deadlines()
+    """When the farm stops waiting."""
     health: Health = Health()
     profiles: dict[str, Profile] = Field(default_factory=dict)
+    """`build` and `nightly` always exist. `nightly` has all checks, step counts and prompts. Any
+    other starts from your `build`."""
 
     def waivers(self, chip: Chip, profile: Profile) -> dict[Claim, str]:
         return {**self.waive, **profile.waive, **chip.waive}

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -56,17 +57,23 @@ def test_help_loads_nothing_heavy():
     assert "typer" in loaded and loaded.isdisjoint({"numpy", "adbutils", "pydantic", "pytest"})
 
 
-def test_the_chinese_readme_keeps_in_step():
-    def shape(name):
-        page = (ROOT / name).read_text()
+@pytest.mark.parametrize("chinese", [p for p in PAGES if "zh-CN" in p.name], ids=lambda p: p.name)
+def test_a_chinese_page_keeps_in_step(chinese):
+    def shape(path):
+        page = path.read_text()
+        links = re.findall(r"\]\(([^)#]+)", page.replace(".zh-CN", ""))
         return {
-            "links": set(re.findall(r"\]\((docs/[^)]+)\)", page)),
-            "commands": [
-                line.strip() for line in re.findall(r"^    ([^#\n]+)", page, re.MULTILINE)
-            ],
+            "links": set(links),
+            "commands": [line.strip() for line in re.findall(r"^    ([^#\n]+)", page, re.M)],
             "code": set(re.findall(r"`([^`]+)`", page)),
             "numbers": set(re.findall(r"\d[\d.,]*\d", page)),
-            "parts": re.findall(r"^(#+|-|\|) ?", page, re.MULTILINE),
+            "parts": re.findall(r"^(#+|-|\|) ?", page, re.M),
         }
 
-    assert shape("README.zh-CN.md") == shape("README.md")
+    assert shape(chinese) == shape(chinese.with_name(chinese.name.replace(".zh-CN", "")))
+
+
+def test_the_generated_references_are_current():
+    pages = runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]
+    stale = [path.name for path, text in pages() if path.read_text() != text]
+    assert not stale, "run `python docs/generate.py`"
