@@ -11,7 +11,7 @@ _WORDS: dict[DeviceKind, set[str]] = {
     "cpu": {"cpu", "xnnpack", "reference"},
     "gpu": {"gpu", "opencl", "vulkan"},
     "other": {"dsp"},
-    "npu": {"npu", "mdla", "apu", "htp", "tpu", "edgetpu", "neuron", "neuropilot"},
+    "npu": {"npu", "mdla", "apu", "apusys", "htp", "tpu", "edgetpu", "neuron", "neuropilot"},
 }
 _WORD = re.compile(r"(?i:xnnpack|opencl)|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 

@@ -80,10 +80,6 @@ class Evidence:
         return Owner(scan, self.package, self.pids, self.uid)
 
     @property
-    def live(self) -> bool:
-        return self.scanned is None
-
-    @property
     def scan(self) -> Scan:
         return self.owner.scan
 

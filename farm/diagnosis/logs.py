@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 # logd cuts an entry at about 4 KB, so anything longer is not worth a rule's time.
 _LONGEST = 4096
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _LONGEST_ENTRY = 60
 _WRAP_WIDTHS = range(50, 200)
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
@@ -185,7 +185,7 @@ def unwrapped(text: str) -> str:
 
 def visible(text: str) -> str:
     """Without colours, HTML entities and invisible characters, and with only plain spaces."""
-    text = _COLOUR.sub("", text) if "\x1b" in text else text
+    text = TERMINAL_CODE.sub("", text) if "\x1b" in text else text
     text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text
     return text if text.isascii() else _ODD_SPACE.sub(" ", _INVISIBLE.sub("", text))
 

@@ -62,6 +62,13 @@ class RuleMatch:
     def uid(self) -> int | None:
         return parse_uid(self.values.get("uid", ""))
 
+    def compiled(self, pattern: str) -> re.Pattern[str]:
+        """A pattern for the lines around, with the process that this line names filled in."""
+        for name in ("process", "pid", "uid"):
+            if f"{{{name}}}" in pattern:
+                pattern = pattern.replace(f"{{{name}}}", re.escape(self.values[name]))
+        return compiled(pattern)
+
     @property
     def says(self) -> str:
         uid = f"uid {self.uid}" if self.uid and self.rule.cause == "frozen" else "the app"
@@ -165,7 +172,7 @@ class _Context:
         sources += [(pattern, self._before[::-1]) for pattern in rule.earlier]
         for pattern, among in sources:
             text = "\n".join(plain(self._lines[n].message) for n in among)
-            values = groups(compiled(self._filled(pattern)).search(text)) | values
+            values = groups(self._match.compiled(pattern).search(text)) | values
         return values
 
     def _went_on(self, about_model: bool) -> int | None:
@@ -183,13 +190,7 @@ class _Context:
         text = self._text(among)
         if "^" in pattern or "$" in pattern:
             text += "".join(f"\n{plain(self._lines[n].message)}" for n in among)
-        return bool(compiled(self._filled(pattern)).search(text))
+        return bool(self._match.compiled(pattern).search(text))
 
     def _text(self, among: Sequence[int]) -> str:
         return "\n".join(self._lines.texts[n] for n in among)
-
-    def _filled(self, pattern: str) -> str:
-        for name in ("process", "pid", "uid"):
-            if f"{{{name}}}" in pattern:
-                pattern = pattern.replace(f"{{{name}}}", re.escape(self._match.values[name]))
-        return pattern

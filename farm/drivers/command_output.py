@@ -7,13 +7,14 @@ from collections import deque
 
 from farm.android.phone import Phone
 from farm.diagnosis.log_facts import COMMAND_TAG, FactReader
+from farm.diagnosis.logs import TERMINAL_CODE
 from farm.diagnosis.scan import scan_log
 from farm.facts import Library
 from farm.matrix.app import AppSettings
 from farm.matrix.log_facts import LogFacts
 
 _LOG_BYTES = 1000  # toybox's `log` cuts a message at 1,024.
-_UNPRINTABLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\0-\x08\x0b-\x1f]")
+_UNPRINTABLE = re.compile(rf"{TERMINAL_CODE.pattern}|[\0-\x08\x0b-\x1f]")
 _KEPT = 200
 """Copying takes the image's time. A burst keeps this many first and last lines, and what a
 diagnosis reads."""
@@ -23,7 +24,7 @@ _AROUND = 3
 
 
 class ProgramOutput:
-    def __init__(self, phone: Phone, app: AppSettings | None = None) -> None:
+    def __init__(self, phone: Phone, app: AppSettings) -> None:
         self._phone, self._app = phone, app
         self._waiting: list[str] = []
         self._count = 0
@@ -60,8 +61,7 @@ class ProgramOutput:
     def _shorten(self) -> None:
         if len(lines := self._waiting) <= 2 * _KEPT:
             return
-        own = (self._app.log_patterns, self._app.log_facts) if self._app else ((), None)
-        scan = scan_log(["\n".join(lines)], "", *own)
+        scan = scan_log(["\n".join(lines)], "", self._app.log_patterns, self._app.log_facts)
         kept = {line.number - 1 for line in (*scan.fact_lines, *scan.matched.values())}
         for sign in scan.signs:
             kept.update(range(sign.line.number - 1 - _AROUND, sign.line.number + _AROUND))

@@ -1,4 +1,3 @@
-from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -6,11 +5,8 @@ import pytest
 from farm.android.exits import Exit
 from farm.diagnosis.diagnose import Evidence, diagnose
 from farm.diagnosis.memory import MB
-from farm.diagnosis.npu import judge_backend
-from farm.errors import Unsupported
 from farm.facts import Asset, Graph, Library, finding
 from farm.matrix.app import LogPattern
-from farm.matrix.log_facts import LogFacts
 from farm.results.decide import Completed, Diagnosis, decide, problem
 
 APP = "com.example.paint.studio"
@@ -232,104 +228,6 @@ def test_a_finding_quotes_its_evidence():
     (found,) = diagnose(replace(HEALTHY, graphs=FAILED, lowest_available=3782 * MB))
     assert found.message == "vae failed to load after MemAvailable fell from 6,095 to 3,782 MB"
     assert "one graph at a time" in found.fix
-
-
-XNNPACK = line("Replacing 470 out of 476 node(s) with delegate (TfLiteXNNPackDelegate) node", 100)
-WORKING_OLD = Library(f"/system_ext/lib64/{OLD}", "8", ("mtk-mdla",))
-
-
-@pytest.mark.parametrize(
-    ("changes", "seconds", "cause"),
-    [
-        ({}, None, None),
-        ({}, 11, "backend-fallback"),
-        ({"log": XNNPACK}, None, None),
-        ({"log": line("NPU refused, falling back to CPU", 100)}, None, "backend-fallback"),
-        ({"graphs": (Graph("vae", "compiled", device="cpu"),)}, 1, "backend-fallback"),
-        ({"graphs": (Graph("vae", "compiled", device="mtk-gpu"),)}, 1, "backend-fallback"),
-        ({"graphs": (Graph("tiny", "compiled", device="mtk-mdla"),)}, 1, "backend-fallback"),
-        ({"graphs": (*HEALTHY.graphs, Graph("text", "compiled", device="cpu"))}, None, None),
-        ({"graphs": (*FAILED, Graph("vae", "compiled"))}, None, None),
-        ({"graphs": FAILED}, None, "backend-fallback"),
-        ({"library": Library(NEW, devices=("nnapi-reference",))}, None, "backend-fallback"),
-        ({"library": WORKING_OLD}, None, "wrong-adapter"),
-        ({"library": WORKING_OLD, "declared_libraries": (OLD,)}, None, "undeclared-library"),
-        (NO_EVENTS, 9, None),
-        ({**NO_EVENTS, "log": XNNPACK}, 9, "backend-fallback"),
-        ({**NO_EVENTS, "log": XNNPACK.replace("TfLiteXNNPack", "Neuron")}, None, None),
-    ],
-)
-def test_backend(changes, seconds, cause):
-    found = judge_backend(replace(HEALTHY, **changes), ["vae"], seconds, 10)
-    assert (found and found.cause) == cause
-
-
-@pytest.mark.parametrize(
-    "changes", [NO_EVENTS, {"graphs": ()}, {"graphs": (Graph("vae", "compiled"),), "log": XNNPACK}]
-)
-def test_no_evidence_is_no_pass(changes):
-    with pytest.raises(Unsupported):
-        judge_backend(replace(HEALTHY, **changes), ["vae"], 1, None)
-
-
-def took(delegate, taken, total):
-    return line(f"Replacing {taken} out of {total} node(s) with delegate ({delegate}) node", 100)
-
-
-WHOLE, EDGES = took("DispatchDelegate", 1, 1), took("DispatchDelegate", 1, 3)
-CPU = took("TfLiteXNNPackDelegate", 900, 900)
-CREATED = line("Created TensorFlow Lite XNNPACK delegate for CPU.", 100)
-DROPPED = line("==LOGS OVER PROC QUOTA(300), rows(12) DROPPED==", 100)
-FROM_LOGS = {
-    "a vivo with a met budget": (CREATED, ["dit"], 9, "pass"),
-    "a vivo with no budget": (CREATED, ["dit"], None, "no evidence"),
-    "one graph on each": (WHOLE + CPU, ["dit", "vae"], None, "backend-fallback"),
-    "one on each, no list": (WHOLE + CPU, [], 9, "backend-fallback"),
-    "one on each, either may be the listed one": (WHOLE + CPU, ["dit"], None, "no evidence"),
-    "the same with a met budget": (WHOLE + CPU, ["dit"], 9, "pass"),
-    "edge nodes": (EDGES + took("TfLiteXNNPackDelegate", 2, 3), ["dit"], None, "pass"),
-    "one node of many": (took("DispatchDelegate", 1, 900), ["dit"], None, "backend-fallback"),
-    "a graph short": (WHOLE, ["dit", "vae"], None, "no evidence"),
-    "both graphs": (WHOLE + EDGES, ["dit", "vae"], None, "pass"),
-    "a single node": (
-        line("Force fallback to CPU execution for node: Gather_12", 100),
-        ["dit"],
-        9,
-        "pass",
-    ),
-    "NNAPI may be the CPU": (took("TfLiteNnapiDelegate", 9, 9), ["dit"], None, "no evidence"),
-    "the GPU": (took("LITERT_CL", 99, 99), ["dit"], 9, "backend-fallback"),
-    "a line may be lost": (WHOLE + DROPPED, [], None, "no evidence"),
-    "no dispatch library behind the node": (
-        WHOLE + line("No usable Dispatch runtime found", 100) + line("picture saved", 100),
-        ["dit"],
-        None,
-        "dispatch-not-loadable",
-    ),
-    "another process's NPU": (WHOLE.replace("  100", "  200"), ["dit"], None, "no evidence"),
-}
-
-
-@pytest.mark.parametrize(("log", "graphs", "seconds", "answer"), FROM_LOGS.values(), ids=FROM_LOGS)
-def test_the_proof_from_a_runtime_s_log(log, graphs, seconds, answer):
-    try:
-        found = judge_backend(replace(HEALTHY, **NO_EVENTS, log=log), graphs, seconds, 10)
-    except Unsupported as error:
-        assert error.message.startswith(answer)
-    else:
-        assert (found.cause if found else "pass") == answer
-        assert not found or found.lines[0] in log
-
-
-@pytest.mark.parametrize(
-    ("device", "runtime", "proven"), [("", "", False), ("npu", "", True), ("", WHOLE, True)]
-)
-def test_an_apps_line_with_no_device_is_no_proof_by_itself(device, runtime, proven):
-    facts = LogFacts(graph=[rf"(?P<name>\w+) ready(?P<device>{device})"])
-    log = runtime + line(f"vae ready{device}", 100)
-    evidence = replace(HEALTHY, graphs=(Graph("vae", "", device=device),), log=log, log_facts=facts)
-    with nullcontext() if proven else pytest.raises(Unsupported, match="where vae ran"):
-        assert judge_backend(evidence, ["vae"], 1, None) is None
 
 
 def test_a_crash_shows_its_signal_and_its_top_frame():

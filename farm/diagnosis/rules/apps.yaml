@@ -90,6 +90,24 @@ rules:
     unless: '(?i)\b(?:dex|oat|vdex|odex|profile|shader|BlobCache|ClassLoaderContext|cache)\b|\.(?:apk|jar)\b'
     says: 'the app found a file that is damaged, or that it cannot read'
     example: 'SHA-256 mismatch for unet.bin'
+  - cause: compile-failed
+    counts: if-last
+    symptom: true
+    plain_words: true
+    pattern:
+      - '(?i)\b(?:fail(?:ed)? to|could not|cannot|unable to) (?:compile|build) (?:the )?(?:\w+ )?(?:model|graph|network)\b'
+      - '\b(?:model|graph|network|dit_?\d*|vae|unet|npu|neuron|nnapi)(?: \w+)? (?:(?:compil\w+|build) (?:has )?failed|failed to (?:compile|build)|does not compile)'
+      - '(?:模型|图|dit_?\d*|vae|unet)\s*编译(?:失败|不过|出错)|编译(?:模型|图)\S?失败'
+    unless_near: '(?:load|deserialize|from) compiled network|context binary|DLA is invalid|GpuDelegate|CalculatorGraph'
+    says: 'the app says that a graph could not be built'
+    example: 'graph vae failed to compile'
+  - cause: generate-failed
+    counts: if-last
+    symptom: true
+    plain_words: true
+    pattern: '(?i)\b(?:model|graph|dit_?\d*|vae|unet|npu) (?:exec(?:ution)?|inference|invoke) failed|推理(?:失败|出错)'
+    says: 'the app says that a graph could not run'
+    example: 'unet execution failed'
   - cause: out-of-memory
     counts: if-last
     plain_words: true
@@ -107,6 +125,7 @@ rules:
     pattern:
       - '\.(?:tflite|lite|litertlm|task|onnx(?:[._]data)?|ort|mnn|pte|ptl|dla|gguf|safetensors)\b.*(?:ENOENT|No such file|(?i:\b(?:does not|doesn''t|not) exist|not found|is missing\b|errno\W+2\b)|不存在)'
       - '(?:(?:FileNotFound|NoSuchFile|PathNotFound)Exception|No such file|(?i:\b(?:file|asset|path) (?:does not exist|doesn''t exist|not found)|(?:unable to|failed to|cannot|could not|can''t|couldn''t) (?:find|locate|(?:open|load) asset)|missing (?:model|file|asset))|找不到).*\.(?:tflite|lite|litertlm|task|onnx|ort|mnn|pte|ptl|dla|gguf|safetensors)\b'
+      - '(?i:model)\S*\.bin\b.*(?:ENOENT|No such file)'
       - '(?i:\bmodel (?:(?:file|path|asset)s? )?(?:was |is )?(?:not found|does not exist|doesn''t exist|missing\b)|(?:cannot|could not|can''t|couldn''t|unable to) find (?:the )?model\b)|模型文件(?:不存在|缺失|未找到|丢失)|(?:找不到|未找到|缺少)模型'
     unless: &not_needed '/(?:vendor|odm|system)/|https?://|EACCES|Permission denied|(?i:cache\b[^/]|download(?:ing)?\b[^/]|\b(?:op|operator|kernel|tensor|symbol|method|signature|metadata)\b.{0,60} not found)|下载|\.lite\.'
     says: 'a file of the model is not there'

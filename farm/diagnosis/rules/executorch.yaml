@@ -10,7 +10,7 @@ rules:
     fix: Link the backend's library whole, or load it before the model.
     example: 'Backend NeuropilotBackend is not registered.'
   - cause: corrupt-asset
-    pattern: 'Program identifier ''.*'' != expected|File size \d+ too small|InvalidProgram\b|Error 0x23\] Invalid program|Program validation failed|Verification failed; data may be truncated|File size is too small\. Expected file size|offset \d+ \+ size \d+ > file_size'
+    pattern: 'Program identifier ''.*'' != expected|File size \d+ too small|InvalidProgram\b|PytorchStreamReader failed (?:reading zip|locating file)|Error 0x23\] Invalid program|Program validation failed|Verification failed; data may be truncated|File size is too small\. Expected file size|offset \d+ \+ size \d+ > file_size'
     says: 'the .pte file is not a whole program'
     example: "Program identifier '<!DO' != expected 'ET12'"
   - cause: compile-failed
@@ -20,13 +20,13 @@ rules:
     example: 'Missing operator: [3] aten::gelu.out'
   - cause: compile-failed
     symptom: true
-    pattern: 'Init failed for backend|Loading of method \S+ failed|Failed to load method|XNNCompiler::compileModel failed|Delegate\s?[Ii]nvalid\s?[Cc]ompatibility|Backend \w+ is not available'
+    pattern: 'Init failed for backend|Loading of method \S+ failed|Failed to load method|Failed parsing tensor at index|XNNCompiler::compileModel failed|Delegate\s?[Ii]nvalid\s?[Cc]ompatibility|Backend \w+ is not available'
     unless_near: 'compiled network|DLA is invalid'
     says: 'ExecuTorch could not build a graph'
     example: 'Init failed for backend XnnpackBackend: 0x1'
   - cause: generate-failed
     symptom: true
-    pattern: '(?:CALL_DELEGATE execute|KernelCall) failed at instruction|Execution (?:of method \S+ failed|failed for method)|Error (?:resizing tensor at|setting) input'
+    pattern: '(?:CALL_DELEGATE execute|KernelCall) failed at instruction|Execution (?:of method \S+ failed|failed for method)|Error (?:resizing tensor at|setting) input|Input \d+ has unexpected scalar type|Attempted to resize a static tensor'
     says: 'ExecuTorch could not run a graph that it had built'
     example: 'CALL_DELEGATE execute failed at instruction 0: 0x1'
   - cause: missing-asset

@@ -84,9 +84,10 @@ rules:
     pattern:
       - 'NN API returned error \w+ at line \d+(?: while (?:adding|setting|finalizing|identifying|configuring|completing|creating NNAPI (?:model|compilation))|\.?\s*$)'
       - 'ANeuralNetworks(?:Compilation|Model)_\w+\W.*(?i:fail|error)|(?:IDevice::)?prepareModel\w*(?:\(\))? (?:failed|returned (?:the )?error)'
+      - 'Validation failed for operation [A-Z_]+|Failed to add operation\b'
       - 'Node number \d+ \(\w+\) failed to prepare|Unexpected failure when preparing tensor allocations|Cannot create interpreter'
       - 'Failed to apply (?:\w+ )?delegate|Error applying delegate|ModifyGraphWithDelegate\W.*failed|Failed to modify graph with delegate|only supports static-sized tensors with a graph'
-      - 'kLiteRtStatusError(?:Compilation|InvalidLegalization)|Some ops are not accelerated|Failed to (?:compile (?:the )?model|create (?:the )?compiled\s?[Mm]odel|apply compiler plugins|build TFL interpreter)|(?i:compil\w+).*\b(?i:status|code|error)\W+504\b'
+      - 'kLiteRtStatusError(?:Compilation|InvalidLegalization)|Some ops are not accelerated|Failed to (?:compile (?:the )?model|create (?:the )?compiled\s?[Mm]odel|apply compiler plugins|build TFL interpreter|allocate tensors)|AllocateTensors\(\) failed|(?i:compil\w+).*\b(?i:status|code|error)\W+504\b'
     # Other rules know why these fail.
     unless_near: '(?:GpuDelegate\w*|LITERT_CL|ML_DRIFT\w*)(?: (?:Init|Prepare): |\) failed)|compiled network|context binary|DLA is invalid|(?i:ailed to apply GPU)'
     says: 'the runtime could not build a graph'
@@ -94,14 +95,14 @@ rules:
   - cause: generate-failed
     symptom: true
     pattern:
-      - 'Failed to invoke (?:the )?(?:compiled model|interpreter|tflite|model)|Node number \d+ \(\w+\) failed to invoke|Failed to run (?:on the given Interpreter|model)|Invoke called on model that is not'
+      - 'Failed to (?:invoke|run|execute) (?:the )?(?:compiled model|interpreter|tflite|model)|(?:LiteRt\w*|\.cc:\d+\])\W+Failed to invoke|Node number \d+ \(\w+\) failed to invoke|Failed to run on the given Interpreter|Invoke called on model that is not'
       - 'NN API returned error \w+ at line \d+ while (?:running|starting|waiting|associating|creating NNAPI (?:execution|burst))|ANeuralNetworksExecution_\w+\W.*(?i:fail|error)'
-      - 'Cannot copy (?:to|from) a TensorFlowLite tensor'
+      - 'Cannot copy (?:to|from|between) a TensorFlowLite tensor'
     says: 'the runtime could not run a graph that it had built'
     example: 'Failed to invoke the compiled model'
   - cause: corrupt-asset
-    pattern: 'not a valid (?:TensorFlow Lite )?[Ff]lat[Bb]uffer|does not encode a valid TensorFlow ?Lite model|Model provided (?:has model identifier|must have at least)|Unable to (?:open|read associated file in) zip archive|Invalid magic number|Unsupported (?:or unknown )?file format\.|Model provided is schema version|model asset bundle file is not valid|is not a valid zip|Cannot mmap empty file|Failed to verify (?:the )?(?:flatbuffer|model)|Invalid flatbuffer|Error building tflite model|kLiteRtStatusErrorInvalidFlatbuffer|Constant buffer \d+ specified an out of range offset'
-    unless: '\.(?:apk|jar|dex|dm|odex|vdex|art|prof)\b'
+    pattern: 'not a valid (?:TensorFlow Lite )?[Ff]lat[Bb]uffer|does not encode a valid TensorFlow ?Lite model|Model provided (?:has model identifier|must have at least)|Unable to (?:open|read associated file in) zip archive|Invalid magic number|Unsupported or unknown file format|(?:INVALID_ARGUMENT|engine|model)\W+Unsupported file format|TF_LITE_\w+ not found in the model|Model provided is schema version|model asset bundle file is not valid|is not a valid zip|Cannot mmap empty file|Failed to verify (?:the )?(?:flatbuffer|model)|Invalid flatbuffer|Error building tflite model|kLiteRtStatusErrorInvalidFlatbuffer|Constant buffer \d+ specified an out of range offset'
+    unless: '\.(?:apk|jar|dex|dm|odex|vdex|art|prof)\b|Could not open'
     says: 'the model''s file is damaged, or of a format that LiteRT does not know'
     example: 'The model is not a valid Flatbuffer buffer'
 

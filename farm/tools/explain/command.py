@@ -145,8 +145,8 @@ def _show_facts(files: list[Path], matrix: Matrix | None, package: str, as_json:
 
 
 def _refuse(unread: list[Unread]) -> None:
-    from farm.tools.explain.user_report import printable
+    from farm.tools.explain.user_report import one_line
 
-    errors = [InputError(printable(f"{each.file}: {each.why}", 1500), each.fix) for each in unread]
+    errors = [InputError(one_line(f"{each.file}: {each.why}", 1500), each.fix) for each in unread]
     if errors:
         raise InputError("\n".join(map(str, errors)))

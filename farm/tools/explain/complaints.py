@@ -21,6 +21,7 @@ _PARTS = {"download", "compile", "slider"}
 class Clause:
     line: int
     text: str
+    starts_sentence: bool
     topic_before: str
     """What its sentence was about until here."""
     is_over: bool = False
@@ -62,23 +63,23 @@ def _clauses(text: str) -> Iterator[Clause]:
     for line in parse_log(text, _NO_LOG_LINE):
         if line.level or pattern("printed").search(line.message):
             continue
-        topic = ""
+        topic, starts = "", True
         for words in _CLAUSE.findall(plain(line.message)):
-            yield Clause(line.number, words, topic)
-            topic = "" if _SENTENCE_END.search(words) else _topic(words, len(words), topic)
+            yield Clause(line.number, words, starts, topic)
+            starts = bool(_SENTENCE_END.search(words))
+            topic = "" if starts else _topic(words, len(words), topic)
 
 
 def _mark_what_is_over(clauses: list[Clause]) -> bool:
     """Returns whether the writer says that something is fixed."""
-    fixed, past = False, list[Clause]()
+    now = [each.text for each in clauses if pattern("now").search(each.text)]
+    has_changed = bool(now) and not any(map(pattern("still").search, now))
+    fixed = is_past = False
     for place, clause in enumerate(clauses):
         text = clause.text
-        if pattern("now").search(text):
-            for each in past if not pattern("still").search(text) else ():
-                each.is_over = True
-            past = []
-        elif past or pattern("past").search(text):
-            past.append(clause)
+        is_past = bool(pattern("past").search(text)) or (is_past and not clause.starts_sentence)
+        is_past = is_past and not (pattern("now").search(text) or pattern("praise").search(text))
+        clause.is_over = is_past and has_changed
         is_doubted = pattern("not_fixed").search(text) or pattern("supposing").search(text)
         if pattern("fixed").search(text) and not is_doubted:
             fixed, subjects = True, _subjects(clause)

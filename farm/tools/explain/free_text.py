@@ -122,10 +122,11 @@ _DEVICES = _rx(
     rf"|(?:设备|設備|\bdevices?)(?:列表)? ?(?:是|为|有|显示|只有|is|shows?)? ?"
     r"(\d{1,2}(?= ?[个個台]| *(?:$|[,;。、)]))|零|空)"
     rf"|(?<![\w.])(\d{{1,2}}|no|zero|零) ?(?:[个個](?:可用)?的? ?)?{_DEVICE}"
+    r"|\b[an]pu ?(\d{1,2}) ?[个個]|(一个)(?:npu|apu| )*设备[都也]没"
     rf"|(没有|无|[找测]不到|未[找发检][到现测]到?)(?:可用|任何)?的? ?{_DEVICE}"
 )
 _CODE_WORDS = r"\brc|(?:result|return|error)[ _]code|返回码|返回值|结果码|错误码|錯誤碼"
-_CODE = _rx(rf"(?:{_CODE_WORDS}){_IS}(-?\d{{1,2}})(?!\w|\.\d)")
+_CODE = _rx(rf"(?:{_CODE_WORDS}|返回){_IS}(-?\d{{1,2}})(?!\w|\.\d)")
 _GRAPH_WORDS = r"dit|vae|unet|text_?encoder|encoder|decoder|denoiser|transformer|graph"
 _GRAPH = _rx(rf"\b(?:{_GRAPH_WORDS})(?:_?\w{{1,20}}|[ -]?\d)?")
 _AMOUNT = r"(\d[\d,]{0,14}(?:\.\d+)?) ?([KMG])(?:i?B)?\b"
@@ -137,11 +138,12 @@ _FREE = _rx(
     rf"{_AMOUNT}(?: ?(?:->|→) ?{_AMOUNT})?|{_AMOUNT} (?:(?:of )?(?:memory|ram) )?"
     r"(?:free\b(?! ?/ ?\d+ ?MB max)|available\b|可用)"
 )
-# A second figure on a line about free memory: what it was before, or what it came to.
+_FREE_WORDS = _rx(r"(?:可用|剩余|空闲)(?:运行)?内存|memavailable|(?:free|available) (?:memory|ram)")
+# A figure with a time, on a line about free memory.
 _THEN = _rx(
-    r"(?:[掉降跌变]到|[降跌]至|到|->|→|[时后](?:只?[剩有是]下?)?|只?剩下?|\bto|\bthen|\bonly"
-    rf"|\b(?:after|at|on|when)(?: [a-z]{{2,12}}){{0,4}}){_IS}{_AMOUNT}(?! ?(?:的?模型|model|total))"
-    rf"|{_AMOUNT} (?:left|after|at|when|on fail)"
+    r"(?:[掉降跌变]到|[降跌]至|到|->|→|[前时后](?:只?[剩有是]下?)?|只?剩下?|\bto|\bthen|\bonly"
+    rf"|\b(?:before|after|at|on|when)(?: [a-z]{{2,12}}){{0,4}}){_IS}{_AMOUNT}"
+    rf"(?! ?(?:的?模型|model|total))|{_AMOUNT} (?:left|before|after|at|when|on fail)"
 )
 _FALL = _rx(
     r"(?:内存|記憶體|memory|\bram|memavailable)[^\d\n,]{0,24}?"
@@ -292,7 +294,11 @@ def _devices(text: str) -> tuple[str, ...] | None:
         return None  # adb says "no devices" too.
     said = [match[match.lastindex or 0] for match in _DEVICES.finditer(text)]
     # A loader that tries each adapter in turn keeps the last.
-    return device_names(re.sub("(?i)^(no|zero|零|空|.不到|未.*)$", "0", said[-1])) if said else None
+    return (
+        device_names(re.sub("(?i)^(no|zero|零|空|一个|.不到|未.*)$", "0", said[-1]))
+        if said
+        else None
+    )
 
 
 def _graphs(line: str) -> Iterator[Graph]:
@@ -320,8 +326,8 @@ def _free_memory(line: str) -> Iterator[int]:
     if not (_NOT_FREE.search(line) or _STORAGE.search(line)):
         if fall := _FALL.search(line):
             matches = [fall]
-        elif matches:
-            matches += _THEN.finditer(line, matches[-1].end())
+        elif matches or _FREE_WORDS.search(line):
+            matches = sorted([*matches, *_THEN.finditer(line)], key=lambda match: match.end())
     for match in matches:
         found = match.groups()
         last_unit = next(unit for unit in found[::-2] if unit)

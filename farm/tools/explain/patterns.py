@@ -10,7 +10,7 @@ from farm.diagnosis.log_facts import KINDS, FactReader
 from farm.diagnosis.logs import Lines
 from farm.matrix.log_facts import LogFacts
 from farm.tools.explain.files import Text
-from farm.tools.explain.user_report import opened, printable
+from farm.tools.explain.user_report import one_line, opened
 
 _MOST = 10_000
 
@@ -46,6 +46,4 @@ def facts_text(found: dict[str, Any]) -> str:
         lines.append(f"line {fact['line']}: {fact['event']} {' '.join(shown)}")
     lines = lines or ["No pattern matched a line."]
     lines += [f"Matched no line: {pattern}" for pattern in found["unused"]]
-    return "\n".join(
-        [printable(found["file"], 1000), *(f"  {printable(ln, 1000)}" for ln in lines)]
-    )
+    return "\n".join([one_line(found["file"], 1000), *(f"  {one_line(ln, 1000)}" for ln in lines)])

@@ -13,7 +13,7 @@ from farm.errors import InputError
 from farm.tools.explain.files import Text, Unread, texts_in
 from farm.tools.explain.free_text import names_a_chip
 from farm.tools.explain.json_report import split_reports
-from farm.tools.explain.user_report import UserReport, printable, read_report
+from farm.tools.explain.user_report import UserReport, one_line, read_report
 
 if TYPE_CHECKING:
     from farm.matrix.schema import Matrix
@@ -98,7 +98,7 @@ def read_each(
             except InputError as error:
                 read = Unread(getattr(text, "name", ""), error.message, error.fix)
             if isinstance(read, Unread):
-                read = Unread(printable(read.file, 1000), printable(read.why, 400), read.fix)
+                read = Unread(one_line(read.file, 1000), one_line(read.why, 400), read.fix)
             yield read
 
 

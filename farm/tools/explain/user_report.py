@@ -19,6 +19,7 @@ from farm.diagnosis.scan import Scan, scan_log
 from farm.errors import InputError
 from farm.facts import Finding, Graph, Library
 from farm.matrix import chips
+from farm.printable import printable
 from farm.tools.explain.complaints import Account, read_account
 from farm.tools.explain.exit_records import own_exits, unexplained_ends
 from farm.tools.explain.files import Text
@@ -39,7 +40,6 @@ _ENDS = {"native-crash", "java-crash", "out-of-memory", "phone-rebooted", "anr"}
 _PROPERTY = re.compile(r"\[[\w.-]+\]: \[|ro\.[\w.]+=")
 _FREE_TEXT = 64 * 1024
 """A person's words, and an app's self-check, are within this much of a text's start."""
-_UNPRINTABLE = re.compile(r"[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -86,9 +86,9 @@ class UserReport:
         return not (any(facts) or self.log_lines or self.outcome != "unclear")
 
 
-def printable(text: str, longest: int = 200) -> str:
+def one_line(text: str, longest: int = 200) -> str:
     """A stranger's text must not steer a terminal."""
-    return _UNPRINTABLE.sub(" ", text[:longest]).strip()
+    return printable(text[:longest]).strip()
 
 
 def opened(text: Text) -> tuple[Stated | None, str, Iterator[str]]:
@@ -130,28 +130,28 @@ def read_report(text: Text, matrix: Matrix | None = None, package: str = "") -> 
     found = _with_complaints(shown, account)
     library, lowest = evidence.loaded or Library(""), evidence.lowest_available
     return UserReport(
-        file=printable(text.name, 1000),
+        file=one_line(text.name, 1000),
         digest=digest.hexdigest()[:16],
-        platform=printable(identity.platform or platform),
+        platform=one_line(identity.platform or platform),
         chip=fitting[0].id if len(fitting) == 1 else "",
         chips=tuple(chip.id for chip in fitting),
-        chip_name=printable(_chip_name(identity, stated.chip, matrix)),
-        soc_model=printable(identity.soc_model),
-        bin=printable(identity.part_name),
-        model=printable(identity.model),
-        firmware=printable(identity.fingerprint or stated.firmware),
-        build=printable(stated.build),
-        tier=printable(stated.tier),
-        adapter=printable(library.name),
-        neuron_version=printable(library.version),
+        chip_name=one_line(_chip_name(identity, stated.chip, matrix)),
+        soc_model=one_line(identity.soc_model),
+        bin=one_line(identity.part_name),
+        model=one_line(identity.model),
+        firmware=one_line(identity.fingerprint or stated.firmware),
+        build=one_line(stated.build),
+        tier=one_line(stated.tier),
+        adapter=one_line(library.name),
+        neuron_version=one_line(library.version),
         device_count=None if library.devices is None else len(library.devices),
-        graphs=tuple(replace(g, name=printable(g.name)) for g in evidence.loads if g.name),
+        graphs=tuple(replace(g, name=one_line(g.name)) for g in evidence.loads if g.name),
         free_memory_mb=None if lowest is None else lowest // MB,
         findings=found,
         reported=_reported(evidence, shown, found),
         possible_causes=_possible(evidence, found),
         outcome="failed" if found else _outcome(evidence, stated, account),
-        notes=tuple(printable(note, 400) for note in _notes(evidence, found)),
+        notes=tuple(one_line(note, 400) for note in _notes(evidence, found)),
         log_lines=sum(each.count for each in scan.writers.values()) if _is_logcat(scan) else 0,
         absent_package=package if package and not scan.names_package else "",
     )
@@ -287,8 +287,8 @@ def _chip_name(identity: Identity, named: str, matrix: Matrix | None) -> str:
 
 
 def _printable(one: Finding) -> Finding:
-    lines = tuple(printable(line, 1000) for line in one.lines)
-    return replace(one, message=printable(one.message, 1000), lines=lines)
+    lines = tuple(one_line(line, 1000) for line in one.lines)
+    return replace(one, message=one_line(one.message, 1000), lines=lines)
 
 
 def _notes(evidence: Evidence, found: tuple[Finding, ...]) -> Iterator[str]:
