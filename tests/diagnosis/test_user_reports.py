@@ -273,7 +273,7 @@ def test_the_pile_ranks_by_each_cause_s_total_and_links_its_examples(tmp_path):
     texts += [f"{SELF_CHECK}第 {count} 次" for count in (1, 2)]
     (folder := tmp_path / "in #1").mkdir()
     for number, text in enumerate(texts):
-        (folder / f"用户 {number}.txt").write_text(text, "utf-8")
+        (folder / f"用户\u3000{number}.txt").write_text(text, "utf-8")
     found = json.loads(explain(folder, "--json", "--html", page := tmp_path / "out/page.html"))
     assert found["causes"] == [
         {"cause": "flat-image", "count": 3, "reported": 3},

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import json
 import zipfile
 from pathlib import Path
@@ -15,8 +14,6 @@ from farm.errors import InputError
 if TYPE_CHECKING:
     from farm.matrix.schema import Matrix
     from farm.tools.explain.files import Unread
-
-_PAGE_TITLE = b"<title>Users' reports</title>"
 
 
 def explain(
@@ -91,34 +88,17 @@ def _show_each(files: list[Path], matrix: Matrix | None, package: str, as_json: 
 def _show_pile(
     files: list[Path], matrix: Matrix | None, package: str, as_json: bool, html: Path | None
 ) -> None:
-    from farm.storage import write_atomic
+    from farm.outputs import write_output
     from farm.tools.explain.pile import read_pile
-    from farm.tools.explain.render import pile_html, pile_json, pile_text
+    from farm.tools.explain.render import is_pile_page, pile_html, pile_json, pile_text
 
-    if html:
-        _check_is_ours(html)
     pile = read_pile(files, matrix, package)
-    typer.echo(json.dumps(pile_json(pile), indent=2) if as_json else pile_text(pile))
     if html:
-        try:
-            write_atomic(html, pile_html(pile, html.parent))
-        except OSError as error:
-            raise InputError(f"{html}: {error.strerror}", "Give --html another path.") from None
+        write_output(html, pile_html(pile, html.parent), is_pile_page)
+    typer.echo(json.dumps(pile_json(pile), indent=2) if as_json else pile_text(pile))
     if not pile.reports:
         names = ", ".join(map(str, files))
         raise InputError(f"{names}: no report could be read", "Give reports saved as text.")
-
-
-def _check_is_ours(page: Path) -> None:
-    """In `--html reports/*`, the shell gives the first report as the page."""
-    try:
-        with page.open("rb") if page.is_file() else io.BytesIO() as file:
-            start = file.read(1000)
-    except OSError as error:
-        raise InputError(f"{page}: {error.strerror}", "Give --html another path.") from None
-    if page.exists() and not (start.startswith(b"<!doctype html>") and _PAGE_TITLE in start):
-        message = f"{page} exists, and `farm explain` did not write it"
-        raise InputError(message, "Give --html the name of a new file, such as reports.html.")
 
 
 def _show_facts(files: list[Path], matrix: Matrix | None, package: str, as_json: bool) -> None:

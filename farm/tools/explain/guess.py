@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from farm.diagnosis.logs import LogLine, plain
 from farm.diagnosis.matches import RuleMatch
 from farm.diagnosis.owner import COMM, Owner
@@ -26,6 +28,9 @@ class GuessedOwner(Owner):
         self.pids |= {pid for pid, name in self.names.items() if self.is_named(name)}
         self._apps = _apps_of(self.names)
         self._system = set(filter(self._is_system, {*self._writers, *self.names})) - self.pids
+        own_file = re.compile(rf"/data/\S*/{re.escape(package)}[-/]" if package else "(?!)")
+        errors = (s.line for s in scan.signs if s.rule.cause and s.rule.about == "writer")
+        self.pids |= {ln.pid for ln in errors if ln.pid and own_file.search(ln.text)} - self._system
         self._at_work = {self.life(sign.line) or 0 for sign in scan.signs if sign.about_model}
         self._model = self._working_on_a_model()
         self._front = self._in_front()

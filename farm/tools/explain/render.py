@@ -27,6 +27,7 @@ def report_json(report: UserReport) -> dict[str, Any]:
     data = {key: None if value == "" else value for key, value in asdict(report).items()}
     data["matrix_chip"], data["matrix_chips"] = data["chip"], data.pop("chips")
     data["chip"] = data.pop("chip_name")
+    del data["path"]
     for one in data["findings"] or ():
         one["reported"] = one["cause"] in report.reported
     return {**data, "causes": report.causes}
@@ -103,11 +104,15 @@ def pile_html(pile: Pile, folder: Path) -> str:
     return template.render(values | helpers, href=lambda name: _href(name, folder))
 
 
+def is_pile_page(start: bytes) -> bool:
+    return start.startswith(b"<!doctype html>") and b"<title>Users' reports</title>" in start[:1000]
+
+
 def _href(name: str, folder: Path) -> str:
     """A report inside an archive, or in a list, has only the file that holds it."""
     paths = (Path(name), Path(name.rpartition("#")[0] or name), *Path(name).parents)
     file = next(filter(os.path.isfile, paths), Path(name))
-    return f"./{quote(os.path.relpath(file.resolve(), folder.resolve()))}"
+    return f"./{quote(os.fsencode(os.path.relpath(file.resolve(), folder.resolve())))}"
 
 
 def _title(total: CauseTotal) -> str:

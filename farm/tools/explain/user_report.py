@@ -47,6 +47,8 @@ class UserReport:
     """Every string is a stranger's text. It is empty where the report does not say."""
 
     file: str
+    path: str
+    """The same name as it is on the disk, which may not be fit to print."""
     digest: str
     """The same for two copies of a report, however each was saved."""
     platform: str
@@ -131,6 +133,7 @@ def read_report(text: Text, matrix: Matrix | None = None, package: str = "") -> 
     library, lowest = evidence.loaded or Library(""), evidence.lowest_available
     return UserReport(
         file=one_line(text.name, 1000),
+        path=text.name,
         digest=digest.hexdigest()[:16],
         platform=one_line(identity.platform or platform),
         chip=fitting[0].id if len(fitting) == 1 else "",

@@ -110,7 +110,7 @@ denial:
 # Earlier in the clause.
 supposing:
   - '会不会|是不是|是否|有没有可能|希望|建议|如果|要是|假如|万一|避免|防止|以免|担心|怕|听说|据说|想[要画生]|提示词'
-  - '(?i:\b(?:if|whether|should|would|might|may|in case|avoid|prevent|hope|worried|afraid|heard|want(?:ed)?(?: to \w+)? an?|prompt|asked for)\b|^\W*(?:does|do|will|can|could|is|has|how (?:do|can|to)) )'
+  - '(?i:\b(?:if|whether|should|would|might|may|in case|avoid|prevent|hope|worried|afraid|heard|want(?:ed)?(?: to \w+)? an?|prompt|asked for)\b|^\W*(?:does|do|will|can|could|is|has|how (?:do|can|to)) (?!only|any(?:one|body) else))'
 question: ['[吗嗎]']
 # A question that reports too.
 asking_why: ['[为為]什[么麼]|为啥|怎么|咋|也|正常吗|(?i:\b(?:why|any(?:one|body) else)\b)']
