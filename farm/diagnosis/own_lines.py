@@ -13,6 +13,7 @@ from farm.diagnosis.log_facts import COMMAND_TAG
 from farm.diagnosis.logs import Lines, LogLine
 from farm.diagnosis.matches import RuleMatch
 from farm.diagnosis.owner import Owner
+from farm.diagnosis.rules import compiled
 from farm.diagnosis.scan import scan_log
 
 _FIRST_APP_UID = 10_000
@@ -94,6 +95,6 @@ def _read_with(match: RuleMatch, lines: Lines) -> Iterator[int]:
     searches += [(rule.near, among) for among in (before[::-1], entry) if rule.near]
     yield index
     for pattern, among in searches:
-        search = match.compiled(pattern).search
+        search = compiled(pattern).search
         yield from [n for n in among if search(f"{lines[n].text}\n{lines[n].message}")][:1]
     yield from (each for each in after if lines[each].text in match.shown)
