@@ -64,6 +64,26 @@ def test_without_a_matrix_it_shows_every_phone(farm, cli):
     assert [text for text in shown if text not in done.stdout] == []
 
 
+def test_it_names_the_claims_that_the_matrix_cannot_prove(farm, cli, tmp_path):
+    steps = [{"type": "{prompt}", "into": "Prompt"}, {"tap": "Generate"}]
+    ui = {"images": "/sdcard/Pictures/A", "generate": steps}
+    app = {"apk": str(DEMO / "app-104.apk"), "driver": "ui", "ui": ui}
+    matrix = matrix_for(tmp_path, [farm.address], {"9500": {}}, app=app, language="zh-CN")
+    report, _ = doctor(cli, matrix)
+    said = "\n".join(report["unproved"])
+    assert not report["ready"] and not report["problems"]
+    assert "`request` cannot be proved" in said and "{seed}" in said
+    assert "`npu` may stay unproved" in said
+
+    shown = cli("doctor", "--matrix", matrix.path).stdout
+    assert "{seed}" in shown and "内存" in shown and "cannot be proved" not in shown
+
+    waive = {"request": "no seed", "steps": "no slider"}
+    matrix = matrix_for(tmp_path, [farm.address], {"9500": {}}, app=app, waive=waive)
+    report, _ = doctor(cli, matrix)
+    assert report["ready"] and "`request`" not in "\n".join(report["unproved"])
+
+
 def test_it_names_what_would_stop_a_run_and_each_fix_works(farm, cli, tmp_path):
     chips = {"9500": {}, "8300": {}, "8400": {"status": "optional"}}
     matrix = matrix_for(tmp_path, [farm.address], chips, health={"quarantine_after": 1})

@@ -105,6 +105,21 @@ def test_the_command_on_a_limited_phone_and_one_that_refuses(tmp_path):
     assert results(replay(oppo))["install"] == "failed"
 
 
+def test_the_workflows_script_proves_every_claim_on_an_emulator(tmp_path):
+    emulator = {"ro.boot.qemu": "1", "ro.hardware": "ranchu", "ro.soc.model": "ranchu"}
+    emulator |= dict.fromkeys(["ro.board.platform", "ro.vendor.mediatek.platform"], "")
+    emulator |= {"ro.farm.virtual": "", "ro.product.cpu.abilist": "x86_64"}
+    with VirtualFarm(["9400"], apps="") as farm:
+        for name, value in emulator.items():
+            farm.inject(farm.serials[0], "set-property", name=name, value=value)
+        farm.inject(farm.serials[0], "memory", available=500 << 20)
+        done = on(farm, tmp_path, TESTS.parent / "ci/rehearse", "out")
+    assert done.returncode == 0, done.stdout + done.stderr
+    (phone,) = saved.load(tmp_path / "out/saved.json")
+    assert set(saved_results(phone).values()) == {"worked"}
+    assert_replays(phone)
+
+
 def test_a_failure_of_our_app_reads_as_ours_and_blocks_nothing(tmp_path):
     with VirtualFarm(["9500", "9400"], apps="faulty_rehearsal:APPS") as farm:
         done = on(farm, tmp_path, "farm", "doctor", "--rehearse", "--save", "saved.json")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from farm.android import health, npu, packages, screen
 from farm.android.apk import Build, read_build
@@ -18,12 +18,13 @@ from farm.lab import Lab
 from farm.language import _
 from farm.matrix.chips import contradiction, describe
 from farm.matrix.schema import Health, Matrix
-from farm.model.binaries import alignment_fault
+from farm.model.binaries import alignment_fault, runs_unaligned
 from farm.model.lock import Lock, read_lock
 from farm.pool import consent, gate, leases
 from farm.pool.discovery import Roster, SeenPhone, Unit, discover
 from farm.pool.quarantine import Quarantine
 from farm.pool.vitals import Vitals, judge_vitals, read_vitals, will_pass
+from farm.run.forecast import Forecast
 from farm.tools.doctor.fit import judge_fit
 from farm.tools.doctor.system import SystemReport, read_system
 
@@ -62,8 +63,16 @@ class Checkup:
     phones: list[PhoneReport]
     problems: list[Finding]
     notes: list[Finding]
-    unchecked: list[Gap]
+    unchecked: list[Gap] = field(default_factory=list)
     """The checks that cannot run with this matrix."""
+    unproved: list[str] = field(default_factory=list)
+    """Why claims of the `build` profile cannot be proved, or may not be."""
+    can_prove: bool = True
+    """False if a run is sure to end with a claim that is neither proved nor waived."""
+
+    @property
+    def ready(self) -> bool:
+        return self.can_prove and not self.problems
 
 
 def check_up(matrix: Matrix | None, lab: Lab) -> Checkup:
@@ -104,17 +113,23 @@ class _Checker:
         if not self.problems and not any(phone.chip or not chosen for phone in fit):
             fix = "" if phones else _("Plug one in, with USB debugging on.")
             self.problems.append(Finding("no-phone", _("No phone is ready for a run."), fix))
-        return Checkup(phones, self.problems, self.notes, self._unchecked())
+        checkup = Checkup(phones, self.problems, self.notes)
+        return self._with_gaps(checkup, self.matrix) if self.matrix else checkup
 
-    def _unchecked(self) -> list[Gap]:
-        if self.matrix is None:
-            return []
+    def _with_gaps(self, checkup: Checkup, matrix: Matrix) -> Checkup:
         try:
-            own = registry.driver_class(self.matrix) if ":" in self.matrix.app.driver else None
+            own = registry.driver_class(matrix) if ":" in matrix.app.driver else None
         except InputError as error:
-            self.problems.append(_finding(error))
-            return []
-        return check_gaps(self.matrix, self.build, own)
+            return replace(checkup, problems=[*checkup.problems, _finding(error)])
+        forecast = Forecast(matrix, matrix.profiles["build"], self.build, self.lock)
+        claims = forecast.claims()
+        sure = [row for row in claims if row.foreseen and row.foreseen.state == "doubted"]
+        return replace(
+            checkup,
+            unchecked=check_gaps(matrix, self.build, own),
+            unproved=forecast.warnings(claims),
+            can_prove=not forecast.warnings(sure),
+        )
 
     def _read_project(self) -> None:
         if self.matrix is None:
@@ -200,7 +215,8 @@ class _Checker:
             report.notes += notes
             page = health.page_size(phone) or 0
             if unaligned := alignment_fault(self.build, matrix.app.abi, page, unit.id):
-                report.problems.append(unaligned)
+                runs = runs_unaligned(self.build, unit.identity.sdk)
+                (report.notes if runs else report.problems).append(unaligned)
             self._check_install(report, phone, unit, self.build)
         if matrix.app.driver != "command" and screen.needs_a_person(phone):
             fix = _("Unlock the phone and set its screen lock to None.")

@@ -39,7 +39,10 @@ def doctor(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Show each phone, its chip and NPU stack, and what would stop a run (exit code 75)."""
+    """Check the phones and the matrix, and show what would keep a run from being green.
+
+    It exits 75 if it finds any such thing.
+    """
     from farm.lab import Lab
     from farm.tools.doctor.checkup import check_up
     from farm.tools.doctor.sheet import render
@@ -57,11 +60,11 @@ def doctor(
     with Lab(settings) as lab:
         checkup = check_up(settings, lab)
     if as_json:
-        report = {"format": 1, "ready": not checkup.problems, **asdict(checkup)}
+        report = {"format": 1, "ready": checkup.ready, **asdict(checkup)}
         print(json.dumps(report, indent=2))
     else:
         print(render(checkup, has_matrix=settings is not None))
-    if checkup.problems:
+    if not checkup.ready:
         raise typer.Exit(EXIT_NOT_TESTED)
 
 

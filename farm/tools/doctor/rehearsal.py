@@ -251,6 +251,8 @@ class Rehearsal:
         self._phone.run(["log", "-p", "v", "-t", TAG, "rehearsal: from the shell"], check=False)
         log = self._log.since(0)
         fix = _("Turn logging on in Developer options, and make its buffers larger.")
+        if self._log.gaps:
+            raise Unsupported(self._log.gaps[0])
         if "rehearsal: " not in log:
             raise Unsupported(_("no VERBOSE line arrived, so a run will lack some evidence"), fix)
         if gaps := log_gaps.dropped(log, PACKAGE):

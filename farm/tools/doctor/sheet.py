@@ -36,7 +36,9 @@ def render(checkup: Checkup, *, has_matrix: bool) -> str:
         for gap in checkup.unchecked:
             lines += [_row(gap.check, gap.why), _fix(gap.fix)]
         blocks.append("\n".join(lines))
-    verdict = [_("A run could not test everything.") if checkup.problems else _("Ready for a run.")]
+    if checkup.unproved:
+        blocks.append("\n".join(checkup.unproved))
+    verdict = [_("Ready for a run.") if checkup.ready else _("A run could not test everything.")]
     if not has_matrix:
         verdict.append(_("There is no matrix here, so only the phones themselves were checked."))
     blocks.append("\n".join([*_findings(checkup.problems, checkup.notes), " ".join(verdict)]))
