@@ -118,13 +118,13 @@ def excerpts(folder: Path, wanted: Mapping[str, Collection[str]], budget: int) -
     for name, deciding in wanted.items():
         if budget > 0 and (path := evidence(folder, name)):
             with suppress(OSError):
-                if "\0" not in (text := _tail(path))[:512]:
+                if "\0" not in (text := tail(path))[:512]:
                     found[name] = excerpt(text, deciding)
                     budget -= len(found[name])
     return found
 
 
-def _tail(path: Path) -> str:
+def tail(path: Path) -> str:
     with path.open("rb") as file:
         skipped = file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
         return ("[...]\n" if skipped else "") + file.read(_TAIL_BYTES).decode(

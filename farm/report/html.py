@@ -7,6 +7,7 @@ from pathlib import Path
 
 from farm.report import claims, pages
 from farm.report.faults import faults
+from farm.report.marks import marked_lines
 from farm.report.page_data import page_data
 from farm.results.store import EVIDENCE
 from farm.results.summary import Summary
@@ -35,15 +36,16 @@ def write(summary: Summary, folder: Path) -> None:
     if any(cell.paths for cell in summary.cells) and (folder / EVIDENCE).is_dir():
         marker = f"{EVIDENCE}/run-{hashlib.sha256(summary.run_id.encode()).hexdigest()[:16]}.svg"
         write_atomic(folder / marker, _MARKER)
-    found = faults(summary)
+    found, marks = faults(summary), marked_lines(summary, folder)
     page = pages.render(
         pages.part("report.html"),
         styles=[pages.part(f"{name}.css") for name in _STYLES],
         scripts=[pages.part(f"{name}.js") for name in _SCRIPTS],
-        data={**page_data(summary, found, folder), "marker": marker},
+        data={**page_data(summary, found, marks, folder), "marker": marker},
         summary=summary,
         folder=folder,
         faults=found,
+        marked={line for lines in marks.values() for line in lines},
         claims=claims,
         support=support(summary),
     )

@@ -20,6 +20,7 @@ from farm.results.pictures import RunPicture, acceptable
 from farm.results.summary import CellRecord, ImageRecord, Sample, Summary
 
 Json = dict[str, Any]
+_Marks = dict[str, list[str]]
 
 _MB = 1024**2
 _MOST_SAMPLES = 30_000
@@ -27,7 +28,7 @@ _MOST_HEAT_MAPS = 36
 _LONGEST_MESSAGE = 4000
 
 
-def page_data(summary: Summary, faults: list[Fault], folder: Path) -> Json:
+def page_data(summary: Summary, faults: list[Fault], marks: _Marks, folder: Path) -> Json:
     number = {cell.test: index for index, cell in enumerate(summary.cells)}
     chips, rows = digest.grid(summary)
     trend = summary.trend
@@ -38,7 +39,10 @@ def page_data(summary: Summary, faults: list[Fault], folder: Path) -> Json:
             [name, [number[row[chip].test] if chip in row else None for chip in chips]]
             for name, row in rows.items()
         ],
-        "cells": [_cell(summary, cell, open_to) for cell in summary.cells],
+        "cells": [
+            _cell(summary, cell, open_to) | {"marks": marks.get(cell.test, [])}
+            for cell in summary.cells
+        ],
         "faults": [
             {
                 "cause": fault.cause,
@@ -63,7 +67,7 @@ def page_data(summary: Summary, faults: list[Fault], folder: Path) -> Json:
         "approve": digest.accept_command(summary, folder, "golden approve"),
         "symbols": {state: digest.SYMBOLS[state] for state in digest.STATES},
         "rerun_note": digest.rerun_note(summary),
-        **_evidence(summary, faults, folder),
+        **_evidence(summary, faults, marks, folder),
     }
 
 
@@ -134,7 +138,7 @@ def _fewer_samples(samples: list[Sample], most: int) -> list[Sample]:
     return sorted(kept, key=lambda sample: sample.time)
 
 
-def _evidence(summary: Summary, faults: list[Fault], folder: Path) -> Json:
+def _evidence(summary: Summary, faults: list[Fault], marks: _Marks, folder: Path) -> Json:
     """The faults take turns, so that each has evidence in the page before the room runs out."""
     not_passed = [cell for turn in zip_longest(*(f.cells for f in faults)) for cell in turn if cell]
     cells = [*not_passed, *summary.cells]
@@ -156,7 +160,7 @@ def _evidence(summary: Summary, faults: list[Fault], folder: Path) -> Json:
     for cell in cells:
         for name, path in cell.files.items():
             if name != "video" and not embed.is_picture(path):
-                logs[path].update(line for finding in cell.findings for line in finding.lines)
+                logs[path].update(marks.get(cell.test, ()))
     return {
         "pictures": list(pictures.uris),
         "places": pictures.places,

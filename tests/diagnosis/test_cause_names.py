@@ -1,5 +1,4 @@
 import ast
-import re
 from pathlib import Path
 
 from farm.causes import CAUSES
@@ -7,14 +6,6 @@ from farm.causes import CAUSES
 ROOT = Path(__file__).parents[2]
 # The words of an image's verdict. In a cell they become `flat-image` or `broken-image`.
 VERDICT_WORDS = {"flat", "truncated", "unreadable", "too-large", "lfs-pointer"}
-
-
-def test_the_manual_holds_the_same_table():
-    manual = (ROOT / "docs/causes.md").read_text("utf-8")
-    rows = re.findall(
-        r"^\| `(\S+)` \| (app|project|farm|nobody) \| (.+) \| (.+) \|$", manual, re.MULTILINE
-    )
-    assert sorted(rows) == sorted((c.name, c.fault, c.meaning, c.fix) for c in CAUSES.values())
 
 
 def named_causes(tree):

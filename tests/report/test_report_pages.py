@@ -1,5 +1,7 @@
 """`report.html` and the Allure report, as a real browser shows them."""
 
+# ruff: noqa: F811 (the fixtures are imported)
+
 import json
 import random
 import re
@@ -11,7 +13,8 @@ from urllib.parse import urlsplit
 
 import pytest
 from PIL import Image
-from support.every_state import APPROVE, DECIDING, OPTIONS, every_state
+from support.chromium import browser, expect, fits  # noqa: F401
+from support.every_state import DECIDING, OPTIONS, every_state
 from support.summaries import CHIPS, cell, failed_image, image, node, png, save, summary, tool
 
 from farm.report.embed import Pictures
@@ -21,30 +24,11 @@ from farm.results.store import read_summary
 both_widths = pytest.mark.parametrize("width", [1280, 390])
 
 
-@pytest.fixture(scope="module")
-def browser():
-    chromium = tool("chromium")
-    from playwright.sync_api import expect, sync_playwright
-
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        # Allure's page asks for an analytics script: no name may resolve.
-        args = ["--host-resolver-rules=MAP * ~NOTFOUND"]
-        yield playwright.chromium.launch(executable_path=chromium, args=args)
-
-
 @pytest.fixture
 def page(browser):
     page = browser.new_page(offline=True)
     yield page
     page.close()
-
-
-@pytest.fixture
-def expect(browser):
-    from playwright.sync_api import expect
-
-    return expect
 
 
 @pytest.fixture
@@ -69,10 +53,6 @@ def results(tmp_path_factory):
     return every_state(tmp_path_factory.mktemp("results"))
 
 
-def fits(page, selector="html"):
-    return page.eval_on_selector(selector, "box => box.scrollWidth <= box.clientWidth")
-
-
 @both_widths
 def test_the_first_screen_has_the_fault_and_its_fix(results, page, show, expect, width):
     show(results, width=width)
@@ -81,6 +61,8 @@ def test_the_first_screen_has_the_fault_and_its_fix(results, page, show, expect,
     for said in ("last passed in build 103", "depends on the chip", "<img src=x", "First wrong"):
         assert said in card.inner_text()
     assert card.locator("mark").inner_text() == " ".join(DECIDING.split())
+    assert page.locator("main > *").first.get_attribute("id") == "ledger"
+    assert "`" not in page.inner_text("main")
     expect(card.locator("dd.fix")).to_be_in_viewport(ratio=1)
     assert card.locator("img").count() == 2 and fits(page)
     kinds = page.locator(".fault .extent .pill").all_inner_texts()
@@ -122,8 +104,15 @@ def test_the_gallery_shows_whole_pictures_and_compares_passed_ones(
     assert box["width"] / box["height"] == pytest.approx(64 / 48, rel=0.03)
     page.click("#tiles >> text=9400plus")
     pictures = page.locator("dialog img").evaluate_all("all => all.map(one => one.alt)")
-    assert pictures == ["golden", "this image", "heat map", "this image", "golden"]
-    for said in ("compared loosely", "24.1 dB", "changed since build 103", "approve --pin", "96+"):
+    assert pictures == ["this image", "golden", "heat map", "golden", "this image"]
+    expect(page.locator(".slider")).to_be_in_viewport(ratio=1)
+    for said in (
+        "compared loosely",
+        "24.1 dB",
+        "changed since build 103",
+        "--image 9400plus:dddddddd:",
+        "96+",
+    ):
         assert said in page.inner_text("dialog")
     page.keyboard.press("ArrowLeft")
     expect(page.locator("dialog")).to_contain_text("Every pixel is the same")
@@ -161,7 +150,8 @@ def test_a_cell_has_its_proof_first_and_all_its_evidence(results, page, show, ex
     assert page.get_attribute("text=log #1.txt", "href") == "./cells/log%20%231.txt"
     approve, rerun = map(shlex.split, page.locator("dialog .command pre").all_inner_texts())
     assert rerun == ["pytest", node("9500"), *OPTIONS]
-    assert approve == APPROVE.split()
+    assert approve[:3] == ["farm", "golden", "approve"] and approve[-1].startswith("9500:ffffffff:")
+    assert "its error is 90%, and it was allowed 5%" in page.inner_text("dialog")
 
     slider = page.locator(".slider")
     slider.scroll_into_view_if_needed()
@@ -173,6 +163,9 @@ def test_a_cell_has_its_proof_first_and_all_its_evidence(results, page, show, ex
     assert slider.get_attribute("aria-valuenow") == "20"
     clip = page.eval_on_selector(".slider img + img", "top => getComputedStyle(top).clipPath")
     assert "80%" in clip
+    for key, at in (("End", "100"), ("Home", "0")):
+        slider.press(key)
+        assert slider.get_attribute("aria-valuenow") == at
 
 
 def test_cells_of_every_state_say_what_happened(results, page, show, expect):
@@ -194,7 +187,7 @@ def test_filters_find_every_cell_and_survive_back_and_reload(results, page, show
     for pill in page.locator("#counts a").all():
         pill.click()
         expect(found).to_have_count(int(pill.inner_text().split()[0]))
-        assert page.inner_text("#shown").endswith(f"of 50 cells: {pill.inner_text()}.")
+        assert page.inner_text("#shown").endswith(f"of 50 cells: {pill.inner_text()}")
     page.click("#clear")
     for name, value, count in [
         ("cause", "rate-limited", 1),
@@ -214,6 +207,15 @@ def test_filters_find_every_cell_and_survive_back_and_reload(results, page, show
     assert (page.input_value("#chip"), page.input_value("#search")) == ("9400", "")
     page.locator(".fault >> text=Show its cell").first.click()
     assert found.count() == 1
+    page.click("#clear")
+    for words, count in (("red house", 5), ("8400-a", 1), ("not tested", 2)):
+        page.fill("#search", words)
+        assert found.count() == count
+    page.click("#support a.failed")
+    assert found.count() == 1
+    page.goto("about:blank")
+    show(results, "#request=1")
+    expect(page.locator("#gallery h2")).to_be_in_viewport()
 
 
 @both_widths
@@ -260,12 +262,14 @@ def test_the_dialog_survives_real_hands_and_leaves_no_history(results, page, sho
 def test_time_and_memory_are_shown_for_each_chip_and_over_builds(results, page, show):
     show(results)
     first, second = page.locator(".spent").all_inner_texts()[:2]
-    assert "download 1.5 s · other 0.50 s" in first and "2080 MB app peak (PSS) + 512 MB" in first
+    assert (
+        "downloading 1.5 s · other 0.50 s" in first and "2080 MB app peak (PSS) + 512 MB" in first
+    )
     assert "retried 4.0 s" in second and "not measured" in second
     titles = page.locator("#trend-charts figcaption").all_inner_texts()
     assert titles == ["One image of 8 steps, s", "The app's peak memory (PSS), MB"]
     hints = page.locator("#trend-charts circle").all_text_contents()
-    assert len(hints) == 12 and re.fullmatch(r"9500, build 104 \(\w+\): 9 s", hints[2])
+    assert len(hints) == 12 and re.fullmatch(r"9500, 104 \(\w+\): 9 s", hints[2])
 
 
 def test_a_page_without_its_own_folder_says_so(results, tmp_path, page, show, expect):

@@ -17,10 +17,11 @@ from support.summaries import (
 )
 
 from farm.report.write import write_reports
+from farm.results.migrate import with_ledger
 from farm.results.summary import (
-    Attempt,
     BuildPoint,
     BuildSeries,
+    EarlierAttempt,
     FindingRecord,
     PixelChange,
     Sample,
@@ -48,10 +49,11 @@ def every_state(folder):
         verdict="drift",
         **good | {"strength": "loose", "metrics": {"psnr": 24.1, "rounding": 15.7}},
         why_loose="its firmware is not the pin's",
-        pin_command="farm golden approve --pin",
     )
     tall = image(tier="large", actual=save(folder, "tall.png", png("blue", (48, 64))), seed=8)
-    cut = Attempt(phone="9400-b", cause="phone-lost", message="the cable", start=T0 - 9, seconds=4)
+    cut = EarlierAttempt(
+        phone="9400-b", cause="phone-lost", message="the cable", start=T0 - 9, seconds=4
+    )
     blank = {
         "screenshot": save(folder, "blank.png", png("black")),
         "logcat": save(folder, "e", b""),
@@ -84,7 +86,8 @@ def every_state(folder):
             for chip in ("9500", "9400")
         ],
     )
-    write_reports(summary(cells, options=OPTIONS, trend=trend, tiers=["small", "large"]), folder)
+    run = summary(cells, options=OPTIONS, trend=trend, tiers=["small", "large"])
+    write_reports(with_ledger(run), folder)
     return folder
 
 
@@ -93,7 +96,7 @@ def _evidence(folder):
     lines[200] = DECIDING
     screen = io.BytesIO()
     Image.linear_gradient("L").resize((90, 200)).save(screen, "PNG")
-    download = StepRecord(name="download", start=T0, seconds=1.5)
+    download = StepRecord(name="download", kind="download", start=T0, seconds=1.5)
     judged = failed_image(
         folder,
         verdict="different",
@@ -108,7 +111,7 @@ def _evidence(folder):
         for graph in ("dit0", "dit1")
     ]
     first = TraceFault(
-        name="out", kind="scale", step=2, graph="dit0", message="First wrong: `out`."
+        name="out", kind="error", step=2, graph="dit0", message="First wrong: `out`."
     )
     trace = TraceRecord(
         **judged.model_dump(include={"prompt", "seed", "tier", "steps", "sha256"}),

@@ -13,7 +13,7 @@ function proof(cell) {
     cell.findings.map((finding, index) => [
       el("p", { class: "message said" }, el("b", {}, `${finding.cause}: `), prose(finding.message)),
       quiet(prose(finding.meaning)),
-      finding.lines.length > 0 && el("pre", { class: "wrap" }, finding.lines.map((line) => el("mark", {}, line))),
+      finding.lines.length > 0 && el("pre", { class: "wrap" }, finding.lines.map((line) => (cell.marks.includes(line) ? el("mark", {}, line) : `${line}\n`))),
       (index > 0 || !roots.length) && fix(finding.fix),
     ]),
     roots.map((root) => [
@@ -57,11 +57,10 @@ function screenView({ files: { screenshot, video } }) {
 
 // The log and a traceback are open. Other files wait behind a click, and empty ones are left out.
 function fileViews(cell) {
-  const deciding = cell.findings.flatMap((finding) => finding.lines);
   return Object.entries(cell.files).filter(([name]) => !["screenshot", "video"].includes(name)).map(([name, path]) => {
     const text = Object.hasOwn(run.logs, path) ? run.logs[path] : null, image = picture(path, name);
     if (text?.trim() === "") return null;
-    const shown = text ? logView(text, deciding) : image && el("div", { class: "pictures" }, image);
+    const shown = text ? logView(text, cell.marks) : image && el("div", { class: "pictures" }, image);
     const open = image || shown?.querySelector("mark") || /^(logcat|traceback)/.test(name);
     return el("details", open ? { open: "" } : {}, el("summary", {}, name), shown, quiet(_("The whole file:"), " ", fileLink(path)));
   });
