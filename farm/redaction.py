@@ -16,6 +16,8 @@ from functools import cached_property
 from html.entities import codepoint2name
 from typing import Any, TypeVar
 
+from farm.language import Phrase
+
 T = TypeVar("T")
 
 SHORTEST = 4
@@ -27,7 +29,7 @@ _SHORTEST_PART = 12
 _KEPT_FIELDS = frozenset({
     "cause", "causes", "outcome", "state", "claim", "verdict", "kind", "test", "row", "check",
     "chip", "phone", "tier", "tiers", "prompt", "options", "variant", "sha256", "pixels", "path",
-    "files", "actual", "golden", "golden_copy", "golden_sha256", "heatmap",
+    "files", "actual", "golden", "golden_copy", "golden_sha256", "heatmap", "chips", "part",
 })  # fmt: skip
 """Names that the farm made and reads back. They match a secret only by chance."""
 _PNG = b"\x89PNG\r\n\x1a\n"
@@ -106,7 +108,9 @@ def _hidden(value: Any) -> Any:
     if type(value) in (list, tuple):
         return type(value)(map(_hidden, value))
     if isinstance(value, dict):
-        return {_hidden(key): _hidden(item) for key, item in value.items()}
+        return {key: _hidden(item) for key, item in value.items()}
+    if isinstance(value, Phrase) and value.fields:  # Its text is ours, and names its fields.
+        return Phrase(value.text, _hidden(value.fields))
     if hasattr(value, "model_copy"):  # pydantic is slow to import, and every command needs us
         changes = {name: _hidden(item) for name, item in value if name not in _KEPT_FIELDS}
         return value.model_copy(update=changes)

@@ -34,9 +34,8 @@ def publish(item: pytest.Item, result: Result, results: Path) -> None:
 
 def _hide_secrets(report: pytest.TestReport) -> None:
     """A traceback and captured output reach the terminal without passing the journal."""
-    if isinstance(report.longrepr, tuple):
-        report.longrepr = hide(report.longrepr)
-    elif report.longrepr and holds_secret(report.longreprtext):
+    report.longrepr = hide(report.longrepr)
+    if holds_secret(report.longreprtext):  # another plugin's own kind of object
         report.longrepr = hide(report.longreprtext)
     report.sections, report.user_properties = hide(report.sections), hide(report.user_properties)
 

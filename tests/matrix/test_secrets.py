@@ -16,6 +16,7 @@ from PIL import Image, PngImagePlugin
 from farm import redaction
 from farm.errors import InputError
 from farm.facts import Finding
+from farm.language import phrase
 from farm.matrix.load import load_matrix
 from farm.redaction import Secret, hide, hide_in_text
 from farm.results.summary import FindingRecord
@@ -153,6 +154,7 @@ def test_records_lose_their_secrets_and_keep_their_names():
     assert hide(found) == Finding("java-crash", "a ***: ***", lines=("E ***",))
     record = FindingRecord(cause="java-crash", message=VALUE, lines=[VALUE])
     assert hide(record) == FindingRecord(cause="java-crash", message="***", lines=["***"])
+    assert str(hide(phrase("it said {crash}", crash=VALUE))) == "it said ***"
     assert hide(f"猫 {VALUE}".encode() + b"\xff") == "猫 ***".encode() + b"\xff"
 
 

@@ -21,6 +21,14 @@ def test_waits(phone):
     open(f"started-{os.getpid()}", "w").close()
     time.sleep(600)
 """
+WITH_NO_LOG = """
+def test_image(app, expect):
+    expect.golden(app.generate_in_background(app.request()))
+
+def test_crash(app, phone):
+    app.notice()
+    phone.run(["am", "crash", app.package])
+"""
 
 
 def test_prompts_are_confirmed_with_the_opt_in(project):
@@ -79,15 +87,36 @@ def test_an_unfit_borrowed_phone_is_swapped_for_another(project, tmp_path):
     assert refused["cause"] == "install-refused" and "127.0.0.1" not in refused["message"]
 
 
-def test_a_library_aligned_to_4_kb_fails_only_on_a_phone_with_16_kb_pages(project):
+def test_a_library_aligned_to_4_kb_fails_only_with_16_kb_pages_before_android_16(project):
     apk = make_build(project.folder / "small-pages.apk", 105)
     header = struct.pack("<6s12xH12xQ14xHH6x", b"\x7fELF\x02\x01", 183, 64, 56, 1)
     with zipfile.ZipFile(apk, "a") as archive:
         archive.writestr("lib/arm64-v8a/libold.so", header + struct.pack("<I44xQ", 1, 4096))
-    with project.only("9500", "8300").phones("9500", "8300") as farm:
-        farm.inject(farm.serials[0], "page-size", size=16384)
+    with project.only("9500", "9400", "8300").phones("9500", "9400", "8300") as farm:
+        for serial in farm.serials[:2]:
+            farm.inject(serial, "page-size", size=16384)
         run = project.run("-k", ONE_IMAGE, f"--apk={apk}").expect(1)
-    assert run.causes() == {"9500": {"library-not-loadable"}}
+    assert run.causes() == {"9400": {"library-not-loadable"}}
+    noted = ["compatibility mode" in " ".join(run.cell(f"chip_{n}")["notes"]) for n in (9500, 8300)]
+    assert noted == [True, False]
+
+
+def test_a_phone_with_no_log_still_tests_and_still_finds_a_crash(project):
+    project.write("suites/test_mine.py", WITH_NO_LOG)
+    with project.only("9500", "8300").phones("9500", "8300") as farm:
+        for serial, how in zip(farm.serials, ("off", "empty"), strict=True):
+            farm.inject(serial, "spoil-log", how=how)
+        run = project.run("suites/test_mine.py").expect(1)
+    for chip, words in (("9500", "log is switched off"), ("8300", "log is empty")):
+        image, crash = (run.cell(f"test_{name}[chip_{chip}") for name in ("image", "crash"))
+        assert (image["outcome"], image["attempts"], crash["causes"]) == (
+            "passed",
+            [],
+            ["java-crash"],
+        )
+        for cell in (image, crash):
+            assert any(words in note and "Logger buffer sizes" in note for note in cell["notes"])
+        assert any("never freezes or kills an instrumented app" in note for note in image["notes"])
 
 
 def test_the_apps_peak_is_held_to_its_budget_and_a_failed_cell_has_a_video(project):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from farm.android.apk import Build, read_build
@@ -88,7 +89,7 @@ def _unaligned(preflight: Preflight, build: Build) -> list[Finding]:
     fault = alignment_fault(build, preflight.matrix.app.abi, page, phones)
     if fault and not chips:
         preflight.note("apk", f"Warning: {fault.message} {fault.fix}")
-    return [fault] if fault and chips else []
+    return [replace(fault, chips=tuple(chip.id for chip in chips))] if fault and chips else []
 
 
 def _undeclared(matrix: Matrix, build: Build) -> list[Finding]:
@@ -102,6 +103,7 @@ def _undeclared(matrix: Matrix, build: Build) -> list[Finding]:
             "undeclared-library",
             f"The manifest does not declare {adapter}, the adapter for {', '.join(chips)}.",
             f'Add <uses-native-library android:name="{adapter}" android:required="false"/>.',
+            chips=tuple(chips),
         )
         for adapter, chips in needs.items()
     ]
