@@ -60,6 +60,7 @@ class Node:
     chosen: bool = False
     checkable: bool = False
     focused: bool = False
+    password: bool = False
     path: tuple[int, ...] = ()
     """The place in the dump of each ancestor, and then its own. The first is its window's."""
     control: tuple[int, ...] = ()
@@ -130,6 +131,7 @@ def _node(values: Mapping[str, str], parent: Node, path: tuple[int, ...]) -> Nod
         or (in_choice and parent.chosen),
         checkable=in_choice or values.get("checkable") == "true",
         focused=values.get("focused") == "true",
+        password=values.get("password") == "true",
         path=path,
         control=path if is_control else parent.control,
     )

@@ -79,8 +79,9 @@ def _own_project(folder: Path, apk: list[Path], driver: str) -> list[tuple[str, 
         *_FILL_IN.get(driver, []),
         *enrol,
         ("farm doctor --rehearse", "try an install on each phone before a long run"),
+        ("", "set budgets.cpu_image, which proves the NPU"),
         ("pytest", "install, download, generate; the images have no golden yet"),
-        ("farm golden approve", "once you have looked at them in farm-results/report.html"),
+        ("farm review", "look at them, and approve them as goldens"),
     ]
 
 

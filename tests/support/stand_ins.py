@@ -5,6 +5,7 @@ the file CHOSEN, before it starts it.
 """
 
 import json
+from pathlib import Path
 
 import yaml
 from support.screens_app import PACKAGE, png
@@ -13,7 +14,9 @@ from farm.demo.phones import providers
 from farm.demo.phones.apps import VirtualApp
 from farm.demo.phones.views import Views
 
+APK = Path(__file__).parents[2] / "demo/app-104.apk"
 CHOSEN = "/sdcard/Download/stand-in"
+PICKER = {"picker": "com.android.documentsui/.picker.PickActivity"}
 
 
 class StandIn:
@@ -23,8 +26,19 @@ class StandIn:
         self.process = process
         self.values = {"screen": "main", "prompt": "", "seed": "-1", **yaml.safe_load(self.start)}
         self.values |= {"to_50": range(1, 51), "to_150": range(1, 151)}
+        self.kept = f"{process.private}/kept"
+        if process.files.exists(self.kept):
+            self.values |= json.loads(process.files.read(self.kept))
         self.rows = yaml.safe_load(self.screens)
-        Views(process, self.rows, self.values, lambda do: getattr(self, do)(), self.toolkit).show()
+        Views(process, self.rows, self.values, self.act, self.toolkit, PICKER).show()
+
+    def act(self, name):
+        getattr(self, name)()
+
+    def keep(self, **values):
+        """These outlive a restart."""
+        self.values |= values
+        self.process.files.write(self.kept, json.dumps(values).encode())
 
     def draw(self, *more):
         held = {key: str(self.values[key]) for key in ("prompt", "seed", "steps", *more)}
@@ -90,8 +104,8 @@ class LocalDream(StandIn):
         self.values["screen"] = "main" if self.values.get("downloaded") else "ask"
 
     def download(self):
-        self.process.sleep(0.5)
-        self.values["downloaded"] = True
+        self.process.sleep(2)
+        self.keep(downloaded=True, screen="models")
 
     def paint(self):
         self.draw("runtime")
@@ -108,7 +122,7 @@ class Sdai(StandIn):
       - {card: 1, text: Majicmix}
       - {card: 1, button: Download, set: {model: Majicmix}}
       - {card: 2, text: Chilloutmix}
-      - {card: 2, button: Download, set: {model: Chilloutmix, screen: main}}
+      - {card: 2, button: Download, do: download}
       - {card: 3, text: Anything}
       - {card: 3, button: Download, set: {model: Anything}}
     main:
@@ -122,6 +136,9 @@ class Sdai(StandIn):
         line: [{slider: steps, stops: to_150, weight: 6}, {field: typed}, {button: Apply}]
       - {button: Generate, do: paint}
     """
+
+    def download(self):
+        self.keep(model="Chilloutmix", screen="main")
 
     def paint(self):
         self.draw("model")
@@ -189,7 +206,7 @@ class LocalDiffusion(StandIn):
 
 
 class Bonsai(StandIn):
-    toolkit, folder = "views", "/sdcard/Android/data/com.bonsai.imagegen/files/outputs"
+    toolkit, folder = "views", f"/sdcard/Android/data/{PACKAGE}/files/outputs"
     start = "{steps: 4, width: 512}"
     screens = """
     main:
@@ -225,16 +242,26 @@ class Controls(StandIn):
       - line: [{text: Quality}, {menu: other, options: [4 steps, 8 steps, 12 steps]}]
       - line: [{text: Few}, {slider: other, stops: ends, weight: 3}]
       - line: [{choice: other, option: Deaf, set: {other: 6}}, {button: Fetch, do: fetch}]
+      - line:
+          - {field: seed, hint: Token, password: true}
+          - {button: Pick, set: {screen: picker}}
+          - {button: Serve, do: serve}
       - line: [{button: Paint, do: paint}, {text: Fetched, when: fetched}]
+      - {bar: "{percent}", when: done}
+      - {text: The end}
+    picker: [{button: photo.png, set: {screen: main}}]
     """
 
     def paint(self):
         self.draw("tier")
         self.save()
 
+    def serve(self):
+        self.process.listen("tcp:8081")
+
     def fetch(self):
         def chunks():
-            for _ in range(self.values.get("chunks", 12)):
+            for _ in range(12):
                 self.process.sleep(0.25)
                 yield bytes(1 << 20)
 

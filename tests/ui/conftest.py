@@ -5,15 +5,14 @@ import yaml
 from support.driving import ROOT, context
 from support.runs import phone_of
 from support.screens_app import PACKAGE
-from support.stand_ins import CHOSEN
+from support.stand_ins import APK, CHOSEN
 
-from farm.android import activity, packages
+from farm.android import packages
 from farm.android.apk import read_build
 from farm.demo.phones.launch import VirtualFarm
 from farm.drivers.ui import UiDriver
 from farm.matrix.cells import main_request
 
-APK = ROOT / "demo/app-104.apk"
 MODEL = {"tiers": {"fast": "64x64"}, "steps": "6-12", "prompts": [{"text": "a cat", "seed": 1}]}
 
 
@@ -30,11 +29,14 @@ def open_app(stand_ins, tmp_path):
     phone, drivers = phone_of(stand_ins), []
 
     def build(app, ui, **model):
-        path = ROOT / f"examples/{ui}.yaml"
+        path = tmp_path / "m.yaml"
         if ":" in ui:
-            path, section = tmp_path / "m.yaml", {"apk": str(APK), "ui": yaml.safe_load(ui)}
-            settings = {"app": section, "model": MODEL | model, "chips": [9400]}
-            path.write_text(yaml.safe_dump(settings | {"deadlines": {"launch": 20}}))
+            steps = {"images": "/sdcard/Pictures", "generate": ["back"]} | yaml.safe_load(ui)
+            settings = {"app": {"apk": str(APK), "ui": steps}, "model": MODEL | model}
+            path.write_text(yaml.safe_dump(settings) + "chips: [9400]\ndeadlines: {launch: 20}")
+        else:
+            example = (ROOT / f"examples/{ui}.yaml").read_text()
+            path.write_text(example.replace("com.bonsai.imagegen", PACKAGE))
         phone.push(app.encode(), CHOSEN)
         made, events = context(path, phone, PACKAGE, read_build([APK]).activity)
         drivers.append(driver := UiDriver(made))
@@ -49,4 +51,4 @@ def open_app(stand_ins, tmp_path):
         stand_ins.inject(phone.serial, fault)
     for driver in drivers:
         driver.close()
-    activity.force_stop(phone, PACKAGE)
+    packages.clear(phone, PACKAGE)

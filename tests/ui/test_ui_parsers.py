@@ -10,8 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from farm.android.hierarchy import Box, Node, parse_hierarchy
+from farm.drivers.ui.choices import groups_in
 from farm.drivers.ui.describe import inventory, selector_for, spell
-from farm.drivers.ui.progress import parse_progress
+from farm.drivers.ui.progress import parse_bar, parse_progress
+from farm.drivers.ui.screen import _moved
 from farm.drivers.ui.select import control_of, find
 from farm.errors import FarmFault, InputError
 from farm.facts import Progress
@@ -54,6 +56,60 @@ def test_a_label_names_the_slider_below_it_and_not_the_one_above():
     label = Node("Steps: 8", box=Box(0, 48, 40, 68))
     assert control_of(label, [above, label, below], lambda node: node.slides) is below
     assert control_of(label, [above, label], lambda node: node.slides) is None
+
+
+def view(top, words="", inside="", left=0, more=""):
+    edges = f"[{left},{top}][{left + 100},{top + (80 if inside else 40)}]"
+    return f'<node class="a.View" text="{words}" bounds="{edges}" {more}>{inside}</node>'
+
+
+def page(*views):
+    return parse_hierarchy(f'<h><node bounds="[0,0][400,900]">{"".join(views)}</node></h>')
+
+
+@pytest.mark.parametrize(
+    ("selector", "top"),
+    [
+        ("{text: Get, row: B}", 140),
+        ("{text: Get, row: C}", None),
+        ("{text: Get, row: D}", 340),
+        ("{text: Get, beside: B}", None),
+        ("{text: Get, beside: size}", 40),
+        ("{text: Get, below: C}", 340),
+        ("{text: Get, below: {text: size, nth: -1}}", None),
+        ("{text: Get, nth: -1}", 340),
+        ("{text: Get, nth: -4}", None),
+        ("{text: Get, row: absent}", None),
+    ],
+)
+def test_a_selector_finds_its_own_rows_button_or_none(selector, top):
+    def card(place, name):
+        button = view(place + 40, "Get", left=200) if name != "C" else ""
+        return view(place, inside=view(place, name) + view(place + 40, "size") + button)
+
+    nodes = page(view(0, inside="".join(map(card, (0, 100, 200, 300), "ABCD"))))
+    found = find((Selector.model_validate(yaml.safe_load(selector)),), nodes)
+    assert (found and found.box.top) == top
+
+
+def test_buttons_are_grouped_by_the_labels_between_them():
+    def chip(top, words):
+        return view(top, inside=view(top, words), more='checkable="true"')
+
+    radio = view(400, more='checkable="true" checked="true"') + view(400, "8 steps", left=100)
+    nodes = page(chip(0, "CPU"), chip(100, "GPU"), view(200, "Steps"), chip(300, "4 steps"), radio)
+    groups = [[(each.words, each.node.chosen) for each in group] for group in groups_in(nodes)]
+    assert groups == [[("CPU", False), ("GPU", False)], [("4 steps", False), ("8 steps", True)]]
+
+
+def test_a_moving_bar_is_progress_and_not_a_list_that_scrolls():
+    def screen(value, top=0):
+        bar = Node(f"{value}.0", kind="a.ProgressBar", box=Box(0, top, 9, top + 9))
+        return [bar, Node(f"{value} s", box=Box(0, top + 9, value, top + 19))]
+
+    assert not _moved(screen(45), screen(46)) and _moved(screen(45), screen(45, top=5))
+    assert parse_bar("45.0", None) == parse_bar("0.45", None) == parse_progress("45%")
+    assert (parse_bar("1.0", None).done, parse_bar("1.0", parse_bar("0.9", None)).done) == (1, 100)
 
 
 @pytest.mark.parametrize(
@@ -113,6 +169,9 @@ def test_every_listed_selector_finds_its_own_node_once_pasted(nodes):
         ("- tap: Generate", "- type: hello", "needs `into`"),
         ("- tap: Generate", "- tap: {nth: 2}", "selects nothing"),
         ("- tap: Generate", "- tap: {regex: '('}", "not a regular expression"),
+        ("- tap: Generate", "- tap: {id: a, nth: 0}", "there is no match 0"),
+        ("- tap: Generate", "- call: my_step", "is not a function"),
+        ("- tap: Generate", "- {slide: A, to: 3, range: 3}", "this has 1 values"),
         ('to: "{steps}"', "to: many", "is not a number"),
         ("generate:", "generate:\n      - tap: '{promt}'", "Did you mean prompt"),
         ("download:", "download:\n      - read: Hello", "none elsewhere"),

@@ -2,13 +2,18 @@
 
 import io
 import json
+from dataclasses import replace
 
 import pytest
 from PIL import Image
+from support.driving import project
 from support.runs import commands
 
+from farm.drivers.template import Filler, image_values
 from farm.errors import AppFailure, InputError
 from farm.facts import Waited
+from farm.matrix.cells import main_request
+from farm.matrix.load import load_matrix
 
 SDAI = r"""
 images: /sdcard/Download/SDAI
@@ -95,6 +100,16 @@ def test_bonsai_and_a_count_that_it_lacks(open_app):
         check(driver, driver.ask(steps=steps, seed=steps))
     cause, message = failure(driver.generate, driver.ask(steps=5))
     assert cause == "missing-step-table" and "they offer 2, 4, 6, 8" in message
+
+
+def test_the_local_dream_preset_asks_for_the_gpu(tmp_path):
+    app = "app: {apk: a.apk, driver: http, http: {preset: local-dream}}\n"
+    matrix = load_matrix(project(tmp_path, app))
+    request = main_request(matrix, matrix.model.tiers["square"])
+    for options in ({"use_opencl": True}, {"use_opencl": False}, {}):
+        values = image_values(matrix, replace(request, options=options), print)
+        body = Filler(values).json(matrix.app.http.generate.body)
+        assert body.get("use_opencl") is options.get("use_opencl")
 
 
 def controls(step, more=""):

@@ -84,6 +84,7 @@ def recording(project, browser):
             page.goto(url)
             yield Recorder(page)
             page.locator("#saved img").first.wait_for()
+            page.screenshot(path="/tmp/team/home/screens/shot.png")
             page.locator("[data-do=close]").click()
             assert (command.wait(60), trouble) == (0, [])
         finally:
@@ -92,17 +93,20 @@ def recording(project, browser):
 
 
 def check_runs(project, tier):
-    """A healthy build's images are judged, and each headline bug then fails."""
-    folder, images = project.parent, ("--tier", tier, "-k", "agrees_with_golden")
-    assert suites(project, *images) == {"image_agrees_with_golden": "no-golden"}
+    """A healthy build's image is judged, and a build with both headline bugs fails on each."""
+    folder, image = project.parent, "(agrees_with_golden and 12steps)"
+    found = suites(project, "--tier", tier, "-k", image)
+    assert found == {"image_agrees_with_golden": "no-golden"}
     make_build(folder / "app.apk", 105, [Flaw.ONE_STEP_TABLE])
-    assert "missing-step-table" in suites(project, "--tier", tier, "-k", "step_count").values()
-    make_build(folder / "app.apk", 106)
     shutil.copyfile(*(folder / "published" / path for path in INCIDENTS["int16-table"].misplaced))
-    assert suites(project, *images) == {"image_agrees_with_golden": "flat-image"}
+    assert suites(project, "--tier", tier, "-k", f"{image} or count_is_offered") == {
+        "image_agrees_with_golden": "flat-image",
+        "every_step_count_is_offered": "missing-step-table",
+    }
 
 
 def test_a_chinese_compose_app(tmp_path, browser, monkeypatch):
+    monkeypatch.setenv("LANGUAGE", "zh_CN")
     with new_project(tmp_path, "chinese", monkeypatch) as project:
         before = (project / "device_matrix.yaml").read_text()
         with recording(project, browser) as person:

@@ -8,10 +8,14 @@ import pytest
 from PIL import Image
 from support.runs import commands, phone_of
 from support.screens_app import PACKAGE, png
+from support.stand_ins import APK
 
 from farm.android import activity, files, network
+from farm.android.apk import read_build
+from farm.android.replies import ALLOW_SHELL
 from farm.app.call_monitor import Call, CallMonitor
 from farm.app.download_meter import Meter
+from farm.clock import Deadline
 from farm.errors import AppFailure, FarmFault
 from farm.facts import Remark
 
@@ -21,6 +25,7 @@ images: {FOLDER}
 download: [tap: Fetch, wait: Fetched]
 generate: [tap: "{{tier}}", {{type: "{{prompt}}", into: Prompt}}, tap: Paint]
 """
+RECORDER = SimpleNamespace(status=print, sample=lambda *_, **__: None, note=print)
 FIRST_TAP = {"on": "^touch click"}
 
 
@@ -83,30 +88,44 @@ def test_the_33rd_image_of_one_name_is_saved(driver, stand_ins):
     assert len(files.list_files(phone, FOLDER)) == 31
 
 
-def test_a_reserved_download_is_stalled_only_when_nothing_arrives(driver, stand_ins):
-    phone, deadlines = phone_of(stand_ins), SimpleNamespace(stall=1.5, generate=1.5)
+def test_a_phone_that_refuses_taps_is_the_farms_fault(driver, stand_ins):
+    stand_ins.inject(stand_ins.serials[0], "lack", commands=["input"])
+    try:
+        with pytest.raises(FarmFault, match="INJECT_EVENTS") as caught:
+            driver.generate(driver.ask())
+    finally:
+        stand_ins.inject(stand_ins.serials[0], "lack", commands=[])
+    assert caught.value.fix == ALLOW_SHELL
+
+
+def test_a_xiaomis_complaint_about_its_theme_does_not_stop_the_server(driver, stand_ins):
+    stand_ins.inject(stand_ins.serials[0], "set-property", name="ro.mi.os.version.name", value="2")
+    assert driver.generate(driver.ask())
+
+
+def test_a_reserved_download_is_stalled_only_when_nothing_arrives(open_app, stand_ins):
+    open_app("Controls", "download: [tap: Fetch]").download()
     build = SimpleNamespace(lock=None, build=SimpleNamespace(package=PACKAGE))
-    matrix = SimpleNamespace(deadlines=deadlines)
+    matrix = SimpleNamespace(deadlines=SimpleNamespace(stall=1.2, generate=1.2))
     config = SimpleNamespace(matrix=matrix, subject=build, mirror=None)
-    recorder = SimpleNamespace(status=print, sample=lambda *_, **__: None, note=print)
-    meter = None
-
-    def observe(event):
-        nonlocal meter
-        meter = meter or Meter(phone, config, recorder)
-        if commands(stand_ins, "touch")[before:]:
-            meter(event)
-        else:
-            meter = None
-
-    before = len(commands(stand_ins, "touch"))
-    monitor = CallMonitor(phone, PACKAGE, "", list)
-    monitor.run(Call("download", driver.download, 60, "download", observe), recorder)
+    phone = phone_of(stand_ins)
+    meter, received = Meter(phone, config, RECORDER), network.received_bytes(phone)
     with pytest.raises(AppFailure, match="stalled"):
-        monitor.run(
-            Call("download", driver._context.cancelled.wait, 60, "download", observe), recorder
-        )
-    driver._context.cancelled.set()
+        for _ in Deadline(60).polls(0.1):
+            meter(None)
+    assert received < network.received_bytes(phone) == 12 << 20
+
+
+def test_the_monitor_leaves_a_picker_that_the_steps_opened(open_app, stand_ins, monkeypatch):
+    monkeypatch.setattr("farm.app.call_monitor._SLOW_CHECK_SECONDS", 0.05)
+    steps = "[tap: Pick, {tap: Absent, optional: true, timeout: 1}, {tap: photo.png, timeout: 1}]"
+    driver, before = (
+        open_app("Controls", f"download: {steps}"),
+        len(commands(stand_ins, "am start")),
+    )
+    monitor = CallMonitor(phone_of(stand_ins), PACKAGE, read_build([APK]).activity, list)
+    monitor.run(Call("download", driver.download, 60, "download"), RECORDER)
+    assert len(commands(stand_ins, "am start")) == before + 1
 
 
 def test_a_picker_in_the_apps_task_is_the_apps_own():
@@ -123,6 +142,15 @@ def test_a_picker_in_the_apps_task_is_the_apps_own():
     assert not front("com.paint.other/.Main t8").opened_by_app
 
 
-def test_an_app_without_a_server_has_no_ports(driver, stand_ins):
-    driver.generate(driver.ask())  # The screen's own server listens meanwhile.
+def test_only_the_apps_own_server_counts_as_its_port(open_app, stand_ins):
+    driver = open_app("Controls", "{download: [wait: Prompt], clear_cache: [tap: Serve]}")
+    driver.download()  # The screen's own server listens from here on.
     assert network.own_ports(phone_of(stand_ins), PACKAGE) == []
+    driver.clear_cache()
+    assert network.own_ports(phone_of(stand_ins), PACKAGE) == [8081]
+
+
+def test_a_password_is_confirmed_by_its_length(open_app):
+    ui = f"{{images: {FOLDER}, generate: [{{type: '{{seed}}', into: Token}}, tap: Paint]}}"
+    driver = open_app("Controls", ui)
+    assert '"123"' in Image.open(io.BytesIO(driver.generate(driver.ask(seed=123)))).text["words"]

@@ -67,6 +67,7 @@ def _control(parent: Element, views: Views, row: Row, box: Box) -> None:
     if kind == "slider":
         text, box = _slider(views, row, box)
     if kind == "field":
+        facts["password"] = "password" in row
         _node(parent, "EditText", box, text=text, hint=row.get("hint", ""), **facts)
     elif flutter or row.get("icon"):
         _node(parent, _CLASSES[kind], box, **{"content-desc": text}, **facts)

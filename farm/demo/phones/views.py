@@ -71,6 +71,8 @@ class Views:
         kind = kind_of(row)
         if kind in ("text", "button", "bar"):
             return str(row[kind].format_map(self.values))
+        if row.get("password"):
+            return "•" * len(self.values[row[kind]])
         if kind == "field":
             return self._echoes.get(row[kind], str(self.values[row[kind]]))
         return str(self.values[row[kind]] if kind == "menu" else row.get("option", ""))

@@ -12,7 +12,7 @@ from farm.errors import AppFailure
 from farm.matrix.ui import Target
 
 _ATTEMPTS = 3
-_FOCUS_SECONDS, _ECHO_SECONDS = 2, 0.3
+_FOCUS_SECONDS, _KEYBOARD_SECONDS, _ECHO_SECONDS = 2, 1, 0.3
 
 
 def field_of(target: Target, nodes: Sequence[Node]) -> Node | None:
@@ -24,21 +24,28 @@ def field_of(target: Target, nodes: Sequence[Node]) -> Node | None:
 
 def type_into(seeker: Seeker, target: Target, text: str, seconds: float) -> str | None:
     """Returns what the field holds in the end, or None if it never took the focus."""
-    screen, held = seeker.screen, None
+    screen, held, touched = seeker.screen, None, seeker.screen.touched_at
     for _ in range(_ATTEMPTS):
         field = seeker.control(target, lambda n: field_of(target, n), seconds, "text field")
         if field.text == text != field.hint:
             held = text
         elif focused := _focus(seeker, field, target):
-            held = screen.automator.set_text(focused, screen.nodes, text)
-            held = "" if not text and held == focused.hint else held  # Empty, it reads as its hint.
+            held = _as_meant(screen.automator.set_text(focused, screen.nodes, text), focused, text)
         if held == text:
             break
         for _ in screen.looks(Deadline(_ECHO_SECONDS)):
             pass
-    screen.look()
-    screen.uncover(None)
+    # A keyboard that is still on its way would take the next tap.
+    for _ in screen.looks(Deadline(_KEYBOARD_SECONDS if screen.touched_at > touched else 0)):
+        if screen.uncover(None):
+            break
     return held
+
+
+def _as_meant(held: str | None, field: Node, text: str) -> str | None:
+    """An empty field reads as its hint, and a password as dots."""
+    is_hidden = field.password and held is not None and len(held) == len(text)
+    return text if is_hidden or (not text and held == field.hint) else held
 
 
 def refusal(text: str, held: str | None) -> AppFailure:

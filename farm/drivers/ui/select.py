@@ -77,7 +77,9 @@ def _row_of(anchor: Node, nodes: Sequence[Node]) -> tuple[int, ...] | None:
     ]
     row = None
     for length in range(len(anchor.path) - 1, 1, -1):
-        parent, window = by_path[anchor.path[:length]], by_path[anchor.path[:1]]
+        parent, window = by_path.get(anchor.path[:length]), by_path.get(anchor.path[:1])
+        if not (parent and window):  # Another package's view holds it.
+            break
         is_page = parent.box.height > window.box.height / 2 and parent.path != anchor.control
         if parent.scrollable or is_page or any(n.inside(parent.path) for n in other_titles):
             break

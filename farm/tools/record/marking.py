@@ -87,8 +87,7 @@ def mark_steps(seeker: Seeker, node: Node, values: str) -> Marked:
         return Marked(step, offered, _words(node, nodes), Step(stops=name))
     if not node.editable:
         raise InputError(_("That control offers no step counts."))
-    name = field_targets(node, nodes)[0]
-    return Marked(Step(type="{steps}", into=name), [], node.text, Step(stops=name))
+    return Marked(Step(type="{steps}", into=field_targets(node, nodes)[0]), [], node.text)
 
 
 def _slider(seeker: Seeker, node: Node, values: str) -> Marked:

@@ -18,6 +18,7 @@ from farm.drivers.ui.describe import inventory
 from farm.drivers.ui.windows import TouchLost
 from farm.errors import FarmError, InputError
 from farm.language import _, later
+from farm.redaction import hide
 from farm.tools.record.finishing import finish
 from farm.tools.record.saving import save, step_line
 from farm.tools.record.session import RecordingSession
@@ -174,4 +175,4 @@ def _name(node: Node) -> str:
 
 
 def _json(value: object, status: int = 200) -> Response:
-    return Response(json.dumps(value), status, mimetype="application/json")
+    return Response(json.dumps(hide(value)), status, mimetype="application/json")

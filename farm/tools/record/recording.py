@@ -44,6 +44,8 @@ class Action:
     seconds: float = 0
     """When the screen last changed."""
     looks: dict[tuple[object, ...], list[Node]] = field(default_factory=dict)
+    longest: tuple[float, list[Node]] = (0, [])
+    """The screen that stayed longest before it changed by itself, and its seconds."""
     scrolled_past: list[Node] = field(default_factory=list)
 
     @property
@@ -53,6 +55,8 @@ class Action:
     def saw(self, nodes: Sequence[Node], seconds: float) -> None:
         nodes = [node for node in nodes if node.window >= 0]
         if nodes and (key := tuple(outline(nodes))) not in self.looks:
+            if self.looks and seconds - self.seconds > self.longest[0]:
+                self.longest = seconds - self.seconds, next(reversed(self.looks.values()))
             self.seconds = max(self.seconds, seconds)
             if len(self.looks) < _MOST_LOOKS:
                 self.looks[key] = nodes
@@ -65,16 +69,20 @@ class Action:
         self.progress = self._progress_labels(now)
         earlier = [self.before, *self.looks.values()]
         busy = [nodes for nodes in earlier[1:] if any(map(_is_unfinished, self._labels(nodes)))]
+        if not busy and self.longest[0] > _WORK_SECONDS / 2:
+            busy = [self.longest[1]]
 
         def is_sign(target: Target) -> bool:
             was_missing = not all(is_usable(target, nodes) for nodes in earlier)
             return was_missing and not any(is_usable(target, nodes) for nodes in busy)
 
         # Words with digits, such as a time, differ from run to run.
-        new = [n for n in _without(now, self.before) if n.enabled and not _DIGITS.search(n.words)]
-        new = sorted((n for n in new if not n.is_bar), key=lambda node: not node.clickable)
+        steady = [
+            n for n in _without(now, []) if n.enabled and not (n.is_bar or _DIGITS.search(n.words))
+        ]
+        steady.sort(key=lambda node: not node.clickable)
         signs = [following] if following else []
-        signs += [(selector_for(node, now),) for node in new if self.worked]
+        signs += [(selector_for(node, now),) for node in steady if self.worked]
         known = [*self.before, *now, *self.scrolled_past]
         passing = _without((node for nodes in earlier for node in nodes), known)
         if sign := next(filter(is_sign, signs), None):

@@ -24,6 +24,8 @@ _NO_LINK = (
     "java.lang.NullPointerException: Attempt to read from field "
     "'int android.accessibilityservice.AccessibilityServiceInfo.flags' on a null object reference"
 )
+_NO_TOUCH = "java.lang.SecurityException: Injecting input events requires INJECT_EVENTS permission"
+_NO_THEME = "java.io.FileNotFoundException: /data/system/theme_config/theme_compatibility.xml"
 _LONG_PRESS_MS = 400
 
 
@@ -43,6 +45,8 @@ def _serve(call: ShellCall, program: str) -> None:
     server, killed = _Server(device, f"tcp:{30_000 + pid % 30_000}"), threading.Event()
     if not all(map(call.disk.exists, call.env.get("CLASSPATH", "/absent").split(":"))):
         raise Refusal("Aborted", 134)
+    if "ro.mi.os.version.name" in device.props:
+        call.send(2, f"{_NO_THEME}\n\tat libcore.io.IoBridge.open\n".encode())
     with device.lock:
         if any(isinstance(other, _Server) for other in device.listeners.values()):
             raise Refusal(_REGISTERED)
@@ -112,6 +116,8 @@ class _Server:
                 views.set_text(row, text)
                 return True
             case (("click" | "swipe" | "pressKey"), _):
+                if "input" in device.missing:
+                    raise _ServerError(_NO_TOUCH)
                 device.note(f"touch {method} {' '.join(map(str, params))}")
                 _touch(device, method, params)
                 return True
