@@ -1,0 +1,103 @@
+"""The stand-in's model: files that preflight can read, and small pictures that are quick to draw."""
+
+import functools
+import hashlib
+import io
+import random
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from support.hunt.cases import TIERS
+
+GRAPHS = ("dit", "vae")
+STEP_TABLE = "tables/{tier}/steps_{steps}.bin"
+POSITIONS = "tables/{tier}/positions.bin"
+
+
+@functools.cache
+def table(tier, steps=0, *, other_dtype=False):
+    """Sines, as fp16 or as int16: the same byte count. With no steps, the tier's positions."""
+    phases = np.outer(np.arange(1, (steps or 5) + 1), np.geomspace(0.01, 3, 512))
+    values = np.sin(phases * (1 + steps / 7) + list(TIERS).index(tier))
+    if (TIERS[tier][2] == "fp16") != other_dtype:
+        return values.astype("<f2").tobytes()
+    return (values * 30000).astype("<i2").tobytes()
+
+
+def files(setup):
+    """A healthy model, by path."""
+    model = {f"graphs/{name}.dla": hashlib.shake_128(name.encode()).digest(1 << 20) for name in GRAPHS}
+    model |= {POSITIONS.format(tier=tier): table(tier) for tier in setup.tiers}
+    return model | {step_table(*place): table(*place) for place in setup.places}
+
+
+def step_table(tier, steps):
+    return STEP_TABLE.format(tier=tier, steps=steps)
+
+
+def wrong_tables(setup, fault):
+    """What a flat or substituted fault puts in the place of the right tables, by path."""
+    if fault.kind == "substituted":
+        return {
+            step_table(tier, steps): table(tier, stand_in(setup, fault, tier, steps))
+            for tier, steps in fault.places
+        }
+    wrong = {}
+    for tier in fault.tiers:
+        counts = [steps for each, steps in fault.places if each == tier]
+        if len(counts) == len(setup.steps):
+            wrong[POSITIONS.format(tier=tier)] = table(tier, other_dtype=True)
+        else:
+            wrong |= {step_table(tier, n): table(tier, n, other_dtype=True) for n in counts}
+    return wrong
+
+
+def stand_in(setup, fault, tier, steps):
+    """The nearest count that does not have the fault."""
+    sound = [count for count in setup.steps if (tier, count) not in fault.places]
+    return min(sound, key=lambda count: abs(count - steps))
+
+
+def published(case):
+    model, fault = files(case.setup), case.fault
+    if fault and fault.way in ("published", "unlocked"):
+        model |= wrong_tables(case.setup, fault)
+    if fault and fault.way == "unpublished":
+        for place in fault.places:
+            del model[step_table(*place)]
+    return model
+
+
+def picture(setup, tier, steps, seed, prompt, flat=False):
+    """A PNG. The prompt and the seed choose the scene. Steps and precision change it a little."""
+    width, height, precision = TIERS[tier]
+    pixels = _scene(width, height, f"{prompt}/{seed}/{steps if setup.redraws else ''}")
+    pixels = 128 + (pixels - 128) * (1 - 0.9 / steps) + 2 * (precision != "fp16")
+    if flat:
+        pixels[:] = (121, 109, 96)
+    image = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+    if setup.label:
+        font = _font()
+        ImageDraw.Draw(image).text((width - 14, height - 12), "AI", "white", font)
+    image.save(png := io.BytesIO(), "PNG", compress_level=1)
+    return png.getvalue()
+
+
+@functools.cache
+def _font():
+    return ImageDraw.Draw(Image.new("L", (1, 1))).getfont()
+
+
+@functools.lru_cache(256)
+def _scene(width, height, key):
+    """Shaded discs with soft edges."""
+    rng, (y, x) = random.Random(key), np.mgrid[:height, :width].astype(np.float32)
+    pixels = np.zeros((height, width, 3), np.float32)
+    for disc in range(16):
+        radius = rng.uniform(8, 30) if disc else 300
+        far = ((x - rng.uniform(0, width)) ** 2 + (y - rng.uniform(0, height)) ** 2) / radius**2
+        colour = np.array([rng.uniform(40, 220) for _ in range(3)], np.float32)
+        cover = ((1 - far) / 0.3).clip(0, 1)[..., None]
+        pixels += cover * (colour - 25 * far[..., None] - pixels)
+    return pixels
