@@ -3,7 +3,8 @@
     python benchmarks/claims.py [--folder DIR] [--again] [CASE ...]
 
 Results are appended in the folder as they come, with each case's output, so a second call goes on
-where the first stopped. `--again` repeats the cases with a wrong verdict. It exits 1 if any is left.
+where the first stopped. `--again` repeats the cases with a wrong verdict. Any that is left
+gives exit code 1.
 """
 
 import argparse
@@ -76,7 +77,9 @@ def report(cases, seen):
             wrong += 1
             print(f"WRONG {case.name}: {'; '.join(faults)}\n  {case}")
     columns = (*DRIVERS, "wrong", "not met", "waived")
-    print("| Build |", " | ".join(f"`{c}`" if c in DRIVERS else c.capitalize() for c in columns), "|")
+    print(
+        "| Build |", " | ".join(f"`{c}`" if c in DRIVERS else c.capitalize() for c in columns), "|"
+    )
     print("|---" * (len(columns) + 1) + "|")
     for row in (*TITLES.values(), "Healthy"):
         print(f"| {row} |", " | ".join(str(counts[row, column]) for column in columns), "|")

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from examples import Example, jobs
 
+from examples import Example, jobs
 from farm.images.damage import features, measures, rules
 from farm.images.damage.texture import Texture
 from farm.matrix.thresholds import Thresholds

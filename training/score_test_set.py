@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from examples import load
 from variations import Pixels, warped
 
+from examples import load
 from farm.images.compare import judge
 
 PASSING, FAILING = ("match", "drift"), ("broken", "different")

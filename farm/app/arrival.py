@@ -9,7 +9,7 @@ from farm.android import app_storage, files, health
 from farm.android.phone import FARM_DIR, Phone
 from farm.app.config import WorkerConfig
 from farm.app.download_meter import expected_bytes
-from farm.app.shared_storage import ModelFiles, find_model_files
+from farm.app.shared_storage import FoundFiles, find_model_files
 from farm.facts import Asset
 from farm.language import Phrase, phrase
 from farm.results.claims import ProofRecord
@@ -90,7 +90,7 @@ class Arrival:
     def _due(self) -> float:
         return expected_bytes(self._config) * _SHARE or _NEAR_NOTHING
 
-    def _model_files(self) -> ModelFiles:
+    def _model_files(self) -> FoundFiles:
         return find_model_files(self._phone, self._config.matrix, self._config.subject.lock)
 
     def _app_data(self) -> int | None:
@@ -104,7 +104,7 @@ class Arrival:
         return health.free_storage(self._phone) + own
 
 
-def _size(found: ModelFiles) -> int:
+def _size(found: FoundFiles) -> int:
     return sum(file.bytes for file in (*found.locked, *found.possible))
 
 

@@ -25,14 +25,14 @@ _PACKAGES = (".apk", ".apks", ".xapk", ".7z", ".rar")
 
 
 @dataclass(frozen=True)
-class ModelFiles:
+class FoundFiles:
     locked: list[RemoteFile]
     """Files of the matrix's model."""
     possible: list[RemoteFile]
     """Files that may be."""
 
 
-def find_model_files(phone: Phone, matrix: Matrix, lock: Lock | None) -> ModelFiles:
+def find_model_files(phone: Phone, matrix: Matrix, lock: Lock | None) -> FoundFiles:
     found = _files(phone, matrix.app.other_files)
     assets = lock.assets if lock else ()
     names = {posixpath.basename(path) for path in layout.all_tables(matrix)}
@@ -46,7 +46,7 @@ def find_model_files(phone: Phone, matrix: Matrix, lock: Lock | None) -> ModelFi
             locked.append(file)
         elif name in names or (file.bytes in sizes if lock else _looks_like_a_model(file)):
             possible.append(file)
-    return ModelFiles(locked, possible)
+    return FoundFiles(locked, possible)
 
 
 def _looks_like_a_model(file: RemoteFile) -> bool:

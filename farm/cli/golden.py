@@ -17,6 +17,7 @@ from farm.words import some
 
 if TYPE_CHECKING:
     from farm.goldens.approval import Approval
+    from farm.goldens.candidates import CandidateFilter
     from farm.goldens.golden import Key, Provenance
     from farm.goldens.plan import Decision
 
@@ -107,17 +108,11 @@ def approve(
     from farm.matrix.load import find_matrix
     from farm.project import default_results
 
-    if pin and for_chip:
-        fix = "Use --pin for images that agree with the shared golden, and --for-chip for others."
-        raise InputError("--pin and --for-chip do not go together", fix)
-    if force and not image:
-        raise InputError("--force needs --image", "Look at each image, and name it by its hash.")
     results, matrix = results or default_results(Path.cwd()), find_matrix(matrix_file)
     pins = matrix.pin_goldens if pin is None else pin
     chips = [chip_id(each) for each in chip or ()]
     choice = CandidateFilter(chips, test or (), image or (), for_chip, pins, only_new)
-    if choice.names_pictures and pin is not None:
-        raise InputError("a picture's id leaves pinning to the matrix", "Remove --pin or --no-pin.")
+    _check_options(choice, pin, force)
     options = ApprovalOptions(add, new_look, force, bool(pin), choice.names_pictures)
     with open_run(results) as (summary, folder), nullcontext() if dry_run else only_writer(matrix):
         approval = Approval(matrix, images_of(summary, folder, matrix))
@@ -149,6 +144,16 @@ def prune(matrix_file: MatrixOption = None, dry_run: DryRun = False) -> None:
     for golden in goldens:
         _row("unused", golden.provenance.key, _origin(golden.provenance), "")
     typer.echo(f"{len(goldens)} {'to remove' if dry_run else 'removed'} from {matrix.goldens}")
+
+
+def _check_options(choice: CandidateFilter, pin: bool | None, force: bool) -> None:
+    if pin and choice.for_chip:
+        fix = "Use --pin for images that agree with the shared golden, and --for-chip for others."
+        raise InputError("--pin and --for-chip do not go together", fix)
+    if force and not choice.images:
+        raise InputError("--force needs --image", "Look at each image, and name it by its hash.")
+    if choice.names_pictures and pin is not None:
+        raise InputError("a picture's id leaves pinning to the matrix", "Remove --pin or --no-pin.")
 
 
 def _say(approval: Approval, decisions: list[Decision]) -> None:

@@ -82,7 +82,7 @@ def _failures(title: str, failures: list[Failure]) -> Iterator[str]:
         good = f"last good {failure.last_good.label}" if failure.last_good else "no pass before it"
         if failure.other_causes:
             good += f" (before this it failed with {some(failure.other_causes)})"
-        cause = failure.cause + " (excused)" * failure.excused
+        cause = f"{failure.cause} (excused)" if failure.excused else failure.cause
         alike[f"{cause}: first bad build {failure.first_bad.label}, {good}"].append(failure.test)
     if alike:
         yield f"\n{title}"

@@ -19,7 +19,7 @@ from farm.demo.phones.apps import Process
 from farm.demo.published import GRAPHS, STEPS, SUPPORT_LIST, DemoTier
 from farm.demo.store import ModelFile, ModelStore, get
 from farm.demo.task import AppError, Task
-from farm.demo.tracer import Tracer
+from farm.demo.tracer import TensorWriter
 
 _NOTICES = {"verified": "", "failing": "This app is known not to work on this chip."}
 _UNVERIFIED = "Nobody has verified this chip."
@@ -86,7 +86,9 @@ class Engine:
         task.report("ran", prompt=prompt, seed=seed, steps=steps, precision=tier.precision)
         with self._busy, _phase("total", task):
             model = self.load(tier, task)
-            model.tracer = Tracer(self._process.files if trace_folder else None, trace_folder or "")
+            model.tracer = TensorWriter(
+                self._process.files if trace_folder else None, trace_folder or ""
+            )
             first_row = int(Flaw.NEXT_ROW in self._flaws)
             with self._neuron.buffers(), _reading_model():
                 with _phase("text_encoder", task):

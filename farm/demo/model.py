@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from farm.demo.published import GRAPHS, DemoTier
-from farm.demo.tracer import Tracer
+from farm.demo.tracer import TensorWriter
 
 Floats = NDArray[np.float32]
 
@@ -31,7 +31,7 @@ class Model:
         self._words = np.load(io.BytesIO(read("text_encoder.npy")))
         self._graphs = {name: open_graph(read(tier.graph(name))) for name in GRAPHS}
         self._scale = None if tier.precision == "fp16" else float(self._config["int16_scale"])
-        self.tracer = Tracer(None)
+        self.tracer = TensorWriter(None)
         # Each chip has a rounding grid of its own.
         self._grid = np.float32(1 + _digest(platform)[0] / 256)
 

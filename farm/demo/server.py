@@ -17,7 +17,7 @@ from PIL import Image
 
 from farm.demo import extras
 from farm.demo.engine import Engine
-from farm.demo.phones.apps import Listener, Process
+from farm.demo.phones.apps import Process, VirtualListener
 from farm.demo.published import TIERS, DemoTier
 from farm.demo.screens import delete_compiled
 from farm.demo.task import AppError, Task
@@ -38,7 +38,7 @@ def start(process: Process) -> None:
         process.spawn(partial(_accept, process, process.listen(f"tcp:{PORT}")))
 
 
-def _accept(process: Process, listener: Listener) -> None:
+def _accept(process: Process, listener: VirtualListener) -> None:
     while True:
         process.spawn(partial(_serve, process, listener.accept()))
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from farm.demo.phones.apps import Files
 
 
-class Tracer:
+class TensorWriter:
     """With no `files`, tracing is off."""
 
     def __init__(self, files: Files | None, folder: str = "") -> None:

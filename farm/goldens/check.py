@@ -34,7 +34,6 @@ def check_image(
     results: Path,
     folder: Path,
     use_golden: bool = True,
-    with_reference: bool = True,
     firmware: str = "",
     adapter_version: str = "",
 ) -> tuple[ImageRecord, Finding | None]:

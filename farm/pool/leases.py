@@ -184,10 +184,7 @@ class _Waiter:
         held_by = self._held_by(entry, now)
         if not held_by and not ahead and self._board.swap(entry, mine.name):
             return mine
-        if not any(c.renewed.boot == now.boot and _is_live(c, now, RENEW) for c in posted):
-            self._to_withdraw.append(mine)
-            self._board.post(mine)
-            self._board.withdraw(posted)
+        self._stay_in_queue(posted, now)
         if held_by:
             return f"held by {held_by}" + (f", with {len(ahead)} more ahead" if ahead else "")
         return f"promised to {ahead[0].holder}" if ahead else ""
@@ -198,6 +195,12 @@ class _Waiter:
     def leave(self) -> None:
         with contextlib.suppress(FarmFault):
             Board(self._board.phone, COMMAND).withdraw(self._to_withdraw)
+
+    def _stay_in_queue(self, posted: list[Ticket], now: Moment) -> None:
+        if not any(c.renewed.boot == now.boot and _is_live(c, now, RENEW) for c in posted):
+            self._to_withdraw.append(self._claim)
+            self._board.post(self._claim)
+            self._board.withdraw(posted)
 
     def _held_by(self, entry: str | None, now: Moment) -> str | None:
         if entry is None or entry == FREE:

@@ -21,10 +21,7 @@ _WHOLE_CHIP = "(all tests)"
 
 def combine(runs: Sequence[Summary], empty: Sequence[str] = ()) -> Summary:
     """`empty` names the shards that left no summary. The arguments are not changed."""
-    versions = defaultdict(list)
-    for cell in (cell for run in runs for cell in run.cells if not _is_gap(cell)):
-        versions[cell.test].append(cell)
-    cells = [_one_cell(same) for same in versions.values()]
+    cells = _cells(runs)
     chips = _chips(runs)
     lacking, left_out = _not_run(runs, cells, chips)
     missing = [_missing(cell, chips, empty) for cell in lacking]
@@ -37,22 +34,35 @@ def combine(runs: Sequence[Summary], empty: Sequence[str] = ()) -> Summary:
         "shards": parts,
         "started": started,
         "seconds": max(run.started + run.seconds for run in runs) - started,
-        "reused": any(run.reused for run in runs),
-        "interrupted": any(run.interrupted for run in runs),
-        "pin_goldens": any(run.pin_goldens for run in runs),
-        "expected": {chip: keys for run in runs for chip, keys in run.expected.items() if keys},
         "chips": chips,
-        "tiers": list(dict.fromkeys(tier for run in runs for tier in run.tiers)),
-        "phones": list({phone.id: phone for run in runs for phone in run.phones}.values()),
         "cells": [*cells, *missing],
         "unselected": left_out,
         "other_shards": [],
         "trend": _joined([run.trend for run in runs if run.trend]),
         "waivers": _waivers(runs),
         "ledger": _claims(runs),
+    }
+    return settle(runs[0].model_copy(update=_all_of(runs) | merged))
+
+
+def _cells(runs: Sequence[Summary]) -> list[CellRecord]:
+    versions = defaultdict(list)
+    for cell in (cell for run in runs for cell in run.cells if not _is_gap(cell)):
+        versions[cell.test].append(cell)
+    return [_one_cell(same) for same in versions.values()]
+
+
+def _all_of(runs: Sequence[Summary]) -> dict[str, object]:
+    """The fields that hold whatever any shard has."""
+    return {
+        "reused": any(run.reused for run in runs),
+        "interrupted": any(run.interrupted for run in runs),
+        "pin_goldens": any(run.pin_goldens for run in runs),
+        "expected": {chip: keys for run in runs for chip, keys in run.expected.items() if keys},
+        "tiers": list(dict.fromkeys(tier for run in runs for tier in run.tiers)),
+        "phones": list({phone.id: phone for run in runs for phone in run.phones}.values()),
         "request_shown": list(dict.fromkeys(tier for run in runs for tier in run.request_shown)),
     }
-    return settle(runs[0].model_copy(update=merged))
 
 
 def _claims(runs: Sequence[Summary]) -> list[ClaimRecord]:

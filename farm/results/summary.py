@@ -385,6 +385,3 @@ class Summary(BaseModel):
 
     def _can_gate(self, cell: CellRecord) -> bool:
         return self.chips.get(cell.chip or "") != "bring-up"
-
-
-Attempt = EarlierAttempt

@@ -1,10 +1,10 @@
 """The rehearsal's app with bugs of ours, one for each virtual phone's maker."""
 
-from farm.demo.phones.rehearsal import Rehearsal
+from farm.demo.phones.rehearsal import RehearsalApp
 from farm.tools.doctor.rehearsal import PACKAGE
 
 
-class Faulty(Rehearsal):
+class Faulty(RehearsalApp):
     def activity(self, process, name, extras):
         if process.props["ro.product.manufacturer"] == "OPPO":
             raise RuntimeError("our layout is wrong")

@@ -20,7 +20,7 @@ from farm.report.embed import excerpt
 from farm.report.write import write_reports
 from farm.results.folder import claim
 from farm.results.store import prepare_folder, read_summary
-from farm.results.summary import Attempt
+from farm.results.summary import EarlierAttempt
 
 REPORTS = {"summary.json", "junit.xml", "summary.md", "support.json", "report.html"}
 
@@ -28,7 +28,9 @@ REPORTS = {"summary.json", "junit.xml", "summary.md", "support.json", "report.ht
 def every_state(**fields):
     return summary(
         [
-            cell("9500", attempts=[Attempt(phone="9500-b", cause="phone-lost", message="cut")]),
+            cell(
+                "9500", attempts=[EarlierAttempt(phone="9500-b", cause="phone-lost", message="cut")]
+            ),
             cell("9400", "failed", message=HOSTILE, fix="Check the table."),
             cell("9400plus", "not-tested", message="no phone is plugged in"),
             cell("8400", "skipped", message="the driver cannot list steps"),

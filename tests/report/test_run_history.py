@@ -12,7 +12,7 @@ from support.summaries import HOSTILE, T0, build, cell, farm, image, node, plann
 from farm.history.store import Durations, History
 from farm.report import digest
 from farm.report.faults import faults
-from farm.results.summary import Attempt, RuntimeRecord, StepRecord, TimingRecord
+from farm.results.summary import EarlierAttempt, RuntimeRecord, StepRecord, TimingRecord
 
 WRITER = """
 import sys
@@ -116,7 +116,7 @@ def test_flaky_needs_the_same_build_and_model(history):
 
 
 def test_an_unreliable_phone_has_faults_in_several_runs(history):
-    cut = [Attempt(phone="9500-a", cause="phone-lost", message="")]
+    cut = [EarlierAttempt(phone="9500-a", cause="phone-lost", message="")]
     history.record(summary([cell(attempts=cut), cell("9400", "not-tested")], at=1))
     history.record(summary([cell(outcome="not-tested", cause="too-hot")], at=2))
     history.record(summary([cell(), cell("9400", "not-tested", cause="interrupted")], at=3))

@@ -73,7 +73,7 @@ class Files(Protocol):
         """Every file below a folder, as sorted absolute paths; none if it is absent."""
 
 
-class Listener(Protocol):
+class VirtualListener(Protocol):
     def accept(self) -> socket.socket:
         """Wait for a connection from adb. It is shut down when the process dies."""
 
@@ -132,7 +132,7 @@ class Process(Protocol):
     def panic(self) -> NoReturn:
         """Take the kernel down: the phone reboots, and keeps its storage."""
 
-    def listen(self, address: str) -> Listener:
+    def listen(self, address: str) -> VirtualListener:
         """Listen on this phone's own `tcp:PORT` or `localabstract:NAME`."""
 
     def connect(self, host: str, port: int, timeout: float = 10) -> socket.socket:

@@ -23,7 +23,7 @@ _SIDE = 128
 _COLOURS = [(150, 185, 220), (105, 125, 150), (85, 125, 80), (70, 75, 45)]
 
 
-class Rehearsal(VirtualApp):
+class RehearsalApp(VirtualApp):
     def activity(self, process: Process, name: str, extras: Mapping[str, str]) -> None:
         table = f"{process.external}/model/table.bin"
         values: dict[str, Any] = {"screen": "main", "request": "", "steps": 3, "stops": [3, 4, 5]}
@@ -86,4 +86,4 @@ def draw(table: bytes, request: str, steps: int) -> bytes:
     return png.getvalue()
 
 
-BUILT_IN = {"dev.dimensityfarm.rehearsal": Rehearsal()}
+BUILT_IN = {"dev.dimensityfarm.rehearsal": RehearsalApp()}

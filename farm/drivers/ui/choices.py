@@ -16,7 +16,7 @@ from farm.matrix.ui import Target
 _MENU_SECONDS = 3
 
 
-class Choice(NamedTuple):
+class ChoiceControl(NamedTuple):
     words: str
     node: Node
 
@@ -33,19 +33,19 @@ def counts_in(offered: Sequence[str]) -> list[int]:
     return sorted({round(float(number)) for (number,) in numbers})
 
 
-def groups_in(nodes: Sequence[Node]) -> list[list[Choice]]:
+def groups_in(nodes: Sequence[Node]) -> list[list[ChoiceControl]]:
     """Buttons that follow each other. Compose's tree has no node for their group."""
-    groups: list[list[Choice]] = [[]]
+    groups: list[list[ChoiceControl]] = [[]]
     wordless = None
     for node in filter(lambda node: node.visible, nodes):
         if node.checkable and not node.words:
             wordless = node if node.control == node.path else wordless
         elif wordless and node.words and node.box.shares_line(wordless.box):
-            groups[-1].append(Choice(node.words, wordless))
+            groups[-1].append(ChoiceControl(node.words, wordless))
             wordless = None
         elif node.checkable:
             if not (groups[-1] and groups[-1][-1].node.control == node.control):
-                groups[-1].append(Choice(node.words, node))
+                groups[-1].append(ChoiceControl(node.words, node))
             wordless = None
         elif node.words or node.editable or node.slides:
             groups.append([])
@@ -103,7 +103,7 @@ class Buttons:
             self._in(nodes)
             yield nodes
 
-    def _in(self, nodes: Sequence[Node]) -> list[Choice]:
+    def _in(self, nodes: Sequence[Node]) -> list[ChoiceControl]:
         """A group is known by its words, since its label may have scrolled away."""
         groups = groups_in(nodes)
         if self._everywhere:

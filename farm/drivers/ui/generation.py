@@ -34,7 +34,7 @@ class _CancelAsked(Exception):
     """Ends a wait, so that the cancel's steps can be played."""
 
 
-class _Finished(Exception):
+class _ImageDone(Exception):
     """The app made the image while the cancel's steps were playing."""
 
 
@@ -92,7 +92,7 @@ class Generation:
 
         with suppress(_CancelAsked), self._screen.watching(interrupt):
             return wait(*args)
-        with suppress(_Finished):
+        with suppress(_ImageDone):
             self._play_cancel(result)
             raise Cancelled
         return wait(*args)
@@ -103,7 +103,7 @@ class Generation:
         screen, touched, delivered = self._screen, self._screen.touched_at, False
         shown = find(result, screen.nodes)
         if shown and shown.enabled and not find(steps[0].step.tap, screen.nodes):
-            raise _Finished
+            raise _ImageDone
         # What shows that the app has stopped cannot also show that it has finished.
         if (shown and shown.enabled) or any(planned.step.wait == result for planned in steps):
             result = ()
@@ -116,7 +116,7 @@ class Generation:
             node, progress = find(result, screen.nodes), screen.progress
             ran_on = self._cancel.in_time and progress and progress.done >= progress.total
             if (node and node.enabled) or ran_on or self._album.has_new_file():
-                raise _Finished
+                raise _ImageDone
 
         with screen.watching(watch):
             self._player.play(steps)

@@ -22,15 +22,10 @@ class GuessedOwner(Owner):
         super().__init__(scan, package)
         self._writers = {pid: writer for pid, writer in scan.writers.items() if pid is not None}
         self._crowded = len(self._writers) >= _CROWD
-        for pid, writer in self._writers.items():
-            if name := next((line.process for line in writer.sample if line.process), ""):
-                self.names.setdefault(pid, name)
-        self.pids |= {pid for pid, name in self.names.items() if self.is_named(name)}
+        self._read_names()
         self._apps = _apps_of(self.names)
         self._system = set(filter(self._is_system, {*self._writers, *self.names})) - self.pids
-        own_file = re.compile(rf"/data/\S*/{re.escape(package)}[-/]" if package else "(?!)")
-        errors = (s.line for s in scan.signs if s.rule.cause and s.rule.about == "writer")
-        self.pids |= {ln.pid for ln in errors if ln.pid and own_file.search(ln.text)} - self._system
+        self.pids |= self._failing_on_its_files() - self._system
         self._at_work = {self.life(sign.line) or 0 for sign in scan.signs if sign.about_model}
         self._model = self._working_on_a_model()
         self._front = self._in_front()
@@ -83,6 +78,19 @@ class GuessedOwner(Owner):
     def may_be_victim(self, sign: RuleMatch) -> bool:
         return not (self._app or self.uid or self._crowded) and bool(sign.pid or sign.uid)
 
+    def _read_names(self) -> None:
+        for pid, writer in self._writers.items():
+            if name := next((line.process for line in writer.sample if line.process), ""):
+                self.names.setdefault(pid, name)
+        self.pids |= {pid for pid, name in self.names.items() if self.is_named(name)}
+
+    def _failing_on_its_files(self) -> set[int]:
+        if not self.package:
+            return set()
+        own_file = re.compile(rf"/data/\S*/{re.escape(self.package)}[-/]")
+        errors = (s.line for s in self.scan.signs if s.rule.cause and s.rule.about == "writer")
+        return {line.pid for line in errors if line.pid and own_file.search(line.text)}
+
     def _is_system(self, pid: int) -> bool:
         if name := self.names.get(pid):
             return bool(pattern("system_name").search(name))
@@ -113,23 +121,21 @@ class GuessedOwner(Owner):
     def _with_other_lives(self, pids: set[int]) -> set[int]:
         """Adds those with the same name, and unnamed ones that log alike at another time."""
         names = {self._apps[pid] for pid in pids if pid in self._apps}
-        pids = pids | {pid for pid in self.names if self._apps[pid] in names}
+        named = pids | {pid for pid in self.names if self._apps[pid] in names}
+        return named | self._logging_alike(named, bool(names))
+
+    def _logging_alike(self, pids: set[int], has_name: bool) -> set[int]:
         lives = [writer for pid, writer in self._writers.items() if pid in pids]
         tags = {line.tag for writer in lives for line in writer.sample}
         candidates = {}
         for pid, writer in self._writers.items():
             at_once = any(each.first < writer.last and writer.first < each.last for each in lives)
-            if not (at_once or pid in self._system or (names and pid in self.names)):
+            if not (at_once or pid in self._system or (has_name and pid in self.names)):
                 candidates[pid] = {line.tag for line in writer.sample}
             elif pid not in pids:
                 tags -= {line.tag for line in writer.sample}
-        runtime = compiled(words("model", "hardware"))
-        tags = {
-            tag
-            for tag in tags
-            if not (pattern("shared_tag").match(tag) or runtime.search(plain(tag)))
-        }
-        return pids | {pid for pid, own in candidates.items() if own & tags}
+        tags = set(filter(_is_own_tag, tags))
+        return {pid for pid, own in candidates.items() if own & tags}
 
     def _has_rival(self, death: RuleMatch) -> bool:
         """Whether the log shows that the app is another process than the one that died."""
@@ -168,3 +174,9 @@ def _apps_of(names: dict[int, str]) -> dict[int | None, str]:
     """The app of each named process. The kernel keeps only the end of a long name."""
     whole = {name[-COMM:]: name for name in sorted(names.values(), key=len)}
     return {pid: whole.get(name, name).partition(":")[0] for pid, name in names.items()}
+
+
+def _is_own_tag(tag: str) -> bool:
+    """Many apps log under the tags of Android and of the runtimes."""
+    runtime = compiled(words("model", "hardware"))
+    return not (pattern("shared_tag").match(tag) or runtime.search(plain(tag)))

@@ -155,7 +155,7 @@ def read_report(text: Text, matrix: Matrix | None = None, package: str = "") -> 
         possible_causes=_possible(evidence, found),
         outcome="failed" if found else _outcome(evidence, stated, account),
         notes=tuple(one_line(note, 400) for note in _notes(evidence, found)),
-        log_lines=sum(each.count for each in scan.writers.values()) if _is_logcat(scan) else 0,
+        log_lines=_logcat_lines(scan),
         absent_package=package if package and not scan.names_package else "",
     )
 
@@ -169,8 +169,10 @@ def _outcome(evidence: Evidence, stated: Stated, account: Account) -> Outcome:
     return "worked" if stated.worked or account.works or evidence.signs.ended_well() else "unclear"
 
 
-def _is_logcat(scan: Scan) -> bool:
-    return any(line.level for writer in scan.writers.values() for line in writer.sample)
+def _logcat_lines(scan: Scan) -> int:
+    writers = scan.writers.values()
+    is_logcat = any(line.level for writer in writers for line in writer.sample)
+    return sum(writer.count for writer in writers) if is_logcat else 0
 
 
 def _with_complaints(shown: list[Finding], account: Account) -> tuple[Finding, ...]:
@@ -208,7 +210,7 @@ def _from_words(text: str, current: str, evidence: Evidence) -> Stated:
         now = read(current)
         stated = replace(stated, library=now.library, graphs=now.graphs, available=now.available)
     # In a log, a result code before a success is an error that the app got past.
-    recovered = _is_logcat(evidence.scan) and evidence.signs.worked()
+    recovered = _logcat_lines(evidence.scan) > 0 and evidence.signs.worked()
     return replace(stated, graphs=()) if recovered else stated
 
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from farm.android.phone import Phone
     from farm.lab import Lab
     from farm.matrix.schema import Matrix
+    from farm.pool.discovery import SeenPhone, Unit
 
 app = typer.Typer(help="Record, write and check the ui driver's steps.", no_args_is_help=True)
 
@@ -171,10 +172,7 @@ def _chip(matrix: Matrix | None, chip: str | None, serial: str | None) -> str | 
     return chip_of(matrix, chip)
 
 
-def _choose(lab: Lab, serial: str | None, chip: str | None, wait: float) -> Phone:
-    from farm.android.server import AdbServer
-    from farm.pool.discovery import SeenPhone, Unit
-
+def _phones(lab: Lab, serial: str | None, chip: str | None, wait: float) -> list[Unit | SeenPhone]:
     roster = lab.discover()
     if chip and not any(unit.chip.id == chip for unit in roster.units):
         raise FarmFault(roster.why_missing(chip), cause="no-phone")
@@ -182,10 +180,13 @@ def _choose(lab: Lab, serial: str | None, chip: str | None, wait: float) -> Phon
     if chip and not serial and (booking := lab.book(ready[0], clock.Deadline(wait))):
         ready = [booking.unit]
     ready = [unit for unit in ready if not unit.slot]  # A slot is a phone that STF has not lent.
-    seen: list[Unit | SeenPhone] = [
-        *ready,
-        *([] if chip else [other for other in roster.others if other.identity]),
-    ]
+    return [*ready, *([] if chip else [other for other in roster.others if other.identity])]
+
+
+def _choose(lab: Lab, serial: str | None, chip: str | None, wait: float) -> Phone:
+    from farm.android.server import AdbServer
+
+    seen = _phones(lab, serial, chip, wait)
     found = [each for each in seen if serial in (None, each.serial, each.id)]
     serials = ", ".join(each.serial for each in seen)
     if not seen:

@@ -102,7 +102,7 @@ class Action:
 
 
 @dataclass
-class Recording:
+class RecordedSession:
     download: list[Action] = field(default_factory=list)
     generate: list[Action] = field(default_factory=list)
     has_model: bool = False

@@ -61,19 +61,15 @@ def save(path: Path, recorded: Recorded) -> list[str]:
 
 def _with_tiers(text: str, matrix: Matrix, recorded: Recorded) -> tuple[str, list[str]]:
     replace = is_guess(text, ("model", "tiers"))
-    own_steps = any(tier.steps != matrix.model.steps for tier in matrix.model.tiers.values())
-    set_steps = is_guess(text, ("model", "steps")) and not own_steps
+    set_steps = is_guess(text, ("model", "steps")) and not _has_own_steps(matrix)
     tiers = dict(_named(recorded.tiers, None if replace else matrix))
     counts = {name: _counts(tier, recorded.count) for name, tier in tiers.items()}
     usual = next(iter(counts.values()))
     new = {}
     for name, tier in tiers.items():
         if replace or name not in matrix.model.tiers:
-            keys = [f"size: {tier.size}"]
-            keys += [f"precision: {word}" for word in _PRECISION.findall(tier.label.lower())[:1]]
-            if counts[name] and (counts[name] != usual or not set_steps):
-                keys.append(f"steps: {counts[name]}")
-            new[name] = f"{{{', '.join(keys)}}}"
+            is_usual = set_steps and counts[name] == usual
+            new[name] = _tier_keys(tier, "" if is_usual else counts[name])
     if replace:
         text = set_key(text, ("model", "tiers"), [f"{name}: {keys}" for name, keys in new.items()])
     for name, tier in tiers.items():
@@ -85,6 +81,19 @@ def _with_tiers(text: str, matrix: Matrix, recorded: Recorded) -> tuple[str, lis
         text = set_key(text, ("model", "steps"), usual)
     left_out = [] if replace else [name for name in matrix.model.tiers if name not in tiers]
     return text, list(_notes(recorded, left_out))
+
+
+def _has_own_steps(matrix: Matrix) -> bool:
+    return any(tier.steps != matrix.model.steps for tier in matrix.model.tiers.values())
+
+
+def _tier_keys(tier: RecordedTier, steps: str) -> str:
+    keys = [f"size: {tier.size}"]
+    if precision := _PRECISION.search(tier.label.lower()):
+        keys.append(f"precision: {precision[0]}")
+    if steps:
+        keys.append(f"steps: {steps}")
+    return f"{{{', '.join(keys)}}}"
 
 
 def _named(

@@ -25,7 +25,7 @@ from farm.matrix.schema import Matrix
 from farm.matrix.ui import Step, UiSettings
 from farm.pool import consent
 from farm.tools.record import marking
-from farm.tools.record.recording import PARTS, Action, Recording, target_of
+from farm.tools.record.recording import PARTS, Action, RecordedSession, target_of
 
 _PATIENCE_SECONDS = 10
 
@@ -34,7 +34,7 @@ class RecordingSession:
     def __init__(self, phone: Phone, matrix: Matrix) -> None:
         self.phone, self.matrix, self.build = phone, matrix, read_build(matrix.app.apk)
         self.request = main_request(matrix, next(iter(matrix.model.tiers.values())))
-        self.recording, self.saved = Recording(), False
+        self.recording, self.saved = RecordedSession(), False
         self.status = ""
         """The step that is playing."""
         self.was_installed = False
@@ -69,7 +69,7 @@ class RecordingSession:
         self.screen.automator.close()
         packages.uninstall(self.phone, self.build.package)
         self._install()
-        self.recording, self.was_installed = Recording(), False
+        self.recording, self.was_installed = RecordedSession(), False
         self.restart()
 
     def stop_app(self) -> None:

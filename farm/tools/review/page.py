@@ -80,18 +80,24 @@ def still_to_come(approval: Approval, group: ChangeGroup) -> Iterator[tuple[str,
             text = _("The `{profile}` profile has requests that will need a look too: {count}.")
             yield text.format(profile=name, count=len(others)), others
             seen.update(others)
+    for sentence in _tensors_to_come(approval, group):
+        yield sentence, []
+    drew = {image.provenance.chip for image in approval.images}
+    absent = some(chip for chip in summary.chips if chip not in drew)
+    if absent and matrix.pin_goldens and group.kind not in ("firmware", "outlier", "untraced"):
+        yield _("Not in this run, so they will need a look too: {chips}.").format(chips=absent), []
+
+
+def _tensors_to_come(approval: Approval, group: ChangeGroup) -> Iterator[str]:
+    matrix = approval.matrix
     tracing = some(name for name, each in matrix.profiles.items() if "trace" in each.checks)
     stored = (one for goldens in approval.goldens.values() for one in goldens if one.trace)
     new_picture = group.kind in ("model", "all", "firmware", "chip", "options")
     if tracing and new_picture and any(stored) and not any(s.candidate.trace for s in group.shots):
         text = _("This run took no tensors, so the `{profile}` profile may ask about them once.")
-        yield text.format(profile=tracing), []
+        yield text.format(profile=tracing)
     if matrix.trace.reference and any(shot.candidate.picture.diverged for shot in group.shots):
-        yield _("The matrix names its own `trace.reference`: record that again too."), []
-    drew = {image.provenance.chip for image in approval.images}
-    absent = some(chip for chip in summary.chips if chip not in drew)
-    if absent and matrix.pin_goldens and group.kind not in ("firmware", "outlier", "untraced"):
-        yield _("Not in this run, so they will need a look too: {chips}.").format(chips=absent), []
+        yield _("The matrix names its own `trace.reference`: record that again too.")
 
 
 def _follows(approval: Approval, group: ChangeGroup, key: Key) -> bool:

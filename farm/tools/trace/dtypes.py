@@ -74,7 +74,8 @@ def _sources(tensor: Tensor, read: Reader, sample: FloatArray) -> Iterator[tuple
             yield dtype, through(lambda values, dtype=dtype: _narrowed(values, dtype))  # type: ignore[misc]
     if unit := _unit(sample):
         small = np.abs(sample).max() / unit < 256
-        dtype = "u" * bool(sample.min() >= 0) + ("int8" if small else "int16")
+        signed = "int8" if small else "int16"
+        dtype = f"u{signed}" if sample.min() >= 0 else signed
         yield dtype, through(lambda values: np.rint(values / unit).astype(np.int64).astype(dtype))
 
 

@@ -61,8 +61,12 @@ def pair_up(
 def in_words(tensor: Tensor) -> str:
     """Such as "`position`, an input of dit0 at step 0"."""
     what = f"an {tensor.role}" if tensor.role else "a tensor"
-    graph = f", {what} of {tensor.graph}" if tensor.graph else f", {what}" * bool(tensor.role)
-    return f"`{tensor.name}`{graph}" + ("" if tensor.step is None else f" at step {tensor.step}")
+    text = f"`{tensor.name}`"
+    if tensor.graph:
+        text += f", {what} of {tensor.graph}"
+    elif tensor.role:
+        text += f", {what}"
+    return text if tensor.step is None else f"{text} at step {tensor.step}"
 
 
 def _words(name: str) -> list[str]:

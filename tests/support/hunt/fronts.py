@@ -7,16 +7,17 @@ import signal
 import urllib.request
 import uuid
 from contextlib import closing, suppress
+from functools import partial
 from http.server import BaseHTTPRequestHandler
 
 import yaml
+from support.hunt.engine import PACKAGE, AppError, Build, Crash, Engine
 
 from farm.demo.builds import ADAPTERS, BUILD_FILE
 from farm.demo.phones.apps import VirtualApp
 from farm.demo.phones.shell import applet
 from farm.demo.phones.views import Views
 from farm.drivers.command import FOLDER
-from support.hunt.engine import PACKAGE, AppError, Build, Crash, Engine
 
 PROGRAM_HEAD = b"#!/system/bin/sh\n# "
 PICTURES = "/sdcard/Pictures/Painter"
@@ -71,7 +72,7 @@ class Painter(VirtualApp):
         if engine.setup.driver == "http":
             listener = process.listen("tcp:8081")
             while True:
-                process.spawn(lambda client=listener.accept(): _serve(process, engine, client))
+                process.spawn(partial(_serve, process, engine, listener.accept()))
 
     def instrument(self, process, arguments, status):
         with closing(process.listen(f"localabstract:{arguments['socket']}")) as listener:
@@ -165,7 +166,9 @@ class Screens:
 
     def generate(self):
         try:
-            self._image = self._engine.generate(**self._values | {"seed": int(self._values["seed"])})
+            self._image = self._engine.generate(
+                **self._values | {"seed": int(self._values["seed"])}
+            )
             self._values["screen"] = "result"
         except AppError as error:
             self._values.update(screen="error", error=str(error))

@@ -1,4 +1,4 @@
-"""The stand-in's model: files that preflight can read, and small pictures that are quick to draw."""
+"""The stand-in's model: files that preflight can read, and pictures that are quick to draw."""
 
 import functools
 import hashlib
@@ -7,7 +7,6 @@ import random
 
 import numpy as np
 from PIL import Image, ImageDraw
-
 from support.hunt.cases import TIERS
 
 GRAPHS = ("dit", "vae")
@@ -27,7 +26,9 @@ def table(tier, steps=0, *, other_dtype=False):
 
 def files(setup):
     """A healthy model, by path."""
-    model = {f"graphs/{name}.dla": hashlib.shake_128(name.encode()).digest(1 << 20) for name in GRAPHS}
+    model = {
+        f"graphs/{name}.dla": hashlib.shake_128(name.encode()).digest(1 << 20) for name in GRAPHS
+    }
     model |= {POSITIONS.format(tier=tier): table(tier) for tier in setup.tiers}
     return model | {step_table(*place): table(*place) for place in setup.places}
 

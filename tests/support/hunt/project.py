@@ -5,12 +5,12 @@ import zipfile
 from pathlib import Path
 
 import yaml
-
-from farm.demo.builds import BUILD_FILE
 from support.hunt import model
 from support.hunt.cases import TIERS
 from support.hunt.engine import CPU_SECONDS, home
 from support.hunt.fronts import PICTURES, PROGRAM_HEAD
+
+from farm.demo.builds import BUILD_FILE
 
 DEMO = Path(__file__).parents[3] / "demo"
 _ALLOW_BACKUP, _DEBUGGABLE = 0x01010280, 0x0101000F

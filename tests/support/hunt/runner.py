@@ -23,6 +23,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 import pytest
+from support.hunt import model
+from support.hunt.cases import CHIPS, Case
+from support.hunt.engine import Build
+from support.hunt.fronts import PICTURES
+from support.hunt.oracle import Seen
+from support.hunt.project import matrix_of, write_build
 
 import farm
 from farm.android import files
@@ -32,12 +38,6 @@ from farm.demo.host import ModelHost
 from farm.demo.phones.launch import VirtualFarm
 from farm.results.pictures import pictures_of
 from farm.results.summary import Summary
-from support.hunt import model
-from support.hunt.cases import CHIPS, Case
-from support.hunt.engine import Build
-from support.hunt.fronts import PICTURES
-from support.hunt.oracle import Seen
-from support.hunt.project import matrix_of, write_build
 
 TIMEOUT = 900
 PYTEST = ["-n0", "-q", "--assert=plain", "-p", "no:cacheprovider", "-p", "no:hypothesispytest"]
@@ -163,7 +163,9 @@ class Bench:
         for name in names:
             shutil.rmtree(target / name, ignore_errors=True)
             with suppress(FileNotFoundError):
-                shutil.copytree(source / name, target / name, ignore=shutil.ignore_patterns("mirror"))
+                shutil.copytree(
+                    source / name, target / name, ignore=shutil.ignore_patterns("mirror")
+                )
 
     def _publish(self, case):
         for old in self._published.iterdir():

@@ -77,7 +77,7 @@ def ls(call: ShellCall, args: list[str]) -> None:
     def one(path: str) -> None:
         if call.disk.stat(path).data is not None or "-d" in flags:
             return call.say(path)
-        names = [".", ".."] * ("-a" in flags) + call.disk.names(path)
+        names = ([".", ".."] if "-a" in flags else []) + call.disk.names(path)
         return call.say(*(n for n in names if flags.keys() & {"-a", "-A"} or n[0] != "."))
 
     call.each([path], "ls: {}", one)
