@@ -12,7 +12,7 @@ import pytest
 import farm
 
 ROOT = Path(__file__).parents[2]
-PAGES = [*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "training/README.md"]
 
 
 def test_the_example_tests_pass_on_the_demo(project):
