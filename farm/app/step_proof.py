@@ -58,7 +58,7 @@ class StepProof:
         pictures = self.draw(main, counts)
         sound = [count for count, each in pictures.items() if self._is_sound(each, main)]
         unlike = [count for count in sound if self._stands_out(count, pictures)]
-        said = phrase("its image is undamaged, and no other count's")
+        said = phrase("its image is undamaged, and differs from every other count's")
         self._record(tier, [count for count in sound if count not in unlike], said)
 
     def draw(self, main: ImageRequest, counts: Sequence[int]) -> dict[int, Picture]:

@@ -90,12 +90,14 @@ def not_pinned(candidate: Candidate, loose: Outcome, options: ApprovalOptions) -
     if loose.broken:
         return _broken(_("broken ({cause}): {message}"), loose)
     if loose.golden is None:
-        return f"there is no shared golden yet; `--chip {chip}` makes one from this chip's image"
+        text = _("there is no shared golden yet; `--chip {chip}` makes one from this chip's image")
+        return text.format(chip=chip)
     if not loose.passed:
-        return (
-            f"it does not agree with its golden: {loose.verdict.message}. If this chip rightly"
-            f" draws another picture, use `--chip {chip} --for-chip`"
+        text = _(
+            "it does not agree with its golden: {message}. If this chip rightly"
+            " draws another picture, use `--chip {chip} --for-chip`"
         )
+        return text.format(message=loose.verdict.message, chip=chip)
     approved_now = loose.golden.provenance.run_id == candidate.provenance.run_id
     if loose.matched or approved_now or options.new_look or options.force:
         return ""

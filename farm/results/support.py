@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from farm.language import _
 from farm.results import ledger
 from farm.results.summary import BuildRecord, CellRecord, PhoneRecord, Summary
 from farm.words import some
@@ -50,7 +51,7 @@ class Support(BaseModel):
     def caveat(self) -> str:
         """To follow the names of the verified chips."""
         lacking = some(check for chip in self.verified for check in self.chips[chip].unchecked)
-        return f" (not checked: {lacking})" if lacking else ""
+        return _(" (not checked: {checks})").format(checks=lacking) if lacking else ""
 
 
 def support(summary: Summary) -> Support:

@@ -72,7 +72,7 @@ class Forecast:
         """What it takes to prove a step count by its files. Empty if the matrix has it all."""
         platform = self._matrix.chips[self._matrix.reference_chip].platform
         tables = step_tables(self._matrix, self._lock, {}, platform, tier, steps)
-        changes = [] if tables.files else [_("set model.step_table, model.sources and model.lock")]
+        changes = [] if tables.files else ["set model.step_table, model.sources and model.lock"]
         if self._listing_gap:
             changes.append(self._listing_gap.fix)
         return "; ".join(changes)
