@@ -32,6 +32,8 @@ _KEPT_FIELDS = frozenset({
     "files", "actual", "golden", "golden_copy", "golden_sha256", "heatmap", "chips", "part",
 })  # fmt: skip
 """Names that the farm made and reads back. They match a secret only by chance."""
+_AFTER_ESCAPE = r"(?<=%..)|(?<=%25..)|(?<=\\[nrt])|(?<=\\x..)|(?<=\\u....)"
+"""An escape ends in a letter or digit, but stands for a sign between two words."""
 _PNG = b"\x89PNG\r\n\x1a\n"
 
 _Span = tuple[int, int]
@@ -53,7 +55,7 @@ class Secret:
         pattern = "".join(map(_any_spelling, self.value))
         if len(self.value) < _DISTINCT:
             word = "[0-9]" if self.value.isdecimal() else "[0-9A-Za-z]"
-            pattern = rf"(?:(?<!{word})|(?<=%..)|(?<=%25..)|(?<=\\[nrt])){pattern}(?!{word})"
+            pattern = rf"(?:(?<!{word})|{_AFTER_ESCAPE}){pattern}(?!{word})"
         return re.compile(pattern)
 
     @cached_property

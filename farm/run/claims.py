@@ -7,6 +7,7 @@ from typing import get_args
 
 from farm.causes import RequestPart
 from farm.matrix.schema import Matrix, Profile
+from farm.pool.jobs import INSTALLED, OPENED
 from farm.results.claims import CHECKS_OF, OWN_SOURCE, ClaimRecord
 from farm.run.selection import Cell, Selection
 
@@ -65,6 +66,8 @@ class Scope:
     def _selects(self, row: ClaimRecord, chip: str) -> bool:
         cells = [cell for cell in self._cells[chip] if row.covers(chip, cell.tier)]
         chosen = [cell for cell in cells if cell.test in self._selected]
+        if row.claim == "fresh" and len(chosen) < len(cells) and not any(map(_downloads, chosen)):
+            return False  # The model's arrival is half of the proof.
         # An image of a request that the app never got must not pass, however it was selected.
         unsent = row.claim == "request" and row.foreseen and row.foreseen.state == "doubted"
         checks = ("request", "images") if unsent else CHECKS_OF[row.claim]
@@ -72,3 +75,7 @@ class Scope:
             # A slider's stops alone cannot prove a step count.
             return all(own) if row.claim == "steps" else any(own)
         return self._whole and 0 < len(chosen) == len(cells)
+
+
+def _downloads(cell: Cell) -> bool:
+    return cell.needs not in ("", INSTALLED, OPENED)

@@ -1,7 +1,9 @@
-"""An app for any layout: it copies a folder's files to the phone, and draws its golden."""
+"""An app for any layout: it copies a folder's files to the phone, and draws a picture."""
 
 import os
 from pathlib import Path
+
+from paint import paint
 
 from farm import Graph
 
@@ -20,4 +22,4 @@ class Driver:
     def generate(self, request):
         for name in ("dit", "vae"):
             self.context.emit(Graph(name, "restored", device="mtk-mdla"))
-        return next(Path("golden/square-fp16").glob("*/*.png")).read_bytes()
+        return paint(request)

@@ -20,6 +20,7 @@ from farm.matrix.inputs import read_inputs
 
 SD, MNN = example("drivers.md", "build/sd-cli"), example("drivers.md", "build/diffusion_demo")
 SD_WITHOUT_ENV = SD.replace("env: {LD_LIBRARY_PATH: /vendor/lib64}", "")
+WAIVE = "waive: {fresh: the example downloads nothing}\n"
 ADAPTER = "libneuronusdk_adapter.9.mtk.so"
 
 
@@ -61,7 +62,9 @@ def drive(rig, folder):
 
 
 def test_the_standard_suites_judge_a_compiled_program(rig, folder):
-    project(folder, f"{SD}  abi: {program_build(folder / 'build/sd-cli').abis[0]}\n", rig.address)
+    project(
+        folder, f"{SD}  abi: {program_build(folder / 'build/sd-cli').abis[0]}\n{WAIVE}", rig.address
+    )
     images = ("-k", "agrees_with_golden")
     assert suites(folder, *images) == {"image_agrees_with_golden": "no-golden"}
     approve(folder)
@@ -127,7 +130,8 @@ def test_closing_kills_a_program_that_ignores_a_hangup_and_its_child(drive):
 
 
 def test_the_download_is_a_whole_command(drive):
-    driver, made, _ = drive(MNN + "    download: [cp, '{dir}/libMNN.so', /sdcard/Download/got]\n")
+    download = "    download: [cp, '{dir}/libMNN.so', /sdcard/Download/got]\n"
+    driver, made, _ = drive(f"{MNN}{download}  leftovers: [/sdcard/Download/got]\n")
     driver.download()
     assert made.phone.read("/sdcard/Download/got").startswith(b"\x7fELF")
 

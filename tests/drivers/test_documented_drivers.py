@@ -76,7 +76,8 @@ def dialect(generate, more=""):
     ids=["http", "command", "module:Class"],
 )
 def test_the_standard_suites_pass_through_each_example(lab, folder, holding, also):
-    project(folder, example("drivers.md", holding), lab.address)
+    waive = "waive: {fresh: a stand-in downloads nothing, npu: it has no NPU}\n"
+    project(folder, example("drivers.md", holding) + waive, lab.address)
     assert suites(folder, "-k", "agrees_with_golden") == {"image_agrees_with_golden": "no-golden"}
     approve(folder)
     names = ["image_agrees_with_golden", "steps_change_the_image", "seed_changes_the_image", *also]

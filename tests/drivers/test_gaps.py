@@ -41,7 +41,6 @@ def test_the_demos_matrices_have_the_gaps_that_their_runs_skip(name, left):
         ("  ui: {clear_cache: [tap: Clear]}\n", {"cold", "interruption"}, "app.http.clear_cache"),
         ("  compiled_dir: /sdcard/App/npu\n", {"cold", "interruption"}, "app.compiled_dir"),
         ("  assets_dir: /sdcard/App\n", {"assets"}, "app.assets_dir"),
-        ("  log_facts: {runtimes: litert}\n", {"npu"}, "app.log_facts"),
         ("budgets: {first_image: 1m}\n", {"cache"}, "budgets.first_image"),
         ("trace: {folder: /sdcard/App/trace}\n", {"trace"}, "trace.folder"),
         ("  upgrade_from: old.apk\n", {"upgrade"}, "app.upgrade_from"),
@@ -63,7 +62,7 @@ def test_a_private_folder_needs_a_debuggable_build(tmp_path):
 
 def test_a_program_and_a_driver_of_ones_own(tmp_path):
     found = gaps(tmp_path / "a", example("drivers.md", "build/diffusion_demo"), None)
-    assert ("fresh", "add app.command.download") in found
+    assert ("assets", "set app.assets_dir to the model's folder") in found
     assert "cancel" not in dict(found)
     mine = type("Mine", (), {"self_check": print})
     found = gaps(tmp_path / "b", "app: {apk: a.apk, driver: a:B}\n", driver=mine)

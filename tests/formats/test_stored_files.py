@@ -43,6 +43,8 @@ def like(old, new):
     """`new` without the keys that `old` lacks, which a later release may add."""
     if isinstance(old, dict) and isinstance(new, dict):
         return {key: like(old[key], new[key]) for key in old if key in new}
+    if old == []:  # A migration may fill a list that its release left empty.
+        return old
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         return list(map(like, old, new))
     return new

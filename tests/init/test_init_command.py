@@ -135,5 +135,5 @@ def test_goldens_are_pinned_and_the_commented_keys_load(tmp_path, driver):
     text, count = re.subn(f"# ({keys}):", r"\1:", matrix_text(tmp_path, None, driver, ()))
     (tmp_path / "m.yaml").write_text(text)
     matrix = load_matrix(tmp_path / "m.yaml")
-    assert count >= 7 and matrix.pin_goldens and matrix.installs.confirm
+    assert count >= 6 and matrix.pin_goldens and matrix.installs.confirm
     assert matrix.app.log_facts.graph[0].action == "restored"

@@ -113,7 +113,13 @@ def test_a_short_secret_is_hidden_only_as_a_whole_word():
         (http(path=f"/generate?api_key={VALUE}&seed={{seed}}"), None),
         ({"command": PROGRAM | {"args": ["--licence=${V}", "{output}"]}}, None),
         ({"command": PROGRAM | {"env": {"LICENCE": "${V}"}}}, None),
-        ({"command": PROGRAM | {"download": ["get", f"https://host/?sig={VALUE}"]}}, None),
+        (
+            {
+                "command": PROGRAM | {"download": ["get", f"https://host/?sig={VALUE}"]},
+                "leftovers": ["/sdcard/model"],
+            },
+            None,
+        ),
         ({"driver": "mine:Driver", "settings": {"account": "${V}"}}, None),
         ({"driver": "mine:Driver", "option_defaults": {"account": "${V}"}}, None),
     ],

@@ -8,6 +8,7 @@ from farm.history.store import History
 from farm.report.write import write_reports
 from farm.results.combine import combine
 from farm.results.merge import merge
+from farm.results.migrate import with_ledger
 from farm.results.store import read_summary, write_summary
 from farm.results.summary import PlannedCell
 from farm.results.support import support
@@ -20,10 +21,11 @@ def shard(tmp_path):
     def make(chip, outcome="passed", name=None, **fields):
         folder = tmp_path / (name or chip)
         files = {"logcat": save(folder, "log.txt", f"log of {folder.name}".encode())}
-        cells = [cell(None), cell(chip, outcome, files=files, images=[image()])]
+        cells = [cell(None), cell(chip, outcome, check="images", files=files, images=[image()])]
         others = [planned(other) for other in CHIPS if other != chip]
         defaults = {"chips": CHIPS, "other_shards": others, "unselected": others}
-        write_summary(summary(cells, run_id=folder.name, **{**defaults, **fields}), folder)
+        run = summary(cells, run_id=folder.name, **{**defaults, **fields})
+        write_summary(with_ledger(run), folder)
         return folder
 
     return make
@@ -129,7 +131,8 @@ def chosen_with_k(*ran, rows=("a", "b")):
     [
         ([[("9500", "a"), ("9500", "b")]], ["9400 a", "9400 b"]),
         ([[("9500", "a")], [("9500", "b")], [("9400", "a")]], ["9400 b"]),
-        ([[("9500", "a")], [("9400", "a")]], []),
+        ([[("9500", "a")], [("9400", "a")]], ["9500 b", "9400 b"]),
+        ([[("9500", "a"), ("9400", "b")], [("9400", "a"), ("9500", "b")]], []),
     ],
 )
 def test_a_required_chip_is_missed_however_the_shards_were_chosen(shards, missing):
@@ -164,7 +167,7 @@ def test_no_failure_is_lost_in_any_order_whether_excused_or_not():
         cell(outcome="not-tested"),
         cell(),
     ]
-    runs = [summary([one], at=n) for n, one in enumerate(versions)]
+    runs = [with_ledger(summary([one], at=n)) for n, one in enumerate(versions)]
     before = [run.model_dump() for run in runs]
     for a, b, c, d in itertools.permutations(runs):
         (only,) = combine([combine([a, b]), c, d]).cells

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds processes
 ROUNDS = int(os.environ.get("FARM_CHAOS_ROUNDS", "2"))
 PHONES = ("9500", "9500", "8400")
 CHECKS = ["fresh", "assets", "steps", "images", "npu", "cache"]
-CELLS = 2 * 7
+CELLS = 2 * 7 + 1
 # The incident, its cause, and words of the ids of the cells that it fails.
 BROKEN = [
     ("cache-miss", "cache-miss", [["published_graphs"]]),

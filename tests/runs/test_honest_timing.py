@@ -12,6 +12,7 @@ DRIVER = """
 import random
 import farm
 from farm import clock
+from paint import paint
 
 moved = 0.0
 clock.now = lambda: moved
@@ -32,7 +33,7 @@ class Timed:
         moved += seconds
         self.context.emit(farm.Phase("prefill", seconds * 0.3 * self.how.get("admits", 1)))
         self.context.emit(farm.Phase("decode", seconds * 0.7 * self.how.get("admits", 1)))
-        return next(self.context.matrix.goldens.glob("square-fp16/*/*.png")).read_bytes()
+        return paint(request)
 """
 
 

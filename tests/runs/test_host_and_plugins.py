@@ -8,7 +8,7 @@ import pytest
 
 PAUSED = """
 import os, subprocess, time
-import farm
+from paint import paint
 
 class Mine:
     def __init__(self, context): pass
@@ -18,7 +18,7 @@ class Mine:
             open("paused", "w").close()
             subprocess.run(["sh", "-c", "kill -STOP $PPID; sleep 9; kill -CONT $PPID"])
             time.sleep(0.5)
-        return b"an image"
+        return paint(request)
 """
 
 

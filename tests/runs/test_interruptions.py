@@ -23,6 +23,7 @@ class Mine:
 # The prompt says how the app takes a cancel. Each way waits for a state, so none is a race.
 CANCELS = """
 import threading, time, farm
+from paint import paint
 
 class Mine:
     def __init__(self, context): self.context, self.images = context, 0
@@ -35,7 +36,7 @@ class Mine:
         if request.prompt == "quick" or request.prompt == "late once" and self.images % 2:
             self.context.emit(farm.Progress(request.steps, request.steps))
             self.asked.wait(60)
-            return b"image"
+            return paint(request)
         self.context.emit(farm.Progress(1, request.steps))
         self.asked.wait(60)
         if request.prompt != "deaf":
@@ -43,7 +44,7 @@ class Mine:
         for _ in range(300):  # more often than the farm looks at the phone
             self.context.emit(farm.Progress(2, request.steps))
             time.sleep(0.01)
-        return b"image"
+        return paint(request)
 """
 EACH_CANCEL = """
 import pytest

@@ -65,7 +65,7 @@ def test_a_chinese_page_keeps_in_step(chinese):
         return {
             "links": set(links),
             "commands": [line.strip() for line in re.findall(r"^    ([^#\n]+)", page, re.M)],
-            "code": set(re.findall(r"`([^`]+)`", page)),
+            "code": set(re.findall(r"`([^`\n]+)`", page)),
             "numbers": set(re.findall(r"\d[\d.,]*\d", page)),
             "parts": re.findall(r"^(#+|-|\|) ?", page, re.M),
         }

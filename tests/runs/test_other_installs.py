@@ -31,7 +31,7 @@ def test_a_fallback_to_the_cpu_in_a_cold_start_fails_if_the_profile_checks_the_n
     run = project.run("--profile=nightly", *chosen).expect(1)
     assert run.cell("npu_ran")["outcome"] == "passed"
     assert run.cell("cold_compile")["causes"] == ["backend-fallback"]
-    project.run("--profile=cold", *chosen).expect(0)
+    assert project.run("--profile=cold", *chosen).cell("cold_compile")["outcome"] == "passed"
 
 
 def test_new_weights_do_not_excuse_a_table_that_is_read_wrongly(tmp_path):

@@ -146,6 +146,7 @@ def test_a_bad_download_is_named_once_and_its_dependants_point_at_it(project, fa
 
 def test_a_missing_capability_skips_unless_the_profile_requires_it(project):
     selection = ("-k", "9500 and (fresh or offered and tall-w8)")
+    project.edit(waive={"fresh": "this driver downloads nothing"})
     skipped = with_driver(project, "").run(*selection).expect(0).cell("offered")
     assert skipped["outcome"] == "skipped" and "has no list_steps" in skipped["message"]
     run = project.edit(profiles={"build": {"require": ["list_steps"]}}).run(*selection).expect(75)

@@ -32,7 +32,7 @@ class Mine:
         {generate}
         raise farm.AppFailure("its own fault")
 """
-QUICK_CHECKS = "\nimport farm.app.call_monitor\nfarm.app.watch._SLOW_CHECK_SECONDS = 0.2\n"
+QUICK_CHECKS = "\nimport farm.app.call_monitor\nfarm.app.call_monitor._SLOW_CHECK_SECONDS = 0.2\n"
 
 
 def with_driver(project, download="pass", generate="pass", **deadlines):

@@ -41,13 +41,15 @@ def test_k_starts_one_phone_and_one_worker_and_writes_every_report(project):
     assert all((run.results / cell["files"]["logcat"]).exists() for cell in run.cells)
     cases = list(ElementTree.parse(run.results / "junit.xml").iter("testcase"))
     results = list((run.results / "allure-results").glob("*-result.json"))
-    assert len(cases) == len(results) == len(run.cells) == 12
+    assert len(cases) == len(results) == len(run.cells) == 18
 
 
 def test_collecting_needs_no_phone_and_no_apk(project):
     project.edit(virtual=None, adb_servers=["127.0.0.1:1"], app={"apk": "absent.apk"})
     ids = listed(project.run("--collect-only", "-q").expect(0))
-    assert len(ids) == 8 + 6 * 12
+    assert len(ids) == 8 + 6 * 12 + 6, (
+        "preflight, each chip's cells, and those that the chips share"
+    )
     assert not (project.folder / "farm-results").exists()
 
 

@@ -150,7 +150,7 @@ class Farm(RuleBasedStateMachine):
             assert all(cell.state in ("passed", "skipped", "excused") for cell in run.cells)
         for chip, entry in support(run).chips.items():
             cells = [cell for cell in run.cells if cell.chip == chip]
-            apps = [c for c in cells if any(CAUSES[cause].fault == "app" for cause in c.causes)]
+            apps = [c for c in cells if any(CAUSES[cause].against_chip for cause in c.causes)]
             assert (entry.status == "failing") == bool(apps and not self.virtual)
             if entry.status == "verified":
                 assert not self.virtual and {cell.outcome for cell in cells} == {"passed"}

@@ -39,6 +39,9 @@ APPROVE = "farm golden approve results --chip 9500"
 DECIDING = "E neuron  : <b>no kernel for CONV_2D</b>"
 
 
+LIMITED = FindingRecord(cause="rate-limited", message="429", tiers=["large"])
+
+
 def every_state(folder):
     golden = save(folder, "golden.png", png("red"))
     good = {"golden_copy": golden, "strength": "exact", "metrics": {"rounding": 0}}
@@ -69,7 +72,7 @@ def every_state(folder):
         cell("9400plus", row="test_large", images=[tall]),
         *(cell("9400", row=f"test_more[{number}]") for number in range(40)),
         cell(None, row=HOSTILE),
-        cell(None, "not-tested", "test_sources", "rate-limited", message="the files of large: 429"),
+        cell(None, "not-tested", "test_sources", "rate-limited", findings=[LIMITED]),
     ]
     points = [
         BuildPoint(build=build(code), started=code, seconds=code - 95, peak_pss_mb=code * 20)

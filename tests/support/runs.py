@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -107,6 +108,7 @@ class Project:
     def __init__(self, folder, incident=None):
         self.folder = demo_project(folder / "project")
         self.matrix = self.folder / "device_matrix.yaml"
+        shutil.copy(Path(__file__).with_name("paint.py"), self.folder)
         if incident:
             self.matrix.write_text(prepare(incident, folder / "build", self.matrix).read_text())
 

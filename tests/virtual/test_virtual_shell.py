@@ -154,7 +154,7 @@ def test_overlapping_faults_show_and_then_pass(adb, fault, args, line, shows):
 
 
 def test_a_mistyped_fault_is_refused_at_once(adb):
-    with pytest.raises(InputError, match="the faults are away, battery"):
+    with pytest.raises(InputError, match=r"the faults are away, .*battery"):
         adb.inject("melt")
     with pytest.raises(InputError, match="seconds"):
         adb.inject("freeze", on="pull")

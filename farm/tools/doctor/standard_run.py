@@ -22,6 +22,7 @@ from farm.language import Phrase, later, phrase
 from farm.matrix.chips import platform_of
 from farm.matrix.phones import Installs
 from farm.pool.discovery import SeenPhone, Unit
+from farm.results.claims import OWN_SOURCE
 from farm.results.store import read_summary
 from farm.results.summary import Summary
 from farm.tools.doctor.rehearsal import APK, APP
@@ -88,7 +89,7 @@ def steps_of(summary: Summary, *, needs_screen: bool) -> list[RehearsalStep]:
     run = _outcome(summary, "failed" if needs_screen else "limited")
     steps = [run]
     for claim in dict.fromkeys(row.claim for row in summary.ledger if row.claim != "npu"):
-        rows = [row for row in summary.ledger if row.claim == claim]
+        rows = [row for row in summary.ledger if row.claim == claim and row.part != OWN_SOURCE]
         row = next((row for row in rows if row.state != "proved"), rows[0])
         if row.state == "proved":
             steps.append(RehearsalStep(claim, "worked", row.examined))

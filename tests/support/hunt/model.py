@@ -3,11 +3,11 @@
 import functools
 import hashlib
 import io
-import random
 
 import numpy as np
 from PIL import Image, ImageDraw
 from support.hunt.cases import TIERS
+from support.paint import scene
 
 GRAPHS = ("dit", "vae")
 STEP_TABLE = "tables/{tier}/steps_{steps}.bin"
@@ -73,7 +73,7 @@ def published(case):
 def picture(setup, tier, steps, seed, prompt, flat=False):
     """A PNG. The prompt and the seed choose the scene. Steps and precision change it a little."""
     width, height, precision = TIERS[tier]
-    pixels = _scene(width, height, f"{prompt}/{seed}/{steps if setup.redraws else ''}")
+    pixels = scene(width, height, f"{prompt}/{seed}/{steps if setup.redraws else ''}")
     pixels = 128 + (pixels - 128) * (1 - 0.9 / steps) + 2 * (precision != "fp16")
     if flat:
         pixels[:] = (121, 109, 96)
@@ -88,17 +88,3 @@ def picture(setup, tier, steps, seed, prompt, flat=False):
 @functools.cache
 def _font():
     return ImageDraw.Draw(Image.new("L", (1, 1))).getfont()
-
-
-@functools.lru_cache(256)
-def _scene(width, height, key):
-    """Shaded discs with soft edges."""
-    rng, (y, x) = random.Random(key), np.mgrid[:height, :width].astype(np.float32)
-    pixels = np.zeros((height, width, 3), np.float32)
-    for disc in range(16):
-        radius = rng.uniform(8, 30) if disc else 300
-        far = ((x - rng.uniform(0, width)) ** 2 + (y - rng.uniform(0, height)) ** 2) / radius**2
-        colour = np.array([rng.uniform(40, 220) for _ in range(3)], np.float32)
-        cover = ((1 - far) / 0.3).clip(0, 1)[..., None]
-        pixels += cover * (colour - 25 * far[..., None] - pixels)
-    return pixels

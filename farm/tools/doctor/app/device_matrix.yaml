@@ -29,7 +29,7 @@ model:
 
 waive: {npu: The rehearsal's app draws on the CPU.}
 profiles:
-  build: {mirror: true, steps: all}
+  build: {mirror: true, origin_once: false, steps: all}  # The app has no source of its own.
 video: false
 
 # The app is tiny, so an emulator or a warm phone will do. A person is waiting.
