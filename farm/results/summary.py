@@ -103,6 +103,8 @@ class ImageRecord(BaseModel):
     with no golden. Empty in older results."""
     why_loose: str = ""
     """Why no pin was used, where the chip has one or the matrix asks for one."""
+    pin_command: str = ""
+    """Stored results may hold one. No report shows it."""
 
 
 class TracePoint(BaseModel):

@@ -6,6 +6,8 @@ import pytest
 from support.origins import write_files
 from support.runs import Project
 
+from farm.goldens.golden import Provenance
+from farm.goldens.store import GoldenStore
 from farm.model.sources import hubs, web
 
 MATRIX = """\
@@ -17,7 +19,7 @@ model:
   steps: 12
   graphs: [dit, vae]
   compiled: aot/{platform}/{graph}.bin
-  prompts: [a house]
+  prompts: [{text: a red house by day, seed: 7}]
 chips: [9400]
 """
 
@@ -28,6 +30,13 @@ def folder_app(tmp_path):
     write_files(tmp_path / "model", {"weights.bin": b"weights"})
     shutil.copy(Path(__file__).with_name("folder_driver.py"), project.folder / "mine.py")
     project.matrix.write_text(MATRIX)
+    # The demo's golden of that request becomes this tier's.
+    for made in project.folder.glob("golden/square-fp16/a-red*-12steps-*/shared*.png.json"):
+        image = made.with_suffix("").read_bytes()
+        record = Provenance.model_validate_json(made.read_bytes())
+        GoldenStore(project.folder / "golden").add(
+            image, record.model_copy(update={"tier": "half", "trace": ""})
+        )
     return project
 
 

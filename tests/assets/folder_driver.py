@@ -21,4 +21,4 @@ class Driver:
         for name in ("dit", "vae"):
             Path(name).write_text(f"compiled {name}")
             self.context.phone.push(Path(name), f"{self.folder}/cache/{name}.dla")
-        return next(Path("golden/square-fp16").glob("*/*.png")).read_bytes()
+        return next(Path("golden/half").glob("*/*.png")).read_bytes()

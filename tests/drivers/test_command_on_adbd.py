@@ -131,7 +131,9 @@ def test_closing_kills_a_program_that_ignores_a_hangup_and_its_child(drive):
 
 def test_the_download_is_a_whole_command(drive):
     download = "    download: [cp, '{dir}/libMNN.so', /sdcard/Download/got]\n"
-    driver, made, _ = drive(f"{MNN}{download}  leftovers: [/sdcard/Download/got]\n")
+    driver, made, _ = drive(
+        (MNN + download).replace("app:", "app:\n  leftovers: [/sdcard/Download/got]")
+    )
     driver.download()
     assert made.phone.read("/sdcard/Download/got").startswith(b"\x7fELF")
 

@@ -105,6 +105,7 @@ def references(project):
     ],
 )
 def test_accepting_a_change_takes_its_tensors(pinned, images, diverged, expected):
+    pinned.run(*on_chips(CAT, CAT, CAT_DRIFTED))
     with_traces(pinned, b"old", [])
     pinned.golden("approve")
     pinned.run(*on_chips(*images), code=112)

@@ -25,7 +25,7 @@ class Mine:
 
 def test_a_fallback_to_the_cpu_in_a_cold_start_fails_if_the_profile_checks_the_npu(project):
     project.write("mine.py", CPU_WHEN_COLD)
-    profiles = {"cold": {"checks": ["cold"]}}
+    profiles = {"cold": {"checks": ["cold"], "waive": {"npu": "it may use the CPU"}}}
     project.edit(app={"driver": "mine:Mine", "instrument": None}, profiles=profiles)
     chosen = ("-k", "9400-square-fp16 and (npu_ran or cold_compile)")
     run = project.run("--profile=nightly", *chosen).expect(1)

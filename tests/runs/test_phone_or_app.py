@@ -25,6 +25,9 @@ class Mine:
         while not condition() and not self.context.cancelled.wait(0.05):
             pass
 
+    def set_sources(self, urls):
+        pass
+
     def download(self):
         {download}
 
@@ -112,7 +115,7 @@ def test_other_apps_writes_do_not_hide_a_stall(project):
     ids=["said", "logged"],
 )
 def test_a_release_build_that_may_not_use_the_mirror(project, download):
-    with_driver(project, download).edit(profiles={"build": {"mirror": True}})
+    with_driver(project, download).edit(profiles={"build": {"mirror": True, "origin_once": False}})
     (cell,) = project.run(*IMAGE).expect(75).cells
     assert cell["causes"] == ["mirror-failed"] and "cleartext" in cell["fix"]
 

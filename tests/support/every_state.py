@@ -120,6 +120,7 @@ def _evidence(folder):
         **judged.model_dump(include={"prompt", "seed", "tier", "steps", "sha256"}),
         actual=save(folder, "trace.npz", b"PK\0"),
         first=first,
+        reference="the golden's trace",
         points=[*points, TracePoint(name="image", graph="vae")],
     )
     return {

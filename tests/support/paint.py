@@ -10,7 +10,7 @@ from PIL import Image
 
 def paint(request):
     key = f"{request.prompt}/{request.seed}/{request.tier.name}"
-    pixels = scene(request.tier.width, request.tier.height, key) * (1 - 0.5 / request.steps)
+    pixels = scene(*request.tier.size, key) * (1 - 0.5 / request.steps)
     Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(png := io.BytesIO(), "PNG")
     return png.getvalue()
 
