@@ -150,7 +150,7 @@ class Farm(RuleBasedStateMachine):
             assert all(cell.state in ("passed", "skipped", "excused") for cell in run.cells)
         for chip, entry in support(run).chips.items():
             cells = [cell for cell in run.cells if cell.chip == chip]
-            # The journal's one image is sound, so damage that a test alleges says nothing of the chip.
+            # The journal's one image is sound, so alleged damage says nothing of the chip.
             named = [CAUSES[cause] for cell in cells for cause in cell.causes]
             apps = [cause for cause in named if cause.against_chip and not cause.damage]
             assert (entry.status == "failing") == bool(apps and not self.virtual)
