@@ -8,15 +8,6 @@ import pytest
 from support.driving import MODEL, ROOT, example, project, suites
 from support.real_adbd import RealAdbd
 
-PACKAGE = "dev.dimensityfarm.demo"
-# The server is outside the sandbox, so a shell with the package's name is the app's process.
-ACTIVITY_MANAGER = """\
-[[ $1 = force-stop ]] && for pid in $(pidof $app); do kill -9 $pid; done
-if [[ $1 = start && -z $(pidof $app) ]]; then
-  setsid $state/$app -c 'while :; do sleep 9; done' </dev/null >/dev/null 2>&1 &
-  until [[ -n $(pidof $app) ]]; do sleep 0.05; done
-fi
-"""
 TESTS = (
     "inpainting_keeps_what_is_not_masked",
     "a_lora_changes_one_image_only",
@@ -27,8 +18,7 @@ TESTS = (
 @pytest.fixture(scope="module")
 def rig(tmp_path_factory):
     with RealAdbd(tmp_path_factory.mktemp("adbd")) as rig:
-        shutil.copy(rig.root / "system/bin/sh", rig.root / "data/system" / PACKAGE)
-        (rig.root / "data/system/override-am").write_text(ACTIVITY_MANAGER)
+        rig.run_an_app()
         yield rig
 
 

@@ -46,6 +46,15 @@ PROPS = {
     "sys.boot_completed": "1",
 }
 
+# An app's server is outside the sandbox, so a shell with the package's name is its process.
+ACTIVITY_MANAGER = """\
+[[ $1 = force-stop ]] && for pid in $(pidof $app); do kill -9 $pid; done
+if [[ $1 = start && -z $(pidof $app) ]]; then
+  setsid $state/$app -c 'while :; do sleep 9; done' </dev/null >/dev/null 2>&1 &
+  until [[ -n $(pidof $app) ]]; do sleep 0.05; done
+fi
+"""
+
 
 def unpacked():
     """The folder that ci/real-adbd filled. Only an unset variable skips."""
@@ -79,6 +88,11 @@ class RealAdbd:
 
     def phone(self, timeout=30):
         return AdbServer.parse(self.address).phone(self.serial, timeout)
+
+    def run_an_app(self):
+        """From now on, `am` starts and stops a process with the package's name."""
+        shutil.copy(self.root / "system/bin/sh", self.root / "data/system" / self._package)
+        (self.root / "data/system/override-am").write_text(ACTIVITY_MANAGER)
 
     def in_namespace(self, argv):
         """The command that runs a host program on the phone's own network."""
