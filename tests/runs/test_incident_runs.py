@@ -63,7 +63,7 @@ def test_the_incident_is_named_on_its_chips_alone(tmp_path, name):
 
 
 def test_the_healthy_demo_is_green_under_nightly(tmp_path):
-    chips = ALL_CHIPS if WHOLE else ("9500", "9400plus")
+    chips = ALL_CHIPS if WHOLE else ("9400plus",)
     run = demo(tmp_path, "healthy", "--chip", ",".join(chips)).expect(0)
     assert {cell["outcome"] for cell in run.cells} == {"passed"}
     assert len(run.cells) >= 78 * len(chips)
