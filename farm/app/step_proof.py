@@ -52,19 +52,38 @@ class StepProof:
                 counts = [count for count in counts if count not in proved]
         if not counts:
             return
-        main = main_request(self._config.matrix, tier)
-        if not self._judge.check_for_later(self._generator.image(main)):
+        main, errors = self._drawable(main_request(self._config.matrix, tier))
+        if not (self._judge.check_for_later(self._generator.image(main)) or errors):
             return
-        pictures = self.draw(main, counts)
+        pictures = self.draw(main, [count for count in counts if count not in errors], errors)
         sound = [count for count, each in pictures.items() if self._is_sound(each, main)]
         unlike = [count for count in sound if self._stands_out(count, pictures)]
         said = phrase("its image is undamaged, and differs from every other count's")
         self._record(tier, [count for count in sound if count not in unlike], said)
 
-    def draw(self, main: ImageRequest, counts: Sequence[int]) -> dict[int, Picture]:
+    def _drawable(self, main: ImageRequest) -> tuple[ImageRequest, dict[int, AppFailure]]:
+        """The main request, at another count if its own table is the one that is missing."""
+        try:
+            self._generator.image(main)
+        except AppFailure as error:
+            others = [count for count in main.tier.steps if count != main.steps]
+            if not others or error.cause == "missing-step-table" or cause_of(error.cause).waited:
+                raise
+            other = replace(main, steps=others[0])
+            if not self._is_about_the_count(error, main, other, sure=False):
+                raise
+            return other, {main.steps: error}
+        return main, {}
+
+    def draw(
+        self,
+        main: ImageRequest,
+        counts: Sequence[int],
+        known: Mapping[int, AppFailure] | None = None,
+    ) -> dict[int, Picture]:
         """`main` has been drawn. A count at which the app then fails has no table."""
         pictures: dict[int, Picture] = {}
-        errors: dict[int, AppFailure] = {}
+        errors = dict(known or {})
         try:
             for count in counts:
                 request = replace(main, steps=count)
@@ -79,7 +98,7 @@ class StepProof:
         finally:
             if errors:
                 self._attempt.findings.append(
-                    no_table(main, list(errors), errors[min(errors)].message)
+                    no_table(main, sorted(errors), errors[min(errors)].message)
                 )
         return pictures
 

@@ -159,7 +159,8 @@ class Engine:
                 self._system.sleep(CPU_SECONDS)
                 met |= self._memory.get("drew") == tier  # A first image may be slow for its load.
             self._memory["drew"] = tier
-            self._record("image", met=met, **asked)
+            faint = met and not flat and model.is_faint_change(self.setup, asked, ran)
+            self._record("image", met=met, faint=faint, **asked)
             return model.picture(self.setup, **ran, flat=flat)
 
     def _as_heard(self, asked):
@@ -223,8 +224,9 @@ class Engine:
         elif self.setup.npu == "log":
             self._system.log("Painter", f"{action} {graph} on {device}")
         elif self.setup.npu == "runtime":
-            delegate = "TfLiteXNNPackDelegate" if on_cpu else "DispatchDelegate"
-            line = f"Replacing 9 out of 9 node(s) with delegate ({delegate}) node"
+            # A compiled graph is one node.
+            nodes, delegate = (3398, "TfLiteXNNPackDelegate") if on_cpu else (1, "DispatchDelegate")
+            line = f"Replacing {nodes} out of {nodes} node(s) with delegate ({delegate}) node"
             self._system.log("tflite", line)
 
     def _say(self, asked, ran):

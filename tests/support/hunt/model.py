@@ -85,6 +85,14 @@ def picture(setup, tier, steps, seed, prompt, flat=False):
     return png.getvalue()
 
 
+def is_faint_change(setup, asked, ran):
+    """Only the step count differs, and it moves the pixels by no more than a pin's `rounding`."""
+    if asked == ran or asked | {"steps": ran["steps"]} != ran:
+        return False
+    one, other = (Image.open(io.BytesIO(picture(setup, **each))) for each in (asked, ran))
+    return bool(np.sqrt(np.mean((np.asarray(one, float) - np.asarray(other)) ** 2)) <= 1.5)
+
+
 @functools.cache
 def _font():
     return ImageDraw.Draw(Image.new("L", (1, 1))).getfont()

@@ -61,9 +61,10 @@ def _against_healthy(case, seen):
 def _spoiled(case, seen):
     """The chips and tiers at which the run met the fault, or was bound to look for it."""
     setup, fault = case.setup, case.fault
-    met = {(e["chip"], e["tier"]) for e in seen.record if e["met"] and "tier" in e}
+    events = [each for each in seen.record if each["met"] and "tier" in each]
     if not _must_be_examined(case):
-        return met
+        return {(each["chip"], each["tier"]) for each in events if not each.get("faint")}
+    met = {(each["chip"], each["tier"]) for each in events}
     # Counts are shared out among the chips, and `npu` is claimed for each chip. And an app that
     # takes one tier for another may draw that other one rightly.
     if met and (fault.kind == "cpu" or fault.what == "tier"):
