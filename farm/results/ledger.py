@@ -58,6 +58,9 @@ def _failures(summary: Summary, chip: str, tier: str) -> Iterator[Phrase]:
         for found in cell.findings if cell.chip == chip else ():
             if "steps" in cause_of(found.cause, cell.outcome).fails:
                 yield phrase("`{claim}` failed: {why}", claim="steps", why=found.message)
+        broke = cell.state == "failed" and cell.during_load
+        if broke and (cell.chip, cell.tier) == (chip, tier):
+            yield phrase("the app failed to draw {tier}: {why}", tier=tier, why=cell.message)
 
 
 def _is_damaged(image: ImageRecord) -> bool:
