@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from farm.causes import cause_of
 from farm.diagnosis.logs import Lines, LogLine, parse_uid, plain
 from farm.diagnosis.rules import Rule, compiled, groups, words
 
@@ -90,6 +91,8 @@ def quote(line: LogLine) -> str:
 def match_at(rule: Rule, lines: Lines, index: int, place: int) -> RuleMatch | None:
     """None if the rule does not hold for this line."""
     line = lines[index]
+    if rule.symptom and line.tag == ERROR_TAG and cause_of(rule.cause).download:
+        return None  # A status or a lost socket there may be of the driver's own call to the app.
     message = text = plain(line.message)
     if index + 1 < len(lines.raw) and not lines[index + 1].level:
         text += "\n" + plain(lines[index + 1].message)

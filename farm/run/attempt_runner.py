@@ -22,7 +22,6 @@ from farm.app.image_judge import ImageJudge
 from farm.app.install import Dependent, Install
 from farm.app.memory_meter import check_budget
 from farm.app.step_proof import no_table
-from farm.causes import cause_of
 from farm.clock import Deadline
 from farm.diagnosis.diagnose import Evidence, diagnose
 from farm.diagnosis.npu import loaded_elsewhere
@@ -210,8 +209,6 @@ class AttemptRunner:
         evidence = collector.with_assets(evidence)
         found = diagnose(evidence)
         if isinstance(error, AppFailure) and self.attempt.loading:
-            # A status or a lost socket in the driver's error is of its own call to the app.
-            found = [each for each in found if each.lines or not cause_of(each.cause).download]
             found += self._spoilt_assets(evidence)
             found = self._no_table(problem, found) or found
         self._recorder.add(Diagnosis(tuple(found)))

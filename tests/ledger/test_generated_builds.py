@@ -1,22 +1,35 @@
 """A seeded sample of the claims test. benchmarks/claims.py runs the long form."""
 
-import subprocess
 from dataclasses import replace
 
 import pytest
 from support.hunt import runner
-from support.hunt.cases import group
+from support.hunt.cases import Case, Fault, Setup, group
 from support.hunt.oracle import Seen, judge
 
 SEED = 7
 
 
-@pytest.mark.parametrize("number", [0, 1, 14, 23], ids=lambda n: group(n, 0, 0)[0].setup.driver)
-def test_no_broken_build_is_green_and_no_healthy_one_fails(number, tmp_path):
-    cases = group(number, broken=3, healthy=1, seed=SEED)
-    with runner.start(tmp_path / "results.jsonl", cases, tmp_path) as process:
-        if process.wait():
-            raise subprocess.CalledProcessError(process.returncode, process.args)
+# Rare in a sample: a crash at the default count, and one image that fails with HTTP 503.
+SERVER = Setup("http")
+HARD = [
+    Case("h.first", SERVER),
+    Case("h.crash", SERVER, Fault("missing", "crash", (("best", 8),)), "state"),
+    Case("h.once", SERVER, Fault("missing", "nth", SERVER.places, nth=2)),
+]
+SAMPLES = {
+    "instrument": group(0, broken=3, healthy=1, seed=SEED),
+    "ui": group(1, broken=3, healthy=0, seed=SEED),
+    "http": group(14, broken=3, healthy=1, seed=SEED),
+    "command": group(23, broken=3, healthy=1, seed=SEED),
+    "hard": HARD,
+}
+
+
+@pytest.mark.process
+@pytest.mark.parametrize("cases", SAMPLES.values(), ids=SAMPLES)
+def test_no_broken_build_is_green_and_no_healthy_one_fails(cases, tmp_path):
+    assert runner.start(tmp_path / "results.jsonl", cases, tmp_path).wait() == 0
     seen = runner.read(tmp_path / "results.jsonl")
     verdicts = {case: judge(case, seen[case.name]) for case in cases}
     assert {case: wrong for case, (_, wrong) in verdicts.items() if wrong} == {}
