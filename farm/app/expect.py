@@ -21,6 +21,7 @@ from farm.app.tracer import Tracer
 from farm.causes import CAUSES
 from farm.diagnosis.npu import SHOW_THE_DEVICE, Placement, too_slow
 from farm.diagnosis.timing import judge_timing
+from farm.drivers.sent import unsent_parts
 from farm.errors import AppFailure, Unsupported
 from farm.facts import Finding
 from farm.history.store import History
@@ -119,7 +120,7 @@ class Expect:
             self._app.generate(request)
         for _ in range(2):
             if budget and (picture.paused or not picture.warm):
-                picture = self._app.generate(request)
+                picture = self._app.generate(self._not_yet_drawn(request))
         best = self._placement(tier)
         if best.state == "doubted" or (best.state == "unproved" and not budget):
             raise Unsupported(str(best.examined), str(best.fix or SHOW_THE_DEVICE))
@@ -134,6 +135,16 @@ class Expect:
             self._recorder.add(
                 ProofRecord(claim="npu", tier=tier.name, state="proved", examined=said)
             )
+
+    def _not_yet_drawn(self, request: ImageRequest) -> ImageRequest:
+        """An app may answer a repeated request from a cache, in no time."""
+        if self._config.waives("request") or "seed" in unsent_parts(
+            self._config.matrix, request.tier
+        ):
+            return request
+        while self._attempt.installed.seen.of(request):
+            request = replace(request, seed=(request.seed + 1) % 2**31)
+        return request
 
     def published_cache(self, tier: Tier) -> None:
         """The tier's first image compiled nothing, and kept to its budget."""

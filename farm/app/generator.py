@@ -15,7 +15,7 @@ from farm.app.driver_handle import DriverHandle
 from farm.app.live_evidence import live_evidence
 from farm.app.observations import Made
 from farm.app.picture import Picture
-from farm.diagnosis.npu import Placement, judge_load
+from farm.diagnosis.npu import Placement, judge_load, too_slow
 from farm.drivers import app_files
 from farm.drivers.base import Cancelled
 from farm.errors import Unsupported
@@ -76,6 +76,8 @@ class Generator:
                 step_seconds=_step_seconds(steps, request),
             )
             self._installed.seen.made.append(made)
+            if observer is None:  # An observer may have sent the app to the background.
+                self._judge_time(picture)
         return picture
 
     @contextmanager
@@ -119,6 +121,15 @@ class Generator:
             return app_files.list_assets(self._attempt.phone, matrix, package)
         self._installed.touch()
         return list(self._driver.ask("list_assets", limit="download"))
+
+    def _judge_time(self, picture: Picture) -> None:
+        """Any warm image can show the CPU: a step count may have graphs of its own."""
+        config, request = self._attempt.config, picture.request
+        budget, plain = config.unit.chip.budgets.cpu_image, not (request.options or request.inputs)
+        if budget and plain and config.wants_npu and picture.warm and not picture.paused:
+            longer = max(1, request.steps / request.tier.default_steps)
+            if slow := too_slow(picture.seconds, budget * longer):
+                self._attempt.findings.append(replace(slow, tiers=(request.tier.name,)))
 
     def _judge_load(self, picture: Picture) -> Placement:
         """By all that this process has loaded since its last picture, in the download too."""

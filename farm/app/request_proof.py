@@ -11,7 +11,7 @@ from farm.app.image_judge import ImageJudge
 from farm.app.picture import Picture
 from farm.app.step_proof import StepProof
 from farm.causes import RequestPart
-from farm.drivers.sent import COMMON_SEEDS, unsent_parts
+from farm.drivers.sent import shown_on_each_build, unsent_parts
 from farm.errors import Unsupported
 from farm.facts import finding
 from farm.language import Phrase, phrase
@@ -52,9 +52,9 @@ class RequestProof:
         made = self._attempt.installed.seen.of(self._main)
         if made and part in made.reported:
             return True
-        # Unless the app falls back to that very seed. One tier is enough to see it.
-        guessable = self._main.seed in COMMON_SEEDS and self._tier == self._config.tier
-        if self._tier.name not in self._config.request_shown or (part == "seed" and guessable):
+        if self._tier.name not in self._config.request_shown:
+            return False
+        if self._tier == self._config.tier and part in shown_on_each_build(self._main):
             return False
         said = phrase("an earlier run showed it with these settings, and the golden still agrees")
         self._record(part, "proved", said)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import mimetypes
 import posixpath
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -22,6 +23,9 @@ _TELLING_SIZE = 1 << 20
 """Two files of this size or more seldom have the same size by chance."""
 _LARGE = 100 << 20
 _PACKAGES = (".apk", ".apks", ".xapk", ".7z", ".rar")
+_TABLE_NAME = re.compile(
+    r"(?i)(?<![a-z])(?:(?:time)?steps?|sigmas?)[_-]?\d|\d[_-]?steps?(?![a-z])|\.(?:raw|fp?16|fp?32)$"
+)
 
 
 @dataclass(frozen=True)
@@ -50,11 +54,12 @@ def find_model_files(phone: Phone, matrix: Matrix, lock: Lock | None) -> FoundFi
 
 
 def _looks_like_a_model(file: RemoteFile) -> bool:
-    """By its ending, or because it is large and no video, archive or document."""
+    """By its ending; or it is large or named as a table, and no video, archive or document."""
     if MODEL_FILE_NAME.fullmatch(file.path):
         return True
     known = mimetypes.guess_type(file.path)[0] or file.path.lower().endswith(_PACKAGES)
-    return file.bytes >= _LARGE and not known
+    table = _TABLE_NAME.search(posixpath.basename(file.path))
+    return (file.bytes >= _LARGE or bool(table)) and not known
 
 
 def _files(phone: Phone, others: Sequence[str]) -> list[RemoteFile]:

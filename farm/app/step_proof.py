@@ -11,12 +11,13 @@ from farm.app.generator import Generator
 from farm.app.image_judge import ImageJudge
 from farm.app.picture import Picture
 from farm.causes import cause_of
-from farm.diagnosis.npu import too_slow
 from farm.errors import AppFailure, Unsupported
 from farm.facts import Asset, Finding, finding
+from farm.images.across import unlike_neighbour
 from farm.language import Phrase, later, phrase
 from farm.matrix.cells import ImageRequest, main_request
 from farm.matrix.model import Tier
+from farm.matrix.thresholds import Thresholds
 from farm.model.step_tables import step_tables
 from farm.pool.jobs import COLD, DOWNLOADED
 from farm.results.claims import ProofRecord
@@ -122,23 +123,13 @@ class StepProof:
         return False
 
     def _is_sound(self, picture: Picture, main: ImageRequest) -> bool:
-        # A count may have graphs of its own, and fewer steps never take longer.
-        timed = picture.warm and not picture.paused and picture.request.steps <= main.steps
-        slow = too_slow(picture.seconds, self._config.unit.chip.budgets.cpu_image)
-        if timed and slow and self._config.wants_npu:
-            self._attempt.findings.append(replace(slow, tiers=(main.tier.name,)))
         return picture.request == main or self._judge.check_for_later(picture)
 
     def _stands_out(self, count: int, pictures: Mapping[int, Picture]) -> bool:
-        """Some samplers redraw the scene at each count. So this needs neighbours that agree."""
-        picture, below, above = (pictures.get(count + step) for step in (0, -1, 1))
-        if not (picture and below and above and below.looks_like(above)):
+        picture = pictures[count]
+        message = _other_scene(count, pictures) or _noisier(count, pictures)
+        if not message or self._judge.agrees_with_golden(picture):
             return False
-        if picture.looks_like(below) or picture.looks_like(above):
-            return False
-        if self._judge.agrees_with_golden(picture):
-            return False
-        message = f"{count - 1} and {count + 1} steps give one picture, and {count} steps another"
         tiers = (picture.request.tier.name,)
         self._attempt.findings.append(
             Finding("table-values", message, _UNLIKE, (), tiers, (count,))
@@ -160,6 +151,27 @@ class StepProof:
                     claim="steps", tier=tier.name, steps=counts, state="proved", examined=said
                 )
             )
+
+
+def _other_scene(count: int, pictures: Mapping[int, Picture]) -> str:
+    """Some samplers redraw the scene at each count. So this needs neighbours that agree."""
+    picture, below, above = pictures[count], pictures.get(count - 1), pictures.get(count + 1)
+    if not (below and above and below.looks_like(above)):
+        return ""
+    if picture.looks_like(below) or picture.looks_like(above):
+        return ""
+    return f"{count - 1} and {count + 1} steps give one picture, and {count} steps another"
+
+
+def _noisier(count: int, pictures: Mapping[int, Picture]) -> str:
+    """A network decides, so it must say the same beside both of the nearest counts."""
+    picture = pictures[count]
+    nearest = sorted(pictures.keys() - {count}, key=lambda other: abs(other - count))[:2]
+    limits = Thresholds(**picture.request.tier.thresholds)
+    unlike = (unlike_neighbour(picture.data, pictures[other].data, limits) for other in nearest)
+    if len(nearest) < 2 or not all(unlike):
+        return ""
+    return f"{count} steps seem to leave damage that {nearest[0]} and {nearest[1]} steps do not"
 
 
 def no_table(drawn: ImageRequest, counts: Sequence[int], error: str) -> Finding:

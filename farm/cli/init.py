@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -41,6 +42,8 @@ def init(
     if demo:
         demo_project(folder)
         commands = [("pytest -k chip_9500", "one virtual phone"), ("farm demo list", "incidents")]
+        if not find_spec("onnxruntime"):
+            commands.insert(0, ("pip install onnxruntime", "the demo app draws with it"))
     else:
         commands = _own_project(folder, apk or [], driver or "ui")
     typer.echo(f"Wrote {folder / 'device_matrix.yaml'} and the standard suites. Next:\n")

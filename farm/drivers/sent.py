@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from farm.causes import RequestPart
 from farm.drivers.template import tiers_taken_for
+from farm.matrix.cells import ImageRequest
 from farm.matrix.model import Tier
 from farm.matrix.placeholders import placeholders
 from farm.matrix.schema import Matrix
@@ -33,3 +34,13 @@ def unsent_parts(matrix: Matrix, tier: Tier) -> list[RequestPart]:
     parts: list[RequestPart] = ["tier"] if tiers_taken_for(matrix, used, tier) else []
     values: tuple[RequestPart, ...] = ("steps", "seed", "prompt")
     return parts + [part for part in values if part not in used]
+
+
+def shown_on_each_build(main: ImageRequest) -> list[str]:
+    """The parts that a golden which agrees says too little of. One tier is enough to see them.
+
+    An app may fall back to a common seed, or keep its first prompt. Where files prove the step
+    counts, a build should cost no more images, and the nightly run varies the prompt.
+    """
+    parts = ["seed"] if main.seed in COMMON_SEEDS else []
+    return parts if main.tier.step_table else [*parts, "prompt"]

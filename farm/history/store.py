@@ -84,6 +84,15 @@ class History:
             _typical(self._read(cells, virtual)), _typical(self._read(states, virtual))
         )
 
+    def last_failed(self, virtual: bool) -> set[str]:
+        """The cells that failed, and have not passed since."""
+        rows = self._read(
+            """SELECT test, outcome, MAX(started) FROM cells JOIN runs r ON r.id = run
+            WHERE virtual = ? AND outcome IN ('passed', 'failed') GROUP BY test""",
+            virtual,
+        )
+        return {row["test"] for row in rows if row["outcome"] == "failed"}
+
     def timings(
         self,
         where: str,

@@ -29,6 +29,8 @@ def why_not_approved(
     damaged = [each for each in on_tier if _is_damaged(each)]
     if reason := next(_failures(summary, chip, image.tier), None):
         return reason
+    if summary.reused and not any(c.check == "assets" and c.outcome == "passed" for c in cells):
+        return phrase("nothing shows that the reused download is right. Run without `--reuse`.")
     for row in summary.ledger:
         # Damage keeps these two from being proved, so whoever overrules it overrules that too.
         overruled = force and damaged and row.claim in ("steps", "request")

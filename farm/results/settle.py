@@ -140,7 +140,7 @@ def _why_none(row: ClaimRecord, cells: Sequence[CellRecord]) -> ProofRecord:
     fix = None
     if row.left_out == "reuse":
         examined = phrase("the download was reused")
-    elif row.left_out:
+    elif row.left_out and not skipped:
         examined = phrase("the selection left it out")
     elif ended:
         examined = Phrase(f"{ended[0].cause}: {ended[0].message}")

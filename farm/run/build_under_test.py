@@ -10,6 +10,7 @@ from farm.app.config import BuildUnderTest
 from farm.drivers.instrument import runner_of
 from farm.drivers.registry import driver_class
 from farm.drivers.template import reference_path
+from farm.drivers.ui.driver import checked_settings
 from farm.errors import InputError
 from farm.matrix.cells import main_request
 from farm.matrix.load import locate
@@ -56,6 +57,8 @@ def _check_trace_references(matrix: Matrix, cells: Sequence[Cell]) -> None:
 def _helper(matrix: Matrix, build: Build) -> Build | None:
     if matrix.app.driver != "instrument" or not matrix.app.instrument:
         driver_class(matrix)
+    if matrix.app.ui:
+        checked_settings(matrix)
         return None
     key = "app.instrument.test_apk"
     helper = _read(matrix, key, [matrix.app.instrument.test_apk])

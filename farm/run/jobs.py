@@ -6,9 +6,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from farm.app.config import BuildUnderTest
-from farm.drivers.sent import COMMON_SEEDS
+from farm.drivers.sent import shown_on_each_build
 from farm.history.store import Durations
-from farm.matrix.cells import image_requests
+from farm.matrix.cells import image_requests, main_request
 from farm.matrix.model import Tier
 from farm.model import layout
 from farm.pool.jobs import COLD, DOWNLOADED, INSTALLED, OPENED, Costs, Job
@@ -103,7 +103,9 @@ class Workload:
         first = tier == self._selection.tiers[0]
         lowest = min(tier.steps) / tier.default_steps
         if tier.name in self._shown:
-            return lowest if first and self._matrix.model.prompts[0].seed in COMMON_SEEDS else 0
+            return (
+                lowest * len(shown_on_each_build(main_request(self._matrix, tier))) if first else 0
+            )
         return 3 * lowest if first else 4 * lowest
 
     def _compiling_cells(self) -> set[str]:

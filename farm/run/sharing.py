@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
+from farm.history.store import History
 from farm.matrix.schema import Chip
 from farm.run.selection import Cell, Selection
 
@@ -19,7 +20,9 @@ def spare_cells(cells: Sequence[Cell], selection: Selection, version_code: int) 
     for row in rows.values():
         chosen = _chosen_chips(row, selection, version_code)
         spare.update(cell.test for cell in row if cell.chip not in chosen)
-    return spare
+    # A fault may be one chip's alone, so only that chip can show that it is gone.
+    matrix = selection.matrix
+    return spare - History(matrix.state).last_failed(bool(matrix.virtual)) if spare else spare
 
 
 def _chosen_chips(row: Sequence[Cell], selection: Selection, version_code: int) -> list[str]:
@@ -29,11 +32,10 @@ def _chosen_chips(row: Sequence[Cell], selection: Selection, version_code: int) 
     unfit = selection.reusing_chips(version_code) if check == "steps" else set()
     chips = [matrix.chips[cell.chip] for cell in row if cell.chip and cell.chip not in unfit]
     chips = [chip for chip in chips if check not in matrix.waivers(chip, selection.profile)]
-    required = [chip for chip in chips if chip.status == "required"]
-    if not required:  # Nobody knows yet which of them has a phone.
+    sure = [chip for chip in chips if chip.status == "required" and not _is_known_bad(chip, tier)]
+    if not sure:  # Nobody knows yet which of them has a phone, and can draw.
         return [chip.id for chip in chips]
-    own_source = [chip for chip in required if chip.id == selection.own_source_chip(version_code)]
-    ring = own_source or [chip for chip in required if not _is_known_bad(chip, tier)] or required
+    ring = [chip for chip in sure if chip.id == selection.own_source_chip(version_code)] or sure
     turn = list(matrix.model.tiers).index(tier) if tier else 0
     return [ring[turn % len(ring)].id]
 

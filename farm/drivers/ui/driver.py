@@ -51,7 +51,7 @@ class UiDriver:
     ) -> None:
         self._context, self._matrix, self._announce = context, context.matrix, announce
         self._deadlines = context.matrix.deadlines
-        self._ui = _checked(context.matrix)
+        self._ui = checked_settings(context.matrix)
         self._screen = Screen(context, self._ui)
         self._gallery = Gallery(context.phone)
         self._cancel = Cancellation()
@@ -197,7 +197,7 @@ class UiDriver:
         )
 
 
-def _checked(matrix: Matrix) -> UiSettings:
+def checked_settings(matrix: Matrix) -> UiSettings:
     ui = matrix.app.ui
     if ui is None:
         raise InputError(f"{locate(matrix, 'app')}: there is no app.ui", "Add it: see docs/ui.md.")

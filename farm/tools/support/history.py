@@ -126,6 +126,16 @@ class RecordedRuns:
             return self._from(last, "untested", self._validity.why_not(last))
         return TierEntry(reason=rows[-1]["reason"] if rows else "no run on a real phone shows it")
 
+    def _runs_with(self, failure: _Row) -> set[int]:
+        """Those that have the test on any chip: a shared test moves between chips."""
+        rows = self._query(
+            """SELECT run FROM cells
+            WHERE REPLACE(test, 'chip_' || chip, '') = REPLACE(:test, 'chip_' || :chip, '')""",
+            test=failure["test"],
+            chip=failure["chip"],
+        )
+        return {row["run"] for row in rows}
+
     def _state(self, failure: _Row, tier: str, proofs: Sequence[_Row]) -> _FailureState:
         """Neither a skip nor a pass that left a claim unproved takes a failure back."""
         cells = self._query(
@@ -140,7 +150,7 @@ class RecordedRuns:
             if cell["outcome"] == "passed" and cell["id"] not in unproved
             if _order(cell) > _order(failure) and cell["reused"] <= failure["reused"]
             if not self._validity.differ(cell["model"], self._validity.model)
-        ] or _without_the_test(proofs, failure, {cell["id"] for cell in cells})
+        ] or _without_the_test(proofs, failure, self._runs_with(failure))
         if not later:
             return "stands"
         changed = failure["approved"] or any(
