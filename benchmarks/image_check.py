@@ -1,6 +1,6 @@
-"""The whole verdict against scikit-image's SSIM alone, and its growth with the pixel count.
+"""What an image costs a run, from its file to its figures, and a real worker's memory.
 
-    python benchmarks/image_check.py
+    python benchmarks/image_check.py [time] [growth] [memory]
 
 Times are the best of several, in CPU seconds on one thread. Exits 1 if a target is missed.
 """
@@ -10,6 +10,7 @@ import os
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import sys
+import tempfile
 import time
 import timeit
 import tracemalloc
@@ -17,16 +18,22 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from harness import project_with
 from PIL import Image
 from skimage.metrics import structural_similarity
 
 from farm.images.compare import judge
+from farm.images.decode import decode
+from farm.images.scores import standard_scores
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.pictures import drifted, photo, to_bytes
+from support.pictures import drifted, encode, photo, to_bytes
 
 SPEED_UP = 7
 MATCH_SPEED_UP = 40
+"""Both are for the verdict on decoded pixels, against SSIM on the same."""
+WORKER_MB = 100
+SIZES = (512, 512), (768, 1024)
 GROWTH = 2
 """The most that the cost of a pixel may grow from 1024x1024 to 4096x4096."""
 
@@ -51,17 +58,24 @@ def cases(size):
     return golden, images
 
 
-def against_ssim(size):
+def against_ssim(size, folder):
     golden, images = cases(size)
-    ssim = best(lambda: structural_similarity(golden, images["drift"], channel_axis=2), 7)
-    print(f"{size[0]}x{size[1]}: SSIM alone {ssim * 1e3:.1f} ms")
+    expected, actual = folder / "golden.png", folder / "actual.png"
+    expected.write_bytes(encode(golden))
+    ssim = best(lambda: structural_similarity(golden, images["drift"], channel_axis=2), 3)
+    print(f"{size[0]}x{size[1]}: SSIM alone, on decoded pixels, {ssim * 1e3:.0f} ms")
     ratios = {}
-    for name, actual in images.items():
-        seconds = best(partial(judge, golden, actual), 25)
-        ratios[name] = ssim / seconds
-        print(f"  {name:10}{seconds * 1e3:6.1f} ms{ratios[name]:6.1f} times as fast")
-    scored = best(lambda: judge(golden, images["drift"]).metrics, 3)
-    print(f"  drift, with SSIM and PSNR for the report: {scored * 1e3:.1f} ms")
+    for name, pixels in images.items():
+        actual.write_bytes(encode(pixels))
+        verdict = best(partial(judge, golden, pixels), 9)
+        worker = best(lambda: judge(decode(expected.read_bytes()), decode(actual.read_bytes())), 3)
+        report = 0 if name == "match" else best(partial(standard_scores, expected, actual), 2)
+        ratios[name] = ssim / verdict
+        print(
+            f"  {name:10} verdict {verdict * 1e3:4.1f} ms ({ratios[name]:.1f} times as fast);"
+            f" with both files decoded {worker * 1e3:.0f} ms; for the report {report * 1e3:.0f} ms;"
+            f" in all {(worker + report) / ssim:.2f} of SSIM"
+        )
     return min(ratios.values()) >= SPEED_UP and ratios["match"] >= MATCH_SPEED_UP
 
 
@@ -81,9 +95,55 @@ def per_pixel(side):
     return cost
 
 
+def speed(folder):
+    met = [against_ssim(size, folder) for size in SIZES]
+    return all(met)
+
+
+def growth(_):
+    base, largest = per_pixel(1024), per_pixel(4096)
+    return all(big <= GROWTH * small for big, small in zip(largest, base, strict=True))
+
+
+def memory(folder):
+    met = [worker_peak(size, folder / str(size[0])) for size in SIZES]
+    return all(met)
+
+
+def worker_peak(size, folder):
+    """The peak of a real worker that has judged three drifted images. Linux only."""
+    from farm.cli.commands import app as cli
+
+    test = """
+import pathlib
+@pytest.mark.parametrize("n", range(3))
+def test_it(app, expect, n):
+    expect.golden(app.generate(app.request()))
+    pathlib.Path("status").write_text(pathlib.Path("/proc/self/status").read_text())
+"""
+    folder.mkdir()
+    project = project_with(folder, test, size).only("9500")
+    project.edit(pin_goldens=False)
+    golden, images = cases(size)
+    (project.folder / "image.png").write_bytes(encode(golden))
+    project.run().expect(1)
+    arguments = [str(project.folder / "farm-results"), "--matrix", str(project.matrix)]
+    cli(["golden", "approve", *arguments], standalone_mode=False)
+    (project.folder / "image.png").write_bytes(encode(images["drift"]))
+    cells = project.run().summary["cells"]
+    assert {image["verdict"] for cell in cells for image in cell["images"]} == {"drift"}
+    status = (project.folder / "status").read_text()
+    peak = int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+    print(
+        f"{size[0]}x{size[1]}: a worker's peak {peak:.0f} MB, {peak / WORKER_MB:.2f} of its target"
+    )
+    return peak < WORKER_MB
+
+
 if __name__ == "__main__":
-    fast = [against_ssim(size) for size in ((512, 512), (768, 1024))]
-    _, base, _, largest = (per_pixel(side) for side in (512, 1024, 2048, 4096))
-    linear = all(big <= GROWTH * small for big, small in zip(largest, base, strict=True))
-    print(f"{SPEED_UP} times as fast, a match {MATCH_SPEED_UP}: {all(fast)}; linear: {linear}")
-    sys.exit(0 if all(fast) and linear else 1)
+    parts, missed = {"time": speed, "growth": growth, "memory": memory}, []
+    for part in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            if not parts[part](Path(scratch)):
+                missed.append(part)
+    sys.exit(f"Missed: {', '.join(missed)}" if missed else 0)

@@ -27,8 +27,6 @@ class Arithmetic:
     kernel: Change = unchanged
     bias: Change = unchanged
     after: Change = unchanged
-    dtype: torch.dtype = torch.bfloat16
-    """16 bits, as on a phone. It moves a pixel by under one level, and is several times faster."""
 
 
 USUAL = Arithmetic()
@@ -58,9 +56,8 @@ class Autoencoder:
     def _run(self, weights: dict[str, Tensor], x: Tensor, how: Arithmetic) -> Tensor:
         def convolve(x: Tensor, name: str, stride: int = 1) -> Tensor:
             kernel, bias = how.kernel(weights[f"{name}.weight"], name), weights.get(f"{name}.bias")
-            bias = None if bias is None else how.bias(bias, name).to(how.dtype)
-            x, kernel = how.before(x, name).to(how.dtype), kernel.to(how.dtype)
-            x = functional.conv2d(x, kernel, bias, stride, kernel.shape[3] // 2)
+            bias = None if bias is None else how.bias(bias, name)
+            x = functional.conv2d(how.before(x, name), kernel, bias, stride, kernel.shape[3] // 2)
             return how.after(x, name)
 
         decoding = weights is self.decoder
@@ -76,10 +73,10 @@ class Autoencoder:
             else:
                 if f"{layer}.pool.0.weight" in weights:
                     gain, shift = (weights[f"{layer}.pool.1.{part}"] for part in ("weight", "bias"))
-                    wide = convolve(x, f"{layer}.pool.0").float()
+                    wide = convolve(x, f"{layer}.pool.0")
                     wide = functional.group_norm(wide, 4, gain, shift)
                     x = x + convolve(wide.relu_(), f"{layer}.pool.3")
                 inner = convolve(x, f"{layer}.conv.0").relu_()
                 inner = convolve(inner, f"{layer}.conv.2").relu_()
                 x = convolve(inner, f"{layer}.conv.4").add_(x).relu_()
-        return x.float()
+        return x

@@ -3,13 +3,11 @@
 Every maker takes one job's arguments and a generator, so that its results can be cached.
 """
 
-import csv
 import io
 import sys
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +24,8 @@ from variations import (
     box_mask,
     change,
     cut,
+    fitted,
+    inked,
     reframed,
     rescaled,
     retouched,
@@ -44,9 +44,6 @@ GARBAGE_PIXELS = (
     *("pure_noise", "coarse_noise", "residual_noise", "coarse_residual_noise", "grid"),
     *("planar_as_packed", "packed_as_planar", "faint_pattern_and_rim"),
 )
-PHOTOS = "astronaut chelsea coffee camera brick grass text rocket hubble_deep_field coins page"
-SOURCES = {"cd": "cache-dit", "im": "imaginAIry", "qd": "q-diffusion", "ho": "AI-Horde-Styles"}
-DECODED = {"cat": "cd", "night": "cd", "cartoon": "cd", "style-a": "ho", "style-b": "ho"}
 GIVEN_FAMILIES = {
     **dict.fromkeys(("fp16", "bf16", "w8a16", "w8a8"), "harmless"),
     **dict.fromkeys(("int16-as-fp16", "int16-as-fp16-no-nan", "fp16-as-int16"), "number"),
@@ -56,14 +53,13 @@ GIVEN_FAMILIES = {
     "tiles-no-overlap": "tiles",
     **dict.fromkeys(("left-noise-0.3", "left-noise-0.5"), "noise"),
 }
-GPU_AND_NPU = ("dragon-a", "dragon-b", "dragon-c", "dog-b", "dog-c", "dog-d")
-PRECISIONS = ("cat.f32 cat.f16", "cat.f32 cat.q5", "sign.q8 sign.q4k", "sign.q8 sign.q4")
 
 
 @dataclass
 class Example:
     label: str
-    """`same`, `different` or `damaged`; with no golden, `sound` or `garbage`."""
+    """`same`, `different`, `redrawn` (either of those) or `damaged`; with no golden, `sound` or
+    `garbage`; beside a neighbour, `like` or `unlike`."""
     kind: str
     """How it was made: `family.kind`."""
     golden: Pixels | None
@@ -74,71 +70,9 @@ class Example:
     """
 
 
-Job = tuple[str, str, Callable[[Rng], Iterator[Example]]]
-"""A name, the source of its pictures, and the maker."""
-
-
-def jobs(data: Path, faults: Path) -> Iterator[Job]:
-    real = data / "real/images"
-    with (data / "real/cases.tsv").open(newline="") as file:
-        rows = list(csv.DictReader(file, delimiter="\t"))
-    pairs = [(r["label"], real / r["golden"], real / r["actual"]) for r in rows if r["golden"]]
-    names = [f"{name}.gpu {name}.npu" for name in GPU_AND_NPU] + [*PRECISIONS]
-    pairs += [("same", *(data / f"images/{one}.png" for one in two.split())) for two in names]
-    pairs.append(("different", data / "images/dog-a.gpu.png", data / "images/dog-a.npu.png"))
-    twins = {b.stem: a for label, a, b in pairs if label == "same"}
-    uses = Counter(a for _, a, _ in pairs)
-    for label, a, b in pairs:
-        if "--" in b.stem:
-            yield f"given {b.stem}", source(b), partial(given_fault, label, a, b)
-        else:
-            yield f"pair {a.stem} {b.stem}", source(b), partial(real_pair, label, a, b, uses[a])
-    alone = [real / row["actual"] for row in rows if row["label"] == "sound-alone"]
-    alone = [path for path in alone if "--" not in path.stem] + sorted(data.glob("images/*.png"))
-    for label, a, b in pairs:
-        if label == "same" and "--" not in b.stem:
-            yield f"wrecked {a.stem} {b.stem}", source(b), partial(wrecked_pair, a, b, uses[a])
-    horde = [path for path in alone if path.stem.startswith("ho")]
-    for path in alone:
-        yield f"picture {path.stem}", source(path), partial(real_picture, path, horde)
-    for path in horde:
-        yield f"wrecked {path.stem}", source(path), partial(wrecked_picture, path)
-    for name in PHOTOS.split():
-        yield f"photo {name}", "photos", partial(photo, name)
-    for style in STYLES:
-        yield f"style {style}", "generated", partial(generated, style)
-        yield f"drawn {style}", "generated", partial(drawn, style)
-    for path in alone[::2]:
-        yield f"subtle {path.stem}", source(path), partial(subtle_picture, path)
-    for number in range(12):
-        yield f"demo {number}", "generated", demo
-        yield f"drawn plain {number}", "generated", plain
-        yield f"drawn regular {number}", "generated", regular
-        yield f"texture {number}", "generated", textures
-    for label, a, b in pairs:
-        if label == "same" and "--" not in b.stem:
-            yield f"cut {a.stem} {b.stem}", source(b), partial(cut_pair, a, b, uses[a])
-    for path in alone:
-        yield f"cut {path.stem}", source(path), partial(cut_picture, path)
-    for path in sorted(faults.glob("*.png")):
-        twin = twins.get(path.stem.split("--")[0])
-        yield f"fault {path.stem}", source(path, made=True), partial(made_fault, path, twin)
-
-
-def source(path: Path, made: bool = False) -> str:
-    name = path.stem.split("--")[0]
-    if "--" in path.stem and not made:
-        name = DECODED[name]
-    return SOURCES.get(name[:2], "apple-and-sd.cpp")
-
-
-@cache
-def _read(path: Path) -> Pixels:
-    return np.asarray(Image.open(path).convert("RGB"))
-
-
+@lru_cache(maxsize=32)
 def load(path: Path) -> Pixels:
-    return _read.__wrapped__(path) if "--" in path.stem else _read(path)
+    return np.asarray(Image.open(path).convert("RGB"))
 
 
 def given_fault(label: str, golden: Path, image: Path, rng: Rng) -> Iterator[Example]:
@@ -153,13 +87,13 @@ def given_fault(label: str, golden: Path, image: Path, rng: Rng) -> Iterator[Exa
         yield Example("sound" if label == "same" else "garbage", kind, None, b, "given")
 
 
-def real_pair(label: str, first: Path, second: Path, uses: int, rng: Rng) -> Iterator[Example]:
+def real_pair(label: str, first: Path, second: Path, times: int, rng: Rng) -> Iterator[Example]:
     kind, pair = f"real.{label}", (load(first), load(second))
     yield Example(label, kind, *pair, "given")
     if label == "damaged":
         return
     yield Example(label, kind, *pair[::-1], "made")
-    for number in range(max(4, 14 // uses) if label == "same" else 5):
+    for number in range(times):
         a, b = reframed(rng, *pair)
         form = "blended" if label == "same" and number % 3 == 2 else "varied"
         if form == "blended":
@@ -171,9 +105,9 @@ def real_pair(label: str, first: Path, second: Path, uses: int, rng: Rng) -> Ite
             yield from pixel_damage(rng, a, b, 1)
 
 
-def cut_pair(first: Path, second: Path, uses: int, rng: Rng) -> Iterator[Example]:
+def cut_pair(first: Path, second: Path, times: int, rng: Rng) -> Iterator[Example]:
     """Real drift that is not resized, so that it keeps the faint lattice of its decoder."""
-    for _ in range(max(3, 8 // uses)):
+    for _ in range(times):
         golden, image = rng.permutation(cut(rng, load(first), load(second)))
         yield Example("same", "real.same", golden, image)
 
@@ -185,13 +119,51 @@ def cut_picture(path: Path, rng: Rng) -> Iterator[Example]:
     yield Example("same", "warped.", *rng.permutation([golden, retouched(rng, golden)]))
 
 
+def given_picture(path: Path, _: Rng) -> Iterator[Example]:
+    yield Example("sound", "real.sound", None, load(path), "given")
+
+
 def real_picture(path: Path, others: list[Path], rng: Rng) -> Iterator[Example]:
     pixels = load(path)
-    yield Example("sound", "real.sound", None, pixels, "given")
     yield from picture(rng, pixels)
     if path in others:
         other = others[(others.index(path) + rng.integers(1, len(others))) % len(others)]
         yield Example("different", "unrelated.", *reframed(rng, pixels, load(other)))
+
+
+def small_picture(path: Path, others: list[Path], rng: Rng) -> Iterator[Example]:
+    """An ornate picture that is scaled down is busy all over, as noise is."""
+    pixels = load(path)
+    for side, form in ((128, "given"), (int(rng.choice([96, 160, 192, 256])), "varied")):
+        yield Example("sound", "small.", None, saved(rng, fitted(pixels, side), 0.3), form)
+    yield Example("sound", "small.", None, fitted(*cut(rng, pixels), 128))
+    if rng.random() < 0.5:
+        side = int(rng.choice([128, 128, 256]))
+        other = load(rng.choice([one for one in others if one != path]))
+        yield Example("different", "unrelated.", fitted(pixels, side), fitted(other, side))
+
+
+def icon(path: Path, others: list[Path], rng: Rng) -> Iterator[Example]:
+    """Two icons share their ground and their kind of line, and nothing else."""
+    pixels = load(path)
+    for number in range(3):
+        other = load(rng.choice([one for one in others if one != path]))
+        a, b = inked(rng, pixels, other)
+        yield Example("different", "icons.", a, saved(rng, b, 0.2))
+        if number == 0:
+            yield Example("sound", "icons.", None, a)
+            yield Example("same", "icons.", a, moved := warped(rng, a))
+            yield from pixel_damage(rng, a, moved, 1)
+
+
+def surface(path: Path, rng: Rng) -> Iterator[Example]:
+    """Bricks, stones and cloth from edge to edge."""
+    pixels = load(path)
+    yield Example("sound", "surface.", None, pixels, "given")
+    yield from picture(rng, pixels)
+    for _ in range(8):
+        (part,) = reframed(rng, *cut(rng, pixels)) if rng.integers(2) else reframed(rng, pixels)
+        yield Example("sound", "surface.", None, saved(rng, part, 0.2))
 
 
 def photo(name: str, rng: Rng) -> Iterator[Example]:
@@ -201,7 +173,7 @@ def photo(name: str, rng: Rng) -> Iterator[Example]:
 
 
 def generated(style: str, rng: Rng) -> Iterator[Example]:
-    for _ in range(10):
+    for _ in range(5):
         size = [(96, 128), (256, 256), (203, 309), (384, 384)][rng.integers(4)]
         a, b = (STYLES[style](int(rng.integers(1000, 10**6)), size) for _ in range(2))
         yield from picture(rng, a, reframe=False)
@@ -331,8 +303,8 @@ def pixel_damage(rng: Rng, golden: Pixels, image: Pixels, count: int) -> Iterato
                 yield Example("garbage", kind, None, spoiled)
 
 
-def wrecked_pair(first: Path, second: Path, uses: int, rng: Rng) -> Iterator[Example]:
-    for _ in range(max(1, 5 // uses)):
+def wrecked_pair(first: Path, second: Path, times: int, rng: Rng) -> Iterator[Example]:
+    for _ in range(times):
         golden, image = rng.permutation(reframed(rng, load(first), load(second)))
         yield from wrecked(rng, golden, image, PLAIN_UNDER_DRIFT)
 
@@ -401,19 +373,19 @@ def made_fault(path: Path, twin: Path | None, rng: Rng) -> Iterator[Example]:
     if not regular and np.less(size, PLAIN).all():
         return
     yield Example("damaged", kind, golden, image, "made")
-    a, b = rescaled(rng, golden, image)
-    yield Example("damaged", kind, a, saved(rng, b, 0.2))
+    goldens = [golden]
     if np.greater(size, PLAIN_UNDER_DRIFT).any() or regular:
         yield Example("damaged", kind, other, image, "drifted")
-        yield Example(
-            "damaged", kind, *rescaled(rng, other if twin else warped(rng, golden), image)
-        )
+        goldens.append(other)
+    a, b = rescaled(rng, goldens[rng.integers(len(goldens))], image)
+    yield Example("damaged", kind, a, saved(rng, b, 0.2))
     part = to_bytes(golden + box_mask(rng, golden) * (image - golden.astype(np.float32)))
-    if change(golden, part)[1] > PLAIN[1] and not kind.startswith(("tiles", "layer.moved")):
+    shows = change(golden, part)[1] > PLAIN[1] and not kind.startswith(("tiles", "layer.moved"))
+    if shows and len(golden) <= 256:
         yield Example("damaged", kind, *turned(rng, golden, part))
     if kind.startswith("garbage"):
         yield Example("garbage", kind, None, image, "made")
-        for _ in range(6):
+        for _ in range(3):
             yield Example("garbage", kind, None, saved(rng, *reframed(rng, image), 0.2))
 
 

@@ -4,11 +4,13 @@ import pickle
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+from jobs import jobs
 
-from examples import Example, jobs
+from examples import Example
 from farm.images.damage import features, measures, rules
 from farm.images.damage.texture import Texture
 from farm.matrix.thresholds import Thresholds
@@ -35,11 +37,12 @@ class Row:
         return self.kind.partition(".")[0]
 
 
-def extract(data: Path, faults: Path, cache: Path) -> list[Row]:
-    """Empty the cache after any change to the examples or to the features."""
+def extract(data: Path) -> list[Row]:
+    """Empty DATA/cache after any change to the examples or to the features."""
+    cache = data / "cache"
     cache.mkdir(exist_ok=True)
     rows = []
-    for job, source, make in jobs(data, faults):
+    for job, source, make in jobs(data):
         file = cache / f"{job}.pickle"
         if not file.exists():
             examples = make(np.random.default_rng(zlib.crc32(job.encode())))
@@ -56,11 +59,15 @@ def _measured(job: str, source: str, examples: Iterable[Example]) -> Iterator[Ro
             seen[id(pixels)] = pixels, Texture(pixels)
         return seen[id(pixels)][1]
 
+    alone = lru_cache(features.of_image)
     for one in examples:
         image, figures = texture(one.image), {}
         if one.golden is None:
-            parts, paletted = [features.of_image(image)], False
+            parts, paletted = [alone(image)], False
             found = rules.in_image(image, Thresholds(), {})
+        elif one.label in ("like", "unlike"):
+            parts, paletted = [features.beside(alone(texture(one.golden)), alone(image))], False
+            found = rules.no_picture(image, Thresholds(), {})
         else:
             golden = texture(one.golden)
             found = rules.in_pair(golden, image, Thresholds(), figures)

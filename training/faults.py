@@ -27,6 +27,10 @@ def by_tensor(bits: int) -> Change:
     return lambda x, _: rounded(x, bits, torch.maximum(x.max(), -x.min()))
 
 
+def cast(dtype: torch.dtype) -> dict[str, Change]:
+    return dict.fromkeys(("kernel", "after"), lambda x, _: x.to(dtype).float())
+
+
 def by_channel(bits: int) -> Change:
     return lambda w, _: rounded(w, bits, w.abs().amax((1, 2, 3), keepdim=True))
 
@@ -107,7 +111,7 @@ def every_other(x: Tensor, gain: float) -> Tensor:
 HARMLESS: dict[str, Fault] = {
     "harmless.w8a8": lambda z: Arithmetic(kernel=by_channel(8), after=by_tensor(8)),
     "harmless.w8a10": lambda z: Arithmetic(kernel=by_channel(8), after=by_tensor(10)),
-    "harmless.fp32": lambda z: Arithmetic(dtype=torch.float32),
+    "harmless.bf16": lambda z: Arithmetic(**cast(torch.bfloat16)),
     "harmless.latent": lambda z: z + between(0.03, 0.1) * torch.randn_like(z),
 }
 

@@ -1,11 +1,10 @@
-"""Decode pictures with faults, for train.py. Needs torch, and about 27 minutes of one core.
+"""Decode pictures with faults at random strengths. Needs torch.
 
-    python training/make_faults.py DATA OUT
+    python training/make_faults.py DATA
 
-DATA is described in docs/image-model.md. Writes OUT/PICTURE--SIZE--FAULT.png.
+Writes DATA/faults/PICTURE--SIZE--FAULT.png.
 """
 
-import csv
 import itertools
 import random
 import sys
@@ -16,27 +15,21 @@ import numpy as np
 import torch
 from decoder import Autoencoder
 from faults import FAULTS, HARMLESS, TILED, spoil
+from lists import cases, rows
 from PIL import Image, ImageOps
 
-ROUND = (256, 256, 512, 256, 256, 256, 512, 256, 256, 256, 512, 256, 1024)
+ROUND = (256, 256, 512, 256, 256, 256, 512, 256, 256, 256, 512, 256)
 """The sizes of the pictures, in turn. Time grows with the area, so most are small."""
 FAULTS_EACH = {256: 11, 512: 8, 1024: 4}
-ROUNDS = 8
+USUAL = (*FAULTS, TILED, TILED, "patch.transposed", "garbage.never-denoised")
+UNFINISHED = ("noise.left", "noise.added", "garbage.never-denoised", "number.other-type")
+"""What a wrong step table leaves."""
 
 
-def pictures(data: Path) -> Iterator[Path]:
-    """In turn, one that has a drifted twin and one that has none."""
-    with (data / "real/cases.tsv").open(newline="") as file:
-        rows = [row for row in csv.DictReader(file, delimiter="\t") if "--" not in row["actual"]]
-    twins = {row["golden"]: row["actual"] for row in rows if row["label"] == "same"}
-    groups = [
-        [data / "real/images" / name for name in twins.values() if not name.startswith("qd")]
-        + sorted((data / "images").glob("*.npu.png")),
-        sorted((data / "real/images").glob("ho*")),
-    ]
-    for group in groups:
-        random.shuffle(group)
-    return itertools.chain.from_iterable(zip(*map(itertools.cycle, groups), strict=False))
+def twins(*starts: str) -> list[str]:
+    """One drifted image for each golden, from the sources whose names start so."""
+    by_golden = {golden: actual for _, golden, actual in cases("same") if "--" not in actual}
+    return [name for name in by_golden.values() if name.startswith(starts)]
 
 
 def endless(names: list[str]) -> Iterator[str]:
@@ -44,17 +37,22 @@ def endless(names: list[str]) -> Iterator[str]:
         yield from random.sample(names, len(names))
 
 
-def main(data: Path, out: Path) -> None:
-    random.seed(0)
-    torch.manual_seed(0)
-    out.mkdir(parents=True, exist_ok=True)
-    model, sources = Autoencoder(data / "decoder"), pictures(data)
-    names = [*FAULTS, TILED, TILED, "patch.transposed", "garbage.never-denoised"]
+def decode_all(
+    data: Path, groups: list[list[str]], sizes: tuple[int, ...], names: list[str], seed: int
+) -> None:
+    """Takes a picture from each group in turn."""
+    random.seed(seed)
+    torch.manual_seed(seed)
+    for group in groups:
+        random.shuffle(group)
+    pictures = itertools.chain.from_iterable(zip(*map(itertools.cycle, groups), strict=False))
+    paths = (data / "pictures" / f"{name}.png" for name in pictures)
+    model, out = Autoencoder(data), data / "faults"
     faults = {size: endless(names) for size in FAULTS_EACH}
     harmless = endless([*HARMLESS, "harmless.w8a8", "harmless.w8a8"])
-    for size in ROUND * ROUNDS:
-        path = next(path for path in sources if min(Image.open(path).size) >= 0.75 * size)
-        picture = ImageOps.fit(Image.open(path).convert("RGB"), (size, size), Image.LANCZOS)
+    for size in sizes:
+        path = next(path for path in paths if min(Image.open(path).size) >= 0.75 * size)
+        picture = ImageOps.fit(Image.open(path), (size, size), Image.LANCZOS)
         latent = model.encode(np.asarray(picture))
         Image.fromarray(model.decode(latent)).save(out / f"{path.stem}--{size}--golden.png")
         for name in (next(harmless), *itertools.islice(faults[size], FAULTS_EACH[size])):
@@ -62,5 +60,24 @@ def main(data: Path, out: Path) -> None:
             image.save(out / f"{path.stem}--{size}--{name}.png", compress_level=1)
 
 
+def named(*starts: str) -> list[str]:
+    return sorted(row["name"] for row in rows("sources") if row["name"].startswith(starts))
+
+
+def common_pictures(data: Path) -> None:
+    on_an_npu = [name for name in named("") if name.endswith(".npu")]
+    groups = [twins("cd", "im") + on_an_npu, named("ho")]
+    decode_all(data, groups, (*ROUND, 1024) * 8, [*USUAL], seed=0)
+
+
+def hard_pictures(data: Path) -> None:
+    """Sound pictures that look like damage must be damaged too, or their look would excuse it."""
+    groups = [twins("mf", "rf"), twins("iv", "mf"), named("icon1", "surface"), named("style")]
+    decode_all(data, groups, ROUND * 3, [*USUAL, *UNFINISHED * 4], seed=1)
+
+
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    folder = Path(sys.argv[1])
+    (folder / "faults").mkdir(exist_ok=True)
+    common_pictures(folder)
+    hard_pictures(folder)

@@ -2,11 +2,10 @@
 
     python training/make_test_set.py DATA PICTURES OUT
 
-PICTURES holds the files that test_set.tsv names. Its column `not_plain` lists the faults that were
-model-labelled as hard to see, before any verdict. Never train on these faults, or the test is lost.
+PICTURES holds the files that data/test_set.tsv names. Its column `not_plain` lists the faults that
+were model-labelled as hard to see, before any verdict. Never train on these faults.
 """
 
-import csv
 import itertools
 import random
 import sys
@@ -16,6 +15,7 @@ import numpy as np
 import torch
 from decoder import ENLARGING, Arithmetic, Autoencoder
 from faults import HARMLESS, Fault, between, in_layers, pick
+from lists import rows
 from make_faults import endless
 from PIL import Image, ImageOps
 from torch import Tensor
@@ -111,11 +111,9 @@ def main(data: Path, pictures: Path, out: Path) -> None:
     random.seed(1)
     torch.manual_seed(1)
     out.mkdir(parents=True, exist_ok=True)
-    model, faults = Autoencoder(data / "decoder"), endless([*FAULTS])
+    model, faults = Autoencoder(data), endless([*FAULTS])
     harmless = endless([*HARMLESS])
-    with Path(__file__).with_name("test_set.tsv").open(newline="") as file:
-        rows = list(csv.DictReader(file, delimiter="\t"))
-    for row in rows:
+    for row in rows("test_set"):
         size, start = int(row["size"]), f"{row['name']}--{row['size']}--"
         picture = Image.open(pictures / row["file"])
         picture.draft("RGB", (LARGEST, LARGEST))

@@ -5,13 +5,13 @@
 It prints only counts, so that the set stays unseen.
 """
 
-import csv
 import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from lists import rows
 from variations import Pixels, warped
 
 from examples import load
@@ -23,9 +23,7 @@ Case = tuple[str, Pixels | None, Pixels, tuple[str, ...]]
 
 
 def cases(folder: Path) -> Iterator[Case]:
-    with Path(__file__).with_name("test_set.tsv").open(newline="") as file:
-        pictures = list(csv.DictReader(file, delimiter="\t"))
-    for number, picture in enumerate(pictures):
+    for number, picture in enumerate(rows("test_set")):
         start = f"{picture['name']}--{picture['size']}--"
         golden = load(folder / f"{start}golden.png")
         drifted = warped(np.random.default_rng(number), golden)

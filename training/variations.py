@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageEnhance, ImageFilter
+from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.pictures import RESAVES, field, to_bytes
@@ -58,6 +58,28 @@ def cut(rng: Rng, *images: Pixels) -> list[Pixels]:
     size = np.minimum(rng.choice([8, 8, 10, 12]), room)
     top, left = 32 * rng.integers(0, room - size + 1)
     return turned(rng, *(image[top:, left:][: 32 * size[0], : 32 * size[1]] for image in images))
+
+
+def fitted(pixels: Pixels, side: int) -> Pixels:
+    return np.asarray(ImageOps.fit(Image.fromarray(pixels), (side, side), Image.LANCZOS))
+
+
+def inked(rng: Rng, *drawings: Pixels) -> list[Pixels]:
+    """Black drawings on white, at one size, in one ink on one paper."""
+    side, (dark, light) = int(rng.choice(SIDES)), rng.uniform((0, 190), (120, 255), (3, 2)).T
+    ink, paper = [(0, 255), (255, 0), (dark, light), (light, dark)][rng.integers(4)]
+    grain = rng.choice([0, 0, 1.5]) * rng.normal(size=(len(drawings), side, side, 1))
+    shares = np.array([fitted(drawing, side) for drawing in drawings]) / 255
+    return list(to_bytes(ink + shares * (paper - ink) + grain))
+
+
+def few_steps(rng: Rng, pixels: Pixels) -> Pixels:
+    """What a sampler leaves after one to four steps: soft, and with less contrast."""
+    blur = ImageFilter.GaussianBlur(len(pixels) / 256 * rng.uniform(0.7, 6))
+    soft = np.asarray(Image.fromarray(pixels).filter(blur), np.float32)
+    soft += rng.choice([0, 0.15]) * (pixels - soft)
+    mean = soft.mean((0, 1))
+    return to_bytes(mean * rng.uniform(0.75, 1.1) + (soft - mean) * rng.uniform(0.4, 1))
 
 
 def retouched(rng: Rng, pixels: Pixels) -> Pixels:

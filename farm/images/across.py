@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from farm.images.compare import ImageVerdict, judge, within_rounding
+from farm.images.compare import ImageVerdict, judge_beside, within_rounding
 from farm.images.decode import decode
 from farm.matrix.thresholds import Thresholds
 
@@ -28,11 +28,6 @@ def unlike_neighbour(
     """What a wrong step table did to `image`, or None. `neighbour` differs only in its step count.
 
     A healthy sampler may blur the picture or redraw all of it, so neither counts. What does is
-    no picture, or damage that the neighbour does not share.
+    no picture, noise that was left in it, or other damage that the neighbour does not share.
     """
-    alone = judge(None, decode(image), limits)
-    if alone.verdict == "broken" and (
-        alone.cause == "flat" or alone.cause != judge(None, decode(neighbour), limits).cause
-    ):
-        return alone
-    return None
+    return judge_beside(decode(neighbour), decode(image), limits or Thresholds())

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from farm.images.damage import flat, naming, network, rules
-from farm.images.damage.decision import damage_score, decide
+from farm.images.damage.decision import classify, damage_score
 from farm.images.damage.measures import measure
 from farm.images.damage.survey import Damage
 from farm.images.damage.texture import Texture
@@ -71,6 +71,21 @@ def judge(
     return _under_a_score(verdict, limits) or verdict
 
 
+def judge_beside(neighbour: Pixels, actual: Pixels, limits: Thresholds) -> ImageVerdict | None:
+    """The failure, if the image has damage that its neighbour does not explain."""
+    other, image = Texture(neighbour), Texture(actual)
+    figures: dict[str, float] = {}
+    if blank := rules.no_picture(image, limits, figures):
+        return _broken(blank, figures)
+    # The neighbour shares the app's own frame or bar, which can look like damage.
+    if (damage := rules.in_image(image, limits, figures)) and not rules.in_image(other, limits, {}):
+        return _broken(damage, figures)
+    figures["damage"] = network.neighbour_score(other, image)
+    if figures["damage"] > limits.damage:
+        return _broken(naming.name_beside(image, limits), figures)
+    return None
+
+
 def within_rounding(a: Pixels, b: Pixels, limits: Thresholds) -> bool:
     return a.shape == b.shape and _is_rounding(*_difference(a, b), limits)
 
@@ -94,7 +109,7 @@ def _compare(
         return _broken(damage, figures)
     likeness, odds = figures["likeness"], network.pair_odds(golden, image)
     figures |= measure(golden, image) | {"damage": damage_score(odds, likeness)}
-    match decide(figures, odds, limits, paletted=golden.paletted or image.paletted):
+    match classify(figures, odds, limits, paletted=golden.paletted or image.paletted):
         case "broken":
             return _broken(naming.name_change(golden, image, figures, limits), figures)
         case "different" if _is_garbage(image, limits) and not _is_garbage(golden, limits):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import warnings
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,7 @@ SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".gif", ".tif", ".tiff", "
 # Apps embed whole workflows, and Pillow takes more than 1 MB of text for a broken file.
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
+_ROWS = 64
 _PADDING = 64
 """Data that a phone appends to a JPEG seldom ends in this many zeros."""
 _FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM")
@@ -79,10 +81,9 @@ def _load(data: bytes) -> Image.Image:
     image.load()
     if _lacks_its_end(data, image.format):
         raise _cut_short(data)
-    try:
-        return ImageOps.exif_transpose(image)
-    except Exception:  # Viewers ignore metadata that they cannot read.
-        return image
+    with suppress(Exception):  # Viewers ignore metadata that they cannot read.
+        ImageOps.exif_transpose(image, in_place=True)
+    return image
 
 
 def _lacks_its_end(data: bytes, kind: str | None) -> bool:
@@ -101,7 +102,11 @@ def _to_rgb(image: Image.Image) -> Pixels:
         if image.getchannel("A").getbbox() is None:
             raise BadImage("every pixel is transparent: typical of alpha left at 0", cause="flat")
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
-    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    pixels = np.empty((image.height, image.width, 3), np.uint8)
+    for top in range(0, image.height, _ROWS):  # At once, Pillow would make two more whole copies.
+        rows = image.crop((0, top, image.width, min(top + _ROWS, image.height)))
+        pixels[top : top + _ROWS] = np.asarray(rows.convert("RGB"))
+    return pixels
 
 
 def _cut_short(data: bytes) -> BadImage:

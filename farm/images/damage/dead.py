@@ -71,6 +71,12 @@ def dead_region(golden: ImagePyramid, image: ImagePyramid) -> Rectangle | None:
     return max(found, key=lambda one: one.share_of(image), default=None)
 
 
+def is_drawing(image: ImagePyramid) -> bool:
+    """Most of it is plain colour, so a rectangle of one colour is nothing strange."""
+    rows = image.lines[0]
+    return bool((rows[:, 1:] == rows[:, :-1]).mean() > 1 - _DRAWN)
+
+
 def black_hole(image: ImagePyramid) -> Rectangle | None:
     """Without a golden: a large black rectangle, in a picture that is shaded everywhere else."""
     hole = max(_rectangles(image, 0), key=lambda one: one.share_of(image), default=None)
@@ -106,9 +112,12 @@ def _filled(sums: Array, fill: int) -> Array:
 def _gaps(image: ImagePyramid, fill: int, part: tuple[slice, slice] = np.s_[:, :]) -> Array:
     """How far each pixel is from the fill, with its three channels added."""
     if fill == _FILLS[1]:  # Many colours have the same sum as mid-grey.
-        planes = image.planes[:, part[0], part[1]]
-        return np.asarray(np.abs(planes - np.int16(fill // 3)).sum(0, dtype=np.int16))
-    return np.asarray(np.abs(image.sums[part] - fill))
+        gaps, level = np.zeros_like(image.sums[part]), np.uint8(fill // 3)
+        for plane in image.planes[:, part[0], part[1]]:
+            gaps += np.maximum(plane, level) - np.minimum(plane, level)
+        return gaps
+    gaps = image.sums[part] - fill
+    return np.asarray(np.abs(gaps, out=gaps))
 
 
 def _rectangles(image: ImagePyramid, fill: int) -> list[Rectangle]:
@@ -119,11 +128,12 @@ def _rectangles(image: ImagePyramid, fill: int) -> list[Rectangle]:
     if not (few[:, 1:] & few[:, :-1]).any():
         return []
     gaps = _gaps(image, fill)
-    filled = gaps <= 3 * _NEAR
+    filled, wall = gaps <= 3 * _NEAR, gaps >= 3 * _WALL
+    del gaps
     squares = _runs(_runs(filled, 0), 1)
     if not squares.any():
         return []
-    wall = np.pad(gaps >= 3 * _WALL, 1, constant_values=True)
+    wall = np.pad(wall, 1, constant_values=True)
     level, upright = _runs(wall[:, 1:-1], 1), _runs(wall[1:-1], 0)
     gap = _SIDE + 1
     corners = squares & (level[:-gap] | level[gap:]) & (upright[:, :-gap] | upright[:, gap:])

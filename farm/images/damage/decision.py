@@ -26,7 +26,7 @@ def damage_score(odds: Array, likeness: float) -> float:
     return score(damaged - (max(same, different) if likeness < _ONE_PICTURE else same))
 
 
-def decide(figures: dict[str, float], odds: Array, limits: Thresholds, paletted: bool) -> str:
+def classify(figures: dict[str, float], odds: Array, limits: Thresholds, paletted: bool) -> str:
     """`drift`, `different` or `broken`. `odds` are the pair network's."""
     likeness = figures["likeness"]
     alike = likeness >= limits.likeness

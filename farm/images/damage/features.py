@@ -41,6 +41,11 @@ def of_image(image: Texture) -> Array:
     return _joined(_alone(image))
 
 
+def beside(neighbour: Array, image: Array) -> Array:
+    """From `of_image` of each. No place is compared, since a sampler may redraw the scene."""
+    return np.concatenate([image, image - neighbour])
+
+
 def _texture_change(golden: Texture, image: Texture) -> Iterator[ArrayLike]:
     """How each kind of detail changed overall."""
     yield image.overall - golden.overall

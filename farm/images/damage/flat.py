@@ -30,8 +30,8 @@ _SUBJECT = 6
 """One cell this many times the limit away from the rest is a small subject."""
 _FAINT = 16
 """In levels. Pixels that vary by more are noise or a texture, however even the cells are."""
-_FAINT_MARK = 26
-"""The same under a watermark that is tiled over the whole image."""
+_FAINT_MARK, _EVEN_MARK = 26, 8
+"""The same under a watermark that is tiled over the image: for pixels, and for large parts."""
 _EDGE, _CORNER = 9, 14
 """In cells, how far a label may reach in from an edge, and from both edges at a corner."""
 _LABELS = 0.2
@@ -59,14 +59,14 @@ def variation(image: ImagePyramid) -> float:
 
 def may_be_flat(pixels: Pixels) -> bool:
     """A glance, which rules out nearly every picture."""
-    return _grain(pixels) <= _FAINT_MARK
+    middle = _middle(pixels)
+    return bool(middle.std() <= _FAINT_MARK and resample(middle, 3, 3).std() <= _EVEN_MARK)
 
 
 def is_faint(image: ImagePyramid) -> bool:
-    grain = _grain(image.pixels)
-    return grain <= _FAINT or (
-        grain <= _FAINT_MARK and _not_repeated(_without_labels(image.thumb)) < 1
-    )
+    if _middle(image.pixels).std() <= _FAINT:
+        return True
+    return may_be_flat(image.pixels) and _not_repeated(_without_labels(image.thumb)) < 1
 
 
 def flat(image: ImagePyramid) -> Damage:
@@ -99,14 +99,14 @@ def _variation(thumb: Array) -> float:
     return max(spread, float(peak) / _SUBJECT)
 
 
-def _grain(pixels: Pixels) -> float:
-    """In levels, how much single pixels vary where no label can be."""
+def _middle(pixels: Pixels) -> Array:
+    """In grey, some rows of the part where no label can be."""
     height, width, _ = pixels.shape
     down, across = height * _CORNER // THUMB, width * _CORNER // THUMB
     middle = pixels[down : height - down, across : width - across]
-    if min(middle.shape[:2]) > THUMB:
+    if len(middle) > THUMB:
         middle = middle[spaced(len(middle))]
-    return float(middle.sum(2, dtype=np.float32).std() / 3)
+    return np.asarray(middle @ np.full(3, 1 / 3, np.float32))
 
 
 def _shading(cells: Array, known: Array) -> Array:

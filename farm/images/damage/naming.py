@@ -19,6 +19,11 @@ _GARBAGE = Damage(
     "noise and no picture: typical of latents never denoised, or read in the wrong order",
     suspicion=True,
 )
+_UNFINISHED = Damage(
+    "noise",
+    "noise that another step count does not leave: typical of a wrong or mistyped step table",
+    suspicion=True,
+)
 _SAME_POWER = 0.7
 """A shorter period that keeps this share of a pattern's power is its real period."""
 
@@ -29,6 +34,11 @@ def name_alone(image: Texture, limits: Thresholds) -> Damage:
     if image.pattern**0.5 > limits.grid:
         return replace(_grid(image, image.pattern**0.5), suspicion=True)
     return _GARBAGE
+
+
+def name_beside(image: Texture, limits: Thresholds) -> Damage:
+    damage = name_alone(image, limits)
+    return _UNFINISHED if damage is _GARBAGE else damage
 
 
 def name_change(

@@ -1,4 +1,4 @@
-"""Two small trained networks on numpy. training/train.py makes their weights."""
+"""Three small trained networks on numpy. training/train.py makes their weights."""
 
 from __future__ import annotations
 
@@ -70,6 +70,13 @@ def score(log_odds: float) -> float:
 def garbage_score(image: Texture) -> float:
     picture, garbage = load("alone")(features.of_image(image))
     return score(garbage - picture)
+
+
+def neighbour_score(neighbour: Texture, image: Texture) -> float:
+    """From 0 to 1: noise was left in the image, and not in its neighbour."""
+    inputs = features.beside(features.of_image(neighbour), features.of_image(image))
+    like, unlike = load("neighbour")(inputs)
+    return score(unlike - like)
 
 
 def pair_odds(golden: Texture, image: Texture) -> Array:

@@ -35,12 +35,13 @@ def in_pair(
     if damage := no_picture(image, limits, figures):
         return damage
     likeness = figures["likeness"] = golden.sketch.likeness(image.sketch)
-    return (
-        arrangement.rearranged(golden, image, likeness)
-        or arrangement.with_alpha(image)
-        or _dead(dead.dead_region(golden, image), image, limits, figures)
-        or (out_of_register(golden, image) if likeness >= limits.likeness else None)
-    )
+    alike = likeness >= limits.likeness
+    if damage := arrangement.rearranged(golden, image, likeness) or arrangement.with_alpha(image):
+        return damage
+    if not alike and dead.is_drawing(golden):  # Another drawing has rectangles of its own.
+        return None
+    damage = _dead(dead.dead_region(golden, image), image, limits, figures)
+    return damage or (out_of_register(golden, image) if alike else None)
 
 
 def _dead(

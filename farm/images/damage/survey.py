@@ -44,14 +44,18 @@ class ImagePyramid:
             pixels = np.asarray(Image.fromarray(pixels).resize((size[0], size[1])))
         self.pixels = pixels
         self.width, self.height = size
-        self.planes: Array = np.ascontiguousarray(pixels.transpose(2, 0, 1))
-        self.sums: Array = self.planes[0].astype(np.int16) + self.planes[1] + self.planes[2]
+        self.planes: Array = pixels.transpose(2, 0, 1)
+        self.sums: Array = np.zeros(pixels.shape[:2], np.int16)
         """Red, green and blue, added for each pixel."""
         self.cells: dict[int, Array] = {1: self.planes}
-        totals = self.planes
         for scale in SCALES[1:]:
-            totals = _halve(totals)
-            self.cells[scale] = totals.astype(np.float32) * np.float32(scale**-2)
+            self.cells[scale] = np.empty((3, size[1] // scale, size[0] // scale), np.float32)
+        for channel, plane in enumerate(self.planes):  # One at a time, to keep a worker small.
+            totals = np.ascontiguousarray(plane)
+            self.sums += totals
+            for scale in SCALES[1:]:
+                totals = _halve(totals)
+                np.multiply(totals, np.float32(scale**-2), out=self.cells[scale][channel])
 
     def reduced(self, side: int) -> Array:
         """The image as `side` x `side` cells."""
@@ -137,10 +141,10 @@ def spaced(side: int) -> Array:
     return np.asarray(1 + places * (side - 2) / LINES, np.intp)
 
 
-def _halve(planes: Array) -> Array:
+def _halve(plane: Array) -> Array:
     """The total of each 2x2 square."""
-    height, width = planes.shape[1] // 2 * 2, planes.shape[2] // 2 * 2
-    pairs = np.add(planes[:, 0:height:2, :width], planes[:, 1:height:2, :width], dtype=np.uint16)
+    height, width = plane.shape[0] // 2 * 2, plane.shape[1] // 2 * 2
+    pairs = np.add(plane[0:height:2, :width], plane[1:height:2, :width], dtype=np.uint16)
     # This adds the two halves of each 32-bit word, much faster than a slice with a step does.
     words = pairs.view(np.uint32)
     words *= 0x10001

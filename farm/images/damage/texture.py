@@ -5,6 +5,7 @@ Drift redraws a detail with strokes of the same kind. Damage changes the kind.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -57,17 +58,11 @@ class Texture(ImagePyramid):
     def map(self, name: str) -> Array:
         return self.maps[:, MAPS.index(name)]
 
-    def steps(self, scale: int) -> list[tuple[Array, Array]]:
+    def steps(self, scale: int) -> Iterator[tuple[Array, Array]]:
         """For rows, then for columns laid out as rows: each cell, and the step to the next."""
-        if scale not in self._steps:
-            green = self.cells[scale][1]
-            ways = self.lines if scale == 1 else (green, green.T)
-            self._steps[scale] = [(way[:, :-1], way[:, 1:] - way[:, :-1]) for way in ways]
-        return self._steps[scale]
-
-    @cached_property
-    def _steps(self) -> dict[int, list[tuple[Array, Array]]]:
-        return {}
+        green = self.cells[scale][1]
+        for way in self.lines if scale == 1 else (green, green.T):
+            yield way[:, :-1], way[:, 1:] - way[:, :-1]
 
     @cached_property
     def strokes(self) -> Array:
