@@ -225,7 +225,7 @@ def plain(rng: Rng) -> Iterator[Example]:
 def regular(rng: Rng) -> Iterator[Example]:
     """A subject with straight or repeating lines, and the faint damage that it could hide."""
     for style in ("stripes", "stripes", "bricks", "bricks", "cartoon", "cartoon", "photo"):
-        size = [(256, 256), (203, 309), (384, 384)][rng.integers(3)]
+        size = [(96, 128), (256, 256), (203, 309), (384, 384)][rng.integers(4)]
         a = STYLES[style](int(rng.integers(1000, 10**6)), size)
         b = drifted(a, rng)
         yield Example("same", "warped.", a, b)

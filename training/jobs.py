@@ -101,8 +101,9 @@ def generated() -> Iterator[Job]:
         if number % 2:
             yield f"demo {number}", "generated", examples.demo
         yield f"drawn plain {number}", "generated", examples.plain
-        yield f"drawn regular {number}", "generated", examples.regular
         yield f"texture {number}", "generated", examples.textures
+    for number in range(30):
+        yield f"drawn regular {number}", "generated", examples.regular
 
 
 def decodes(pictures: Path, faults: Path) -> Iterator[Job]:

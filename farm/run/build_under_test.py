@@ -55,10 +55,10 @@ def _check_trace_references(matrix: Matrix, cells: Sequence[Cell]) -> None:
 
 
 def _helper(matrix: Matrix, build: Build) -> Build | None:
-    if matrix.app.driver != "instrument" or not matrix.app.instrument:
-        driver_class(matrix)
     if matrix.app.ui:
         checked_settings(matrix)
+    if matrix.app.driver != "instrument" or not matrix.app.instrument:
+        driver_class(matrix)
         return None
     key = "app.instrument.test_apk"
     helper = _read(matrix, key, [matrix.app.instrument.test_apk])

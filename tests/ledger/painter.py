@@ -18,6 +18,7 @@ MODEL = b"weights" * 300_000
 class Painter:
     def __init__(self, context):
         self.context, self.count, self.cancelled = context, 0, False
+        self.cache = []
         self.home = f"/sdcard/Android/data/{context.package}/files"
 
     def download(self):
@@ -44,6 +45,12 @@ class Painter:
         for step in range(1, request.steps + 1):
             self.context.emit(Progress(step, request.steps))
             time.sleep(0.25 if BUG == "runs-on" and request.seed != 7 else 0)
+        asked = request.steps, request.seed, request.prompt
+        if (
+            BUG == "slow-unless-cached" and asked not in self.cache
+        ) or f"slow-at-{request.steps}" == BUG:
+            time.sleep(2.5)
+        self.cache.append(asked)
         if self.cancelled:
             raise Cancelled
         return _png(self.pixels(request))
@@ -58,7 +65,10 @@ class Painter:
             pixels = pixels[:, ::-1]
         if BUG == "own-seed":
             pixels = np.rot90(pixels, _drawn())
-        return pixels if "red" in request.prompt else pixels[::-1]
+        if request.seed > 8:
+            pixels = np.rot90(pixels)
+        prompt = self.cache[0][2] if BUG == "first-prompt" else request.prompt
+        return pixels if "red" in prompt else pixels[::-1]
 
     def loaded(self, name, device):
         action = "compiled" if BUG == "compiles" else "restored"

@@ -50,7 +50,8 @@ def test_a_request_is_shown_once_and_again_when_the_driver_or_the_picture_change
     first = run(project).expect(0)
     assert {row["state"] for row in first.summary["ledger"]} == {"proved"} and shows_it()
     run(project).expect(0)
-    assert sorted(int(steps) for _, steps, *_ in drawn(project)) == [6, 7, 8, 12]
+    assert sorted(int(steps) for _, steps, *_ in drawn(project)) == [6, 6, 7, 8, 12]
+    assert run(project, bug="first-prompt").causes() == {"9500": {"prompt-ignored"}}
 
     project.edit(app={"settings": {"changed": True}})
     assert run(project, "-k", "reaches", bug="fixed-seed").causes() == {"9500": {"seed-ignored"}}
@@ -161,3 +162,33 @@ def test_a_trace_reference_that_does_not_exist_is_refused_at_the_start(project):
     project.edit(trace={"reference": "reference/{tier}"})
     outcome = run(project, "--profile", "nightly", "-k", "trace").expect(4)
     assert "reference/square-fp16" in outcome.output and "download" not in outcome.output
+
+
+@pytest.mark.parametrize(("bug", "tests"), [("slow-unless-cached", "npu"), ("slow-at-6", "golden")])
+def test_each_warm_image_is_timed_and_none_comes_from_a_cache(project, bug, tests):
+    project.edit(budgets={"cpu_image": "2s"})
+    assert run(project, "-k", tests, bug=bug).causes() == {"9500": {"backend-fallback"}}
+
+
+def test_a_shared_test_runs_where_it_last_failed_and_on_every_chip_if_each_may_fail(project):
+    def chips(test):
+        listed = run(project, "--collect-only", "-q", "-k", test).output
+        return [chip for chip in ("9500", "9400") if f"chip_{chip}" in listed]
+
+    project.edit(chips={"9400": {}})
+    assert chips("count_works") == ["9500"]
+    run(project, "--chip=9400", "-k", "count_works", bug="no-table-7").expect(1)
+    assert chips("count_works") == ["9500", "9400"] and chips("reaches") == ["9500"]
+    known = {"known_failures": [{"cause": "out-of-memory", "expires": "2099-01-01"}]}
+    project.edit(chips={"9500": known, "9400": known})
+    assert chips("reaches") == ["9500", "9400"]
+
+
+def test_a_left_table_and_a_reused_download_give_no_golden(project):
+    shutil.rmtree(project.folder / "golden")
+    with project.phones("9500") as phones:
+        phone_of(phones).push(b"table", "/sdcard/Download/MyApp/steps_7.tab")
+        assert ("fresh", "") in rows(run(project), "unproved")
+        run(project, "--reuse")
+    refused = farm("golden", "approve", cwd=project.folder)
+    assert refused.returncode == 1 and "Run without `--reuse`" in refused.stdout
