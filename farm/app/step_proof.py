@@ -67,14 +67,23 @@ class StepProof:
         try:
             self._generator.image(main)
         except AppFailure as error:
-            others = [count for count in main.tier.steps if count != main.steps]
-            if not others or error.cause == "missing-step-table" or cause_of(error.cause).waited:
+            if not _may_be_a_table(error) or cause_of(error.cause).waited:
                 raise
-            other = replace(main, steps=others[0])
-            if not self._is_about_the_count(error, main, other, sure=False):
+            others = (replace(main, steps=n) for n in main.tier.steps if n != main.steps)
+            other = next(filter(self._can_draw, others), None)
+            if other is None or not self._is_about_the_count(error, main, other, sure=False):
                 raise
             return other, {main.steps: error}
         return main, {}
+
+    def _can_draw(self, request: ImageRequest) -> bool:
+        try:
+            self._generator.image(request)
+        except AppFailure as error:
+            if cause_of(error.cause).waited:
+                raise
+            return False
+        return True
 
     def draw(
         self,
@@ -107,13 +116,12 @@ class StepProof:
         self, error: AppFailure, request: ImageRequest, main: ImageRequest, sure: bool
     ) -> bool:
         """The failure stands either way. This only finds its name."""
-        cause = cause_of(error.cause, "failed")
-        if cause.name == "missing-step-table":
+        if error.cause == "missing-step-table":
             return True
-        if not (cause.symptom or cause.crash or cause.name == "generate-failed"):
+        if not _may_be_a_table(error):
             return False
-        if sure or cause.fault != "app":
-            return cause.fault == "app"
+        if sure:
+            return True
         with suppress(AppFailure):
             self._generator.generate(request)
             return False
@@ -151,6 +159,13 @@ class StepProof:
                     claim="steps", tier=tier.name, steps=counts, state="proved", examined=said
                 )
             )
+
+
+def _may_be_a_table(error: AppFailure) -> bool:
+    """An error or a crash with no better name."""
+    cause = cause_of(error.cause, "failed")
+    vague = cause.symptom or cause.crash or cause.name == "generate-failed"
+    return vague and cause.fault == "app"
 
 
 def _other_scene(count: int, pictures: Mapping[int, Picture]) -> str:

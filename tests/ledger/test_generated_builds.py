@@ -14,7 +14,7 @@ SEED = 7
 SERVER = Setup("http")
 HARD = [
     Case("h.first", SERVER),
-    Case("h.crash", SERVER, Fault("missing", "crash", (("best", 8),)), "state"),
+    Case("h.crash", SERVER, Fault("missing", "crash", (("best", 6), ("best", 8))), "state"),
     Case("h.once", SERVER, Fault("missing", "nth", SERVER.places, nth=2)),
 ]
 SAMPLES = {
