@@ -121,10 +121,18 @@ def why_not_verified(summary: Summary, chip: str, tier: str) -> str:
         _obstacle(summary, chip, tier, own),
         some(f"{claim} is waived" for claim in waived),
         some(f"{row.claim} is {row.state}" for row in rows if row.state != "proved"),
+        later("the app lost a part of another tier's request") if _loses_requests(summary) else "",
         "" if rows else later("the run has no claims"),
         ONLY_LOOSE if summary.pin_goldens and not is_exact(summary, chip, tier) else "",
     )
     return next(filter(None, reasons), "")
+
+
+def _loses_requests(summary: Summary) -> bool:
+    """Tiers share their controls, and a run does not try every part on every tier."""
+    return any(
+        row.claim == "request" and row.state == "failed" and row.gates for row in summary.ledger
+    )
 
 
 def is_exact(summary: Summary, chip: str, tier: str) -> bool:

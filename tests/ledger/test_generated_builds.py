@@ -17,12 +17,18 @@ HARD = [
     Case("h.crash", SERVER, Fault("missing", "crash", (("best", 6), ("best", 8))), "state"),
     Case("h.once", SERVER, Fault("missing", "nth", SERVER.places, nth=2)),
 ]
+TWO_TIERS = Setup("instrument", npu="events", tiers=("best", "fast"))
+LAST_SEED = Fault("ignored", "last", TWO_TIERS.places, "seed")
 SAMPLES = {
     "instrument": group(0, broken=3, healthy=1, seed=SEED),
     "ui": group(1, broken=3, healthy=0, seed=SEED),
     "http": group(14, broken=3, healthy=1, seed=SEED),
     "command": group(23, broken=3, healthy=1, seed=SEED),
     "hard": HARD,
+    "one tier shows it": [
+        Case("t.first", TWO_TIERS),
+        Case("t.seed", TWO_TIERS, LAST_SEED, "state"),
+    ],
 }
 
 

@@ -116,7 +116,13 @@ def _true_causes(case, seen):
     if fault.kind == "flat":
         files = {"published": {"table-dtype"}, "downloaded": {"corrupt-asset"}}
         files["unlocked"] = {"table-dtype", "stale-lock", "corrupt-asset"}
-        return {"flat-image"} | files.get(fault.way, set()), set()
+        # Read as fp16, an int16 table does hold NaN. And one flat image is unlike its repeat.
+        effects = {
+            "published": {"table-values"},
+            "unlocked": {"table-values"},
+            "nth": {"not-repeatable"},
+        }
+        return {"flat-image"} | files.get(fault.way, set()), effects.get(fault.way, set())
     if fault.kind == "substituted":
         files = {"nearest": {"missing-step-table"}, "downloaded": {"corrupt-asset"}}
         return {"steps-ignored"} | files.get(fault.way, set()) | changed, set()
