@@ -52,7 +52,8 @@ def project_with(folder, test, size=(128, 128)):
     project.write("suites/test_bench.py", f"import time, pytest\n{test}")
     tiers = {"only": {"size": f"{size[0]}x{size[1]}"}}
     project.edit(model={"tiers": None}, app={"driver": "idle:Idle", "instrument": None})
-    waive = dict.fromkeys(("fresh", "steps", "request", "npu"), "the driver draws nothing")
+    claims = "fresh", "steps", "request", "images", "npu"
+    waive = dict.fromkeys(claims, "the driver draws nothing")
     return project.edit(model={"tiers": tiers}, waive=waive)
 
 
