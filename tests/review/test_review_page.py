@@ -77,6 +77,32 @@ def test_two_clicks_accept_the_meant_change_and_leave_the_regression_red(pinned,
     assert pinned.run(*RUN, code=113) == [None, None, "different-image", "flat-image"]
 
 
+@pytest.mark.parametrize(
+    ("change", "language", "width", "scheme"),
+    [
+        ({"prompt": "a dog"}, "en", 390, "light"),
+        ({"code": 112}, "zh_CN", 1280, "dark"),
+        ({"model": "m2"}, "en", 1280, "dark"),
+        ({"firmware": "fw2"}, "zh_CN", 390, "light"),
+    ],
+    ids=["prompt", "sampler", "model", "firmware"],
+)
+def test_each_change_takes_two_clicks(pinned, page, review, change, language, width, scheme):
+    chips = ["9400"] if "firmware" in change else ["9400", "9500", "8400"]
+    images = [(chip, DOG) for chip in chips]
+    assert all(pinned.run(*images, **change))
+    process, url = review(language)
+    page.set_viewport_size({"width": width, "height": 800})
+    page.emulate_media(color_scheme=scheme)
+    page.goto(url)
+    assert page.locator("main h3").count() == 1 and fits(page)
+    page.click("[data-say=yes]")
+    page.click("#save")
+    assert "git add golden" in page.inner_text("#ending")
+    process.communicate(timeout=60)
+    assert not any(pinned.run(*images, **change))
+
+
 def test_the_keyboard_does_it_all_in_chinese_on_a_phone(pinned, page, review):
     pinned.run(*RUN, code=112)
     page.set_viewport_size({"width": 390, "height": 800})

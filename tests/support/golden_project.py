@@ -64,11 +64,13 @@ class Project:
         version="8.2.26",
         phone="",
         code=104,
+        prompt=None,
         **request,
     ):
         """Each image is (chip, pixels or bytes). Gives each one's cause, None for a pass."""
         shutil.rmtree(self.results, ignore_errors=True)
-        tier, prompt = self.matrix.model.tiers["small"], self.matrix.model.prompts[0].text
+        tier = self.matrix.model.tiers["small"]
+        prompt = prompt or self.matrix.model.prompts[0].text
         cells, self.findings = [], []
         for index, (chip, image) in enumerate(images):
             self.record, finding = check_image(
