@@ -1,13 +1,14 @@
 """One connection to a phone through an adb server, under one deadline.
 
-adbutils times each read apart, so a chatty command never ends and a frozen phone blocks an
-open for ever. Here every byte of an operation counts against the same limit.
+Every byte of an operation counts against the same limit. adbutils' client is not used: it times
+each read apart, so a chatty command never ends, and it starts a server when none answers.
 """
 
 from __future__ import annotations
 
 import contextlib
 import socket
+import sys
 from collections.abc import Callable
 from typing import Self, TypeVar
 
@@ -16,6 +17,8 @@ from farm.errors import InputError, PhoneLost
 
 MAX_REQUEST = 0xFFFF
 CHECK_THE_LINK = "Check the cable and the adb server; `farm doctor` shows each phone's state."
+_CONNECT_SECONDS = 3
+_IDLE_SECONDS = 10
 
 T = TypeVar("T")
 
@@ -40,15 +43,13 @@ class Link:
         patience: float,
         alive: Callable[[], bool],
     ) -> None:
-        from farm.android import client
-
         self.label = label
         self.deadline = deadline
         self._patience = patience
         self._alive = alive
         try:
-            self.socket: socket.socket = client.Connection(host, port).conn
-        except (client.AdbError, OSError) as error:
+            self.socket = _connect(host, port)
+        except OSError as error:
             raise self.lost(f"no adb server answers at {host}:{port}") from error
 
     def __enter__(self) -> Self:
@@ -126,3 +127,20 @@ class Link:
             except OSError as error:
                 raise self.lost(f"the connection dropped ({error.strerror})") from error
         raise Overdue(f"{self.label}: not done after {self.deadline.seconds:.0f} s", CHECK_THE_LINK)
+
+
+def _connect(host: str, port: int) -> socket.socket:
+    connection = socket.socket()
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    # A firewall drops a quiet connection to another host, such as that of a long compile.
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    if sys.platform == "linux":
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, _IDLE_SECONDS)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, _IDLE_SECONDS)
+    connection.settimeout(_CONNECT_SECONDS)
+    try:
+        connection.connect((host, port))
+    except OSError:
+        connection.close()
+        raise
+    return connection

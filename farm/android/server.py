@@ -9,15 +9,12 @@ import subprocess
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from farm.android.binary import find_adb
+from farm.android.link import Link, Refused
 from farm.android.phone import Phone
 from farm.clock import Deadline
 from farm.errors import FarmFault, InputError, PhoneLost
-
-if TYPE_CHECKING:
-    from farm.android.client import Client
 
 HANDSHAKE_SECONDS = 3
 LOOPBACK = "127.0.0.1"
@@ -65,10 +62,9 @@ class AdbServer:
             return by_usb_port(phones, "")
 
     def _ask(self, request: str, timeout: float) -> str:
-        with self._client(timeout) as client, client.make_connection() as connection:
-            connection.send_command(request)
-            connection.check_okay()
-            return str(connection.read_string_block())
+        with self._link(timeout) as link:
+            link.request(request)
+            return link.read_text()
 
     def connect(self, address: str, timeout: float = 15) -> str:
         """Attach a phone that listens on the network, and return its state."""
@@ -84,8 +80,7 @@ class AdbServer:
         return state
 
     def _dial(self, address: str, timeout: float) -> None:
-        with self._client(timeout) as client:
-            reply = client.connect(address)
+        reply = self._ask(f"host:connect:{address}", timeout)
         # adb says that it failed as soon as it has sent its key, although a bridge may accept that.
         if not reply.startswith(("connected to", "already connected", "failed to authenticate")):
             raise PhoneLost(
@@ -94,8 +89,8 @@ class AdbServer:
             )
 
     def disconnect(self, address: str, timeout: float = 15) -> None:
-        with self._client(timeout) as client:
-            client.disconnect(address)
+        with self._link(timeout) as link, contextlib.suppress(Refused):  # It was not connected.
+            link.request(f"host:disconnect:{address}")
 
     def reconnect(self, serial: str, timeout: float = 15) -> None:
         """Drop one phone's link and make it again. Its streams and reverses end."""
@@ -104,21 +99,20 @@ class AdbServer:
             self.disconnect(serial, timeout)
             self.connect(serial, timeout)
             return
-        with self._client(timeout) as client, client.make_connection() as connection:
-            connection.send_command(f"host-serial:{serial}:reconnect")
-            connection.check_okay()
+        with self._link(timeout) as link:
+            link.request(f"host-serial:{serial}:reconnect")
 
     @contextlib.contextmanager
-    def _client(self, timeout: float) -> Iterator[Client]:
-        from farm.android import client
-
+    def _link(self, timeout: float) -> Iterator[Link]:
+        label, seconds = f"adb server {self.address}", max(timeout, 0.1)
         try:
-            yield client.Client(self.host, self.port, max(timeout, 0.1))
-        except (client.AdbError, OSError, EOFError, ValueError) as error:
-            raise PhoneLost(
-                f"adb server {self.address}: {error}",
-                "Start it with `adb start-server`, or check the address and the tunnel to it.",
-            ) from error
+            with Link(
+                self.host, self.port, label, Deadline(seconds), seconds, lambda: True
+            ) as link:
+                yield link
+        except PhoneLost as error:
+            fix = "Start it with `adb start-server`, or check the address and the tunnel to it."
+            raise PhoneLost(error.message, fix) from error.__cause__
 
 
 def parse_devices(text: str) -> list[Attached]:
@@ -154,7 +148,7 @@ def default_server() -> AdbServer:
         server.attached()
     except PhoneLost as error:
         # `adb start-server` replaces a running server of another version, so be sure of absence.
-        absent = isinstance(error.__cause__ and error.__cause__.__context__, ConnectionRefusedError)
+        absent = isinstance(error.__cause__, ConnectionRefusedError)
         if not absent or server.host not in (LOOPBACK, "localhost"):
             raise
         _start(server)

@@ -150,4 +150,4 @@ def _load(
 
 
 def _hash(pixels: Pixels | None) -> str:
-    return "" if pixels is None else hashlib.sha256(pixels.tobytes()).hexdigest()[:16]
+    return "" if pixels is None else hashlib.sha256(pixels.data).hexdigest()[:16]

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 
-from werkzeug.http import parse_etags, parse_range_header
-
 
 def asked_range(header: str | None, size: int) -> range | None:
     """None means the whole file. An empty range lies past the end, and must be refused."""
+    from werkzeug.http import parse_range_header  # It is large, and most workers serve nothing.
+
     asked = parse_range_header(header)
     if asked is None or asked.units != "bytes" or len(asked.ranges) != 1:
         return None
@@ -40,6 +40,8 @@ class RangedHandler(BaseHTTPRequestHandler):
 
     def answer_for_file(self, size: int, tag: str) -> range:
         """Sends the status and the headers, and returns the bytes of the file that must follow."""
+        from werkzeug.http import parse_etags
+
         headers = {"ETag": f'"{tag}"'}
         # Android's DownloadManager resumes with `If-Match`, and must not mix two versions.
         if self.headers["If-Match"] and not parse_etags(self.headers["If-Match"]).contains(tag):

@@ -22,11 +22,10 @@ def port():
 
 @pytest.fixture
 def recorder(tmp_path, monkeypatch):
-    """An `adb` that only notes that it was run. adbutils would pick it to start a server."""
+    """An `adb` that only notes that it was run."""
     adb = tmp_path / "adb"
     adb.write_text('#!/bin/sh\necho "$@" > "$0.ran"\n')
     adb.chmod(0o755)
-    monkeypatch.setenv("ADBUTILS_ADB_PATH", str(adb))
     return adb
 
 
@@ -41,7 +40,8 @@ def test_a_bad_address_is_an_input_error(text):
         AdbServer.parse(text)
 
 
-def test_an_absent_server_is_reported_and_never_started(port, recorder):
+def test_an_absent_server_is_reported_and_never_started(port, recorder, monkeypatch):
+    monkeypatch.setattr("farm.android.server.find_adb", lambda: recorder)
     server = AdbServer("127.0.0.1", port)
     for attempt in (server.attached, server.phone("A").props, lambda: server.reconnect("A")):
         with pytest.raises(PhoneLost, match=server.address):
@@ -104,21 +104,3 @@ def test_without_a_bundled_adb_the_path_is_next_then_advice(recorder, tmp_path, 
     monkeypatch.setenv("PATH", os.devnull)
     with pytest.raises(FarmFault, match="install"):
         binary.find_adb()
-
-
-def test_adbutils_is_not_imported_until_a_connection_is_made():
-    modules = "server packages activity health npu logcat screen backup network instrumentation"
-    imports = ", ".join(modules.split())
-    code = f"import sys; from farm.android import {imports}; print('adbutils' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
-
-
-def test_an_adbutils_that_connects_another_way_is_refused_before_it_connects(port):
-    code = f"""
-import adbutils
-adbutils.AdbConnection.__init__ = lambda self, host, port: print("connected")
-from farm.android.server import AdbServer
-AdbServer("127.0.0.1", {port}).attached()
-"""
-    ran = subprocess.run([sys.executable, "-c", code], text=True, capture_output=True, check=False)
-    assert "pip install 'adbutils" in ran.stderr and not ran.stdout
