@@ -50,6 +50,9 @@ class Cause:
     """It comes from the app's runtime, so on a real phone it marks the chip `failing`."""
     against_chip_in_load: bool = False
     """The same, but only if the app was loading or running the model."""
+    may_be_set_up: bool = False
+    """A wrong route, argument or folder in the matrix ends so too. Without a log line, it counts
+    against the chip only once the driver's settings have drawn an image."""
     retry: bool = True
     """For the farm's faults: another attempt may end better. A failure is never retried."""
     reconnect: bool = False
@@ -241,7 +244,7 @@ _TABLE = (
           "Compare the step with the screenshot, and check it with `farm ui try`.", waited=True,
           broad=True),
     Cause("generate-failed", "app", "The app reported that a generation failed.",
-          "Read the first error in the log.", broad=True, against_chip=True),
+          "Read the first error in the log.", broad=True, against_chip=True, may_be_set_up=True),
     Cause("native-crash", "app", "The app crashed in native code.",
           "Symbolise the backtrace in the log with `ndk-stack`.", crash=True, broad=True,
           against_chip=True),
@@ -271,7 +274,7 @@ _TABLE = (
           "Read its message.", broad=True, against_chip_in_load=True),
     Cause("unknown", "app", "The test failed, and the evidence does not decide why.",
           "Read the first error in the log, and add a `log_patterns` entry for it.", symptom=True,
-          against_chip_in_load=True),
+          against_chip_in_load=True, may_be_set_up=True),
     Cause("bad-golden", "project", "The golden's file is missing, edited or a Git LFS pointer.",
           "Run `git lfs pull`, or restore the file.", golden=True),
     Cause("no-golden", "project", "No golden is approved for this image.",

@@ -39,6 +39,8 @@ class Call:
     observer: Observer | None = None
     timed: bool = False
     """Reading the app's memory would slow it, so that waits for the call's end."""
+    stage: Callable[[], str] = str
+    """What the driver is doing now, if it says."""
     reported: list[Event] = field(default_factory=list)
     logged: list[Event] = field(default_factory=list)
     value: Any = None
@@ -107,8 +109,9 @@ class CallMonitor:
                 next_tick = time.monotonic() + min(max(pause, _QUICKEST_TICK), _SLOWEST_TICK)
             # A call that ended while we sampled was in time.
             if deadline.expired and not 0 < call.seconds <= call.limit:
+                stage = f", at: {call.stage()}" if call.stage() else ""
                 raise AppFailure(
-                    f"{call.name} did not finish in {call.limit:g} s",
+                    f"{call.name} did not finish in {call.limit:g} s{stage}",
                     f"see the screenshot and the logcat, or raise deadlines.{call.limit_key}",
                     cause="download-timeout" if call.limit_key == "download" else "timeout",
                 )

@@ -81,8 +81,9 @@ class DriverHandle:
         deadlines = self._config.matrix.deadlines
         seconds = getattr(deadlines, limit) + (0 if self._installed.running else deadlines.launch)
         action = partial(self.method(name), *args, **kwargs)
-        call = Call(name, action, seconds, limit, observer, self._timed)
         running, breaks = self.started(), self._log.breaks
+        stage = partial(getattr, running.driver, "present_step", "")
+        call = Call(name, action, seconds, limit, observer, self._timed, stage)
         running.last_call_failed = True
         try:
             running.monitor.run(call, self._attempt.recorder)

@@ -54,10 +54,15 @@ class StepProof:
         if not counts:
             return
         main, errors = self._drawable(main_request(self._config.matrix, tier))
-        if not (self._judge.check_for_later(self._generator.image(main)) or errors):
+        main_is_sound = self._judge.check_for_later(self._generator.image(main))
+        if not (main_is_sound or errors):
             return
         pictures = self.draw(main, [count for count in counts if count not in errors], errors)
-        sound = [count for count, each in pictures.items() if self._is_sound(each, main)]
+        sound = [
+            count
+            for count, each in pictures.items()
+            if (main_is_sound if count == main.steps else self._judge.check_for_later(each))
+        ]
         unlike = [count for count in sound if self._stands_out(count, pictures)]
         said = phrase("its image is undamaged, and differs from every other count's")
         self._record(tier, [count for count in sound if count not in unlike], said)
@@ -129,9 +134,6 @@ class StepProof:
             self._generator.generate(main)
             return True
         return False
-
-    def _is_sound(self, picture: Picture, main: ImageRequest) -> bool:
-        return picture.request == main or self._judge.check_for_later(picture)
 
     def _stands_out(self, count: int, pictures: Mapping[int, Picture]) -> bool:
         picture = pictures[count]

@@ -22,6 +22,8 @@ from farm.matrix.http import HttpRequest
 _URL_SIGNS = "/?&=%:@+,;"
 _POLL_SECONDS = 0.1
 _PROBE_SECONDS = 5
+_BAD_REQUESTS = (400, 404, 405, 415, 422)
+_CHECK_THE_ROUTE = "Compare the route in app.http with what the app's server takes."
 
 
 class AppServer:
@@ -83,7 +85,8 @@ class AppServer:
                 if response.status >= 300:
                     said = Reply.parse(response.read(1 << 16))
                     reason = said.failure(route) or brief(said.data)
-                    raise AppFailure(f"{doing} failed with HTTP {response.status}: {reason}")
+                    fix = _CHECK_THE_ROUTE if response.status in _BAD_REQUESTS else ""
+                    raise AppFailure(f"{doing} failed with HTTP {response.status}: {reason}", fix)
                 for last in read_replies(response):
                     if failure := last.failure(route):
                         raise AppFailure(f"{doing} failed: {failure}")

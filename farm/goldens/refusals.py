@@ -91,7 +91,7 @@ def not_pinned(candidate: Candidate, loose: Outcome, options: ApprovalOptions) -
         return _broken(_("broken ({cause}): {message}"), loose)
     if loose.golden is None:
         text = _("there is no shared golden yet; `--chip {chip}` makes one from this chip's image")
-        return text.format(chip=chip)
+        return candidate.refusal(options) or text.format(chip=chip)
     if not loose.passed:
         text = _(
             "it does not agree with its golden: {message}. If this chip rightly"

@@ -56,7 +56,7 @@ def _states(cell: CellRecord) -> list[Row]:
 
 def _failures(summary: Summary, cell: CellRecord, firmware: str) -> Iterator[Row]:
     """Those of the app's runtime, and those that approving an image would end."""
-    causes, golden = ", ".join(runtime_causes(cell)), _other_golden(cell)
+    causes, golden = ", ".join(runtime_causes(summary, cell)), _other_golden(cell)
     if causes or golden:
         for tier in failing_tiers(summary, cell) or [""]:
             yield cell.test, cell.chip, tier, causes, firmware, golden

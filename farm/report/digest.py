@@ -280,6 +280,9 @@ def changes(summary: Summary) -> list[str]:
     found = [describe_change(change) for change in trend.changes]
     if _lock_is_stale(summary):
         found.append(_("model: what is published is not what is locked"))
+    failed = [cell for cell in summary.cells if cell.state == "failed"]
+    if failed and all(cause_of(name).golden for cell in failed for name in cell.causes):
+        return found  # A new request explains it, and that is not recorded.
     if not (found or summary.model):
         return [_("perhaps the model, which the farm records only with `model.lock`")]
     return found or [_("nothing that the farm records")]

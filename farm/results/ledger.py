@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import get_args
 
-from farm.causes import cause_of
+from farm.causes import Claim, cause_of
 from farm.language import Phrase, later, phrase
 from farm.results.claims import ClaimRecord
 from farm.results.summary import CellRecord, ImageRecord, PhoneRecord, Summary
@@ -12,6 +13,12 @@ from farm.words import some
 
 MISSING_SHARD = "missing-shard"
 ONLY_LOOSE = later("no image was compared with a pin of this chip")
+NOT_PROVED = {
+    (claim, state): f"{claim} is {state}"
+    for claim in get_args(Claim)
+    for state in ("failed", "unproved", "waived")
+}
+"""The catalogue has each of these."""
 _NOT_THE_PIXELS = ("size", "unreadable", "too-large", "truncated")
 """Damage that a mistake in the matrix or the driver can explain."""
 
@@ -119,8 +126,8 @@ def why_not_verified(summary: Summary, chip: str, tier: str) -> str:
         _not_the_chip(summary, phones),
         some(cell.cause for cell in cells if cell.outcome in ("failed", "not-tested")),
         _obstacle(summary, chip, tier, own),
-        some(f"{claim} is waived" for claim in waived),
-        some(f"{row.claim} is {row.state}" for row in rows if row.state != "proved"),
+        *(NOT_PROVED[claim, "waived"] for claim in waived),
+        *(NOT_PROVED[row.claim, row.state] for row in rows if row.state != "proved"),
         later("the app lost a part of another tier's request") if _loses_requests(summary) else "",
         "" if rows else later("the run has no claims"),
         ONLY_LOOSE if summary.pin_goldens and not is_exact(summary, chip, tier) else "",
@@ -162,22 +169,32 @@ def _obstacle(summary: Summary, chip: str, tier: str, cells: Sequence[CellRecord
     return next((reason for reason, holds in obstacles.items() if holds), "")
 
 
-def runtime_causes(cell: CellRecord) -> list[str]:
+def runtime_causes(summary: Summary, cell: CellRecord) -> list[str]:
     """The cell's failures that come from the app's runtime, and not from a step or a setting."""
     doubtful = cell.images and not any(map(_is_damaged, cell.images))
+    logged = {finding.cause for finding in cell.findings if finding.lines}
     found = []
     for name in cell.causes if cell.outcome == "failed" else ():
         cause = cause_of(name, "failed")
         counts = cause.against_chip or (cause.against_chip_in_load and cell.during_load)
+        if cause.may_be_set_up and name not in logged:
+            counts = counts and _has_drawn(summary, cell.tier)
         if counts and not (cause.damage and doubtful):
             found.append(name)
     return found
 
 
+def _has_drawn(summary: Summary, tier: str | None) -> bool:
+    """Whether the driver's settings are known to work, from this run or an earlier one."""
+    drawn = {image.tier for cell in summary.cells for image in cell.images}
+    drawn.update(summary.request_shown)
+    return tier in drawn if tier else bool(drawn)
+
+
 def failing_tiers(summary: Summary, cell: CellRecord) -> list[str]:
     """The tiers that this cell marks `failing` on its chip."""
     phones = [phone for phone in summary.phones if phone.id == cell.phone]
-    causes = runtime_causes(cell)
+    causes = runtime_causes(summary, cell)
     if not (cell.chip and causes) or _not_the_chip(summary, phones):
         return []
     if cell.tier:

@@ -78,7 +78,7 @@ def _chip(summary: Summary, chip: str) -> ChipSupport:
 
 def _tier(summary: Summary, chip: str, tier: str, cells: list[CellRecord]) -> TierSupport:
     if failed := [cell for cell in cells if tier in ledger.failing_tiers(summary, cell)]:
-        causes = some(ledger.runtime_causes(cell)[0] for cell in failed)
+        causes = some(ledger.runtime_causes(summary, cell)[0] for cell in failed)
         return TierSupport(status="failing", reason=causes)
     reason = ledger.why_not_verified(summary, chip, tier)
     exact = ledger.is_exact(summary, chip, tier)

@@ -15,7 +15,7 @@ from farm.matrix.schema import Matrix
 from farm.results.summary import Summary
 
 _FOLDER = "requests-shown-1"
-_SENDING = {"generate", "generate_with", "labels", "args", "env"}
+_SENDING = {"generate", "generate_with", "labels", "images", "args", "env"}
 
 
 def shown_tiers(matrix: Matrix) -> list[str]:

@@ -148,6 +148,16 @@ def test_pinning_takes_no_other_picture_no_damage_and_nothing_from_the_cpu(pinne
     assert pinned.files() == before
 
 
+def test_a_pin_of_a_refused_golden_gives_the_ledgers_reason(project):
+    project.configure(chips=CHIPS, top={"pin_goldens": True})
+    project.run(("9400", CAT))
+    on_cpu = {"outcome": "failed", "causes": ["backend-fallback"], "check": "npu"}
+    project.summary.cells.append(CellRecord(test="npu", chip="9400", **on_cpu))
+    project.save()
+    said = project.golden("approve", code=1)
+    assert said.count("`npu` failed") == 2 and "--chip" not in said
+
+
 def test_a_tier_with_a_wrong_tensor_is_pinned_only_if_the_change_is_meant(approved):
     approved.run(("8400", CAT_DRIFTED))
     failed = {"outcome": "failed", "causes": ["tensor-diverged"], "tier": "small"}

@@ -42,6 +42,20 @@ def test_no_broken_build_is_green_and_no_healthy_one_fails(cases, tmp_path):
     assert {"healthy", "broken"} <= {kind for kind, _ in verdicts.values()}
 
 
+@pytest.mark.process
+def test_only_an_error_under_settings_that_have_drawn_marks_a_chip_failing(tmp_path):
+    drivers = "ui", "http", "command"
+    mistakes = [Case(f"{name}.wrong", Setup(name, steps=(8,)), mistaken=True) for name in drivers]
+    broken = Case("h.error", SERVER, Fault("missing", "error", SERVER.places), "state")
+    cases = [*mistakes, Case("h.first", SERVER), broken]
+    assert runner.start(tmp_path / "results.jsonl", cases, tmp_path).wait() == 0
+    seen = runner.read(tmp_path / "results.jsonl")
+    assert [judge(case, seen[case.name]) for case in mistakes] == [("mistaken", [])] * 3
+    assert seen[broken.name].failing == ["9500"]
+    for case, hint in zip(mistakes, ("Pictures/Another", "app.http", "command.args"), strict=True):
+        assert hint in (tmp_path / f"{case.name}.log").read_text()
+
+
 def test_the_oracle_objects_to_each_kind_of_wrong_verdict():
     _, healthy, broken = group(0, broken=1, healthy=1, seed=SEED)
     assert broken.fault.kind == "flat"

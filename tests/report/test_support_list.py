@@ -250,6 +250,18 @@ def test_only_a_proved_pass_or_the_tests_removal_takes_a_failure_back(
     assert farm.tiers()["large"]["status"] == expected
 
 
+def test_a_shared_test_that_moved_to_another_chip_takes_no_failure_back(farm):
+    def steps(chip, outcome, cause=None):
+        return [cell(chip, outcome, "steps", tier="large", cause=cause)]
+
+    farm.run(101, 2, ("9500", "9400"), extra=steps("9500", "failed", "missing-step-table"))
+    farm.run(102, 1, ("9500", "9400"), extra=steps("9400", "passed"))
+    assert (farm.statuses("9500"), farm.statuses("9400")) == (
+        "verified failing",
+        "verified verified",
+    )
+
+
 def test_mistakes_are_named_and_leave_the_last_list_alone(farm):
     assert "no history" in farm.support(code=4)
     farm.run(101, 1)

@@ -67,6 +67,13 @@ def test_after_a_model_update_the_model_is_named(tmp_path, model, extra):
         assert untrue not in text
 
 
+def test_a_new_request_is_not_said_to_be_an_unknown_change(tmp_path):
+    history = History(tmp_path)
+    history.record(summary([cell("9500")]))
+    run = summary([cell("9500", "failed", cause="no-golden")], at=1)
+    assert "Changed since" not in terminal.render(history.annotate(run), Path(), 200)
+
+
 def test_marked_lines_are_those_that_a_healthy_cell_lacks(tmp_path):
     def log(name, *lines):
         stamped = [f"01-01 00:00:0{n}.000 {len(name)} 7 {line}" for n, line in enumerate(lines)]

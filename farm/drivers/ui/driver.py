@@ -55,6 +55,8 @@ class UiDriver:
         self._screen = Screen(context, self._ui)
         self._gallery = Gallery(context.phone)
         self._cancel = Cancellation()
+        self.present_step = ""
+        """The farm names it if its own deadline passes."""
 
     def why_not(self, method: str) -> str:
         return methods.why_not(self._matrix, method)
@@ -170,13 +172,17 @@ class UiDriver:
             self._cancel.progress = progress = reading.event(whole)
             self._context.emit(progress)
 
-        screen, deadline = self._screen, Deadline(seconds)
+        def announce(step: str) -> None:
+            self.present_step = step
+            self._announce(step)
+
+        screen, deadline, self.present_step = self._screen, Deadline(seconds), ""
         screen.keep_showing = tuple(each for step in getattr(self._ui, name) for each in step.read)
         screen.on_progress = report
         screen.open()
         late = "download-timeout" if name == "download" else "timeout"
         # Half, so that a missing button is reported as such before the farm's own deadline.
-        return Player(screen, deadline, self._deadlines.launch / 2, late, self._announce)
+        return Player(screen, deadline, self._deadlines.launch / 2, late, announce)
 
     def _image_values(self, request: ImageRequest) -> Values:
         values = image_values(self._matrix, request, self._gallery.name)

@@ -84,6 +84,8 @@ class Case:
     habits: tuple = ()
     waived: str = ""
     """A claim that has nothing to do with the fault."""
+    mistaken: bool = False
+    """The app is healthy, and the matrix names the wrong folder, route or argument."""
 
 
 def group(number, broken, healthy, seed=0):

@@ -203,6 +203,8 @@ class Routes(BaseHTTPRequestHandler):
             status, answer = 200, self._answer(self.server, body) or {}
         except AppError as error:
             status, answer = 503, {"error": str(error)}
+        if self.path not in ("/health", "/download", "/sources", "/steps", "/generate"):
+            status, answer = 404, {"error": "Not Found"}
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(data := json.dumps(answer).encode())))

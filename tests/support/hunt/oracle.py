@@ -27,12 +27,18 @@ class Seen:
     record: list
     """The app's."""
     cpu_seconds: float = 0
+    failing: tuple = ()
+    """The chips that the run would publish as failing."""
 
 
 def judge(case, seen):
     """The case's class, and what is wrong with the farm's verdict."""
     fault = case.fault
     trouble = [f"the farm failed: {', '.join(seen.farm_faults)}"] if seen.farm_faults else []
+    if fault is None and seen.failing:
+        trouble.append("a chip is failing")
+    if case.mistaken:
+        return "mistaken", trouble + (["green"] if seen.code == 0 else [])
     if fault is None:
         return "healthy", trouble + list(_against_healthy(case, seen))
     if fault.kind == "cpu" and case.setup.npu == "waived":

@@ -56,6 +56,10 @@ def matrix_of(case, starter, source):
         matrix.setdefault("waive", {})[case.waived] = "it has nothing to do with the fault"
     if case.fault and case.fault.way == "unsent":
         _leave_out(matrix["app"], case.fault.what)
+    if case.mistaken:
+        _make_a_mistake(matrix["app"])
+        matrix["deadlines"] = {"generate": "5s"}
+        matrix["profiles"] = {"build": {"checks": ["images"]}}
     return yaml.safe_dump(matrix, sort_keys=False)
 
 
@@ -140,3 +144,12 @@ def _leave_out(app, part):
         args = app["command"]["args"]
         at = args.index(f"--{part}")
         del args[at : at + 2]
+
+
+def _make_a_mistake(app):
+    if app["driver"] == "ui":
+        app["ui"]["images"] = "/sdcard/Pictures/Another"
+    elif app["driver"] == "http":
+        app["http"]["generate"]["path"] = "/another"
+    else:
+        app["command"]["args"] += ["--output", "/data/local/tmp/another.png"]

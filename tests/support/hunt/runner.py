@@ -220,6 +220,7 @@ class Bench:
             "causes": causes("failed"),
             "farm_faults": causes("not-tested"),
             "unproved": sorted({r["claim"] for r in summary["ledger"] if r["state"] == "unproved"}),
+            "failing": [chip for chip, it in support["chips"].items() if it["status"] == "failing"],
             "verified": [
                 (chip, tier)
                 for chip, entry in support["chips"].items()
