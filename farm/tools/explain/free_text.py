@@ -274,7 +274,8 @@ def _library(lines: Sequence[str], text: str) -> tuple[Library | None, tuple[str
         others = set(adapters) - {loaded}
         rest = "\n".join(line for line in lines if set(_ADAPTER.findall(line)) != others)
         version = _first(_NEURON_VERSION, own) or _first(_NEURON_VERSION, rest)
-        devices = _devices(rest) if _devices(own) is None else _devices(own)
+        if (devices := _devices(own)) is None:
+            devices = _devices(rest)
     library = Library(loaded, version, devices)
     return library if library != Library("") else None, adapters
 
