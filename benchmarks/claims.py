@@ -19,7 +19,7 @@ from support.hunt import runner
 from support.hunt.cases import DRIVERS, group
 from support.hunt.oracle import judge
 
-SETUPS, BROKEN, HEALTHY = 40, 14, 2
+SETUPS, BROKEN, HEALTHY = 40, 15, 2
 TITLES = {
     "flat": "A flat image",
     "missing": "Tables missing",

@@ -124,7 +124,7 @@ _TABLE = (
     Cause("table-values", "app",
           "A table holds NaN, infinity or only zeros, or its step count draws another picture.",
           "Export it again. If the values are right, allow them in the matrix.",
-          leads_to=(*_BAD_IMAGE, "tensor-diverged"), fails=("steps",), against_chip=True),
+          leads_to=(*_BAD_IMAGE, "tensor-diverged"), fails=("steps",)),
     Cause("missing-step-table", "app",
           "The table for a step count is missing, or the app does not offer that count.",
           "Download every step table, on upgraded phones too.", leads_to=_NO_IMAGE,

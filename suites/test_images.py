@@ -22,7 +22,8 @@ def test_steps_change_the_image(app: App, expect: Expect, tier: Tier):
     if len(tier.steps) < 2:
         pytest.skip("the tier has one step count")
     pictures = {steps: app.image(app.request(tier, steps=steps)) for steps in tier.steps}
-    expect.sound(pictures[tier.default_steps])
+    for picture in pictures.values():
+        expect.sound(picture)
     # Neighbouring counts differ by less than healthy drift, so no golden can see this.
     for one, other in combinations(pictures, 2):
         same = pictures[one].identical_to(pictures[other])
@@ -50,6 +51,10 @@ def test_same_request_repeats(app: App, expect: Expect, tier: Tier):
     first, again = app.image(app.request(tier)), app.generate(app.request(tier))
     expect.sound(again)
     require(first.matches(again), "not-repeatable", "the same request gives another picture")
+    app.stop()
+    later = app.generate(app.request(tier))
+    expect.sound(later)
+    require(later.looks_like(first), "not-repeatable", "a second launch draws another picture")
 
 
 @pytest.mark.farm(check="trace")

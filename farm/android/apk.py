@@ -90,7 +90,7 @@ def read_build(paths: Sequence[Path]) -> Build:
     )
 
 
-def program_build(path: Path) -> Build:
+def program_build(path: Path, libraries: Sequence[Path] = ()) -> Build:
     """A native program, for the `command` driver. A script has no ABI."""
     head = _head(path)
     abis: tuple[str, ...] = ()
@@ -102,7 +102,11 @@ def program_build(path: Path) -> Build:
             f"{path} is not a program that Android can run: it has no ELF header.",
             "Build it with the Android NDK for the phone's ABI.",
         )
-    return Build((path,), "", 0, "", sha256_of(path), abis=abis)
+    digest = sha256_of(path)
+    # A fix may be in a library alone. The driver refuses one that is no file.
+    if others := sorted(sha256_of(each) for each in libraries if each.is_file()):
+        digest = hashlib.sha256("".join([digest, *others]).encode()).hexdigest()
+    return Build((path,), "", 0, "", digest, abis=abis)
 
 
 def _check_set(parts: Sequence[tuple[str, Build]]) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
-from farm.android import app_storage, files, health
+from farm.android import app_storage, files, health, network
 from farm.android.phone import FARM_DIR, Phone
 from farm.app.config import WorkerConfig
 from farm.app.download_meter import expected_bytes
@@ -19,6 +19,8 @@ from farm.words import some
 _NEAR_NOTHING = 1 << 20
 _SHARE = 0.75
 """Of the locked size. An app need not fetch every tier, or the compiled graphs."""
+_PACKS_TO = 4
+"""An archive makes weights at most this many times smaller."""
 
 
 class Arrival:
@@ -28,6 +30,7 @@ class Arrival:
         self._phone, self._config = phone, config
         self.found = self._model_files()
         self._data, self._free = self._app_data(), self._free_storage()
+        self._received = network.received_bytes(phone)
         self.listed_none = False
         """The app's own list of files, or its folder, was seen to be empty."""
         self.downloaded = False
@@ -38,18 +41,23 @@ class Arrival:
     def doubt(self) -> ProofRecord | None:
         """What speaks against an empty start."""
         if paths := [file.path for file in (*self.found.locked, *self.found.possible)]:
-            examined = phrase("before any download, the phone holds {files}", files=some(paths, 3))
-            fix = phrase(
-                "If the app can use them, name their folder in `app.leftovers`, and the farm "
-                "deletes it. If not, name it in `app.other_files`."
-            )
-        elif self._data and self._data > _NEAR_NOTHING:
+            return held_before(paths)
+        if self._data and self._data > _NEAR_NOTHING:
             size = size_text(self._data)
             examined = phrase("before its first launch, the app holds {size} of data", size=size)
             fix = phrase("Turn off the phone's restoring of app data.")
-        else:
+            return _fresh("doubted", examined, fix)
+        return None
+
+    def unpacked(self) -> ProofRecord | None:
+        """A doubt, if the model may have come out of an archive and not over the network."""
+        if not (self.found.archives and self.own_source):
             return None
-        return ProofRecord(claim="fresh", part="", state="doubted", examined=examined, fix=fix)
+        size, now = max(self.grown(), self._due()), network.received_bytes(self._phone)
+        if now and self._received is not None and now - self._received >= size / _PACKS_TO:
+            return None
+        paths = [file.path for file in self.found.archives if file.bytes >= size / _PACKS_TO]
+        return held_before(paths) if paths else None
 
     def grown(self) -> int:
         """The bytes that have come since the install, by the app's storage or else the phone's."""
@@ -108,7 +116,16 @@ def _size(found: FoundFiles) -> int:
     return sum(file.bytes for file in (*found.locked, *found.possible))
 
 
+def held_before(paths: Sequence[str]) -> ProofRecord:
+    examined = phrase("before any download, the phone holds {files}", files=some(paths, 3))
+    fix = phrase(
+        "If the app can use them, name their folder in `app.leftovers`, and the farm "
+        "deletes it. If not, name it in `app.other_files`."
+    )
+    return _fresh("doubted", examined, fix)
+
+
 def _fresh(
-    state: Literal["proved", "unproved"], said: Phrase, fix: Phrase | None = None
+    state: Literal["proved", "unproved", "doubted"], said: Phrase, fix: Phrase | None = None
 ) -> ProofRecord:
     return ProofRecord(claim="fresh", part="", state=state, examined=said, fix=fix)

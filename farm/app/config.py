@@ -58,7 +58,11 @@ class WorkerConfig:
     request_shown: tuple[str, ...] = ()
     """The tiers for which an earlier run showed that the driver's settings send each part."""
     request_untested: tuple[str, ...] = ()
-    """The other tiers, if this run has no test that shows it."""
+    """The tiers for which this run has no test that shows it."""
+    failed_counts: tuple[tuple[str, int], ...] = ()
+    """The tiers and step counts that an earlier run failed. Sound files do not excuse them."""
+    usual_graphs: Mapping[str, int] = field(default_factory=dict)
+    """For each tier, how many graphs an earlier run saw on this chip's NPU."""
     tracer: TracerClass | None = None
 
     def waives(self, claim: Claim) -> bool:

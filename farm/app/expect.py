@@ -14,6 +14,7 @@ from farm.app.evidence import EvidenceCollector
 from farm.app.generator import Generator
 from farm.app.image_judge import ImageJudge
 from farm.app.install import Install
+from farm.app.noise import NoiseCheck
 from farm.app.picture import Picture
 from farm.app.request_proof import PARTS, RequestProof
 from farm.app.step_proof import StepProof
@@ -81,10 +82,12 @@ class Expect:
     def every_step_count(self, tier: Tier) -> None:
         """Each count has a sound table on the phone, or else draws a sound picture of its own."""
         self._steps.prove(tier)
+        NoiseCheck(self._attempt, self._generator, tier).doubt_what_noise_explains()
 
     def request_arrives(self, tier: Tier) -> None:
         """The tier, the step count, the seed and the prompt each change the picture."""
         RequestProof(self._attempt, self._generator, self._judge, tier).prove()
+        NoiseCheck(self._attempt, self._generator, tier).doubt_what_noise_explains()
 
     def trace(self, request: ImageRequest) -> None:
         """Each tensor of the request's trace agrees with the reference, up to rounding."""

@@ -15,11 +15,12 @@ from farm.app.driver_handle import DriverHandle
 from farm.app.live_evidence import live_evidence
 from farm.app.observations import Made
 from farm.app.picture import Picture
-from farm.diagnosis.npu import Placement, judge_load, too_slow
+from farm.diagnosis.npu import SHOW_THE_DEVICE, Placement, judge_load, too_slow
 from farm.drivers import app_files
 from farm.drivers.base import Cancelled
 from farm.errors import Unsupported
 from farm.facts import Asset, Event, Graph, Phase, Progress, Ran
+from farm.language import phrase
 from farm.matrix.cells import ImageRequest
 from farm.matrix.model import Tier
 from farm.redaction import hide
@@ -80,6 +81,10 @@ class Generator:
                 self._judge_time(picture)
         return picture
 
+    def stop_app(self) -> None:
+        """The next image then comes from a new process."""
+        self._driver.stop()
+
     @contextmanager
     def load(self, tier: Tier, step: str, *, known: bool = False) -> Iterator[None]:
         """Work on the NPU. `known` work has been done on this install, so it compiles nothing."""
@@ -91,6 +96,8 @@ class Generator:
             # What was loaded for another tier proves nothing about this one.
             running.graph_names.update(graph.name for graph in running.new_graphs)
             running.new_graphs, running.log_from = [], attempt.log.mark()
+        if not running.working_tier:
+            running.first_work = attempt.log.mark()
         running.working_tier = tier.name
         attempt.loading, before = True, len(attempt.graphs)
         attempt.new_work |= not known
@@ -144,7 +151,11 @@ class Generator:
             loaded_before=running.graph_names,
             first=running.placement if picture.warm else None,
             can_be_timed=attempt.config.unit.chip.budgets.cpu_image is not None,
+            usual=attempt.config.usual_graphs.get(tier, 0),
         )
+        if placement.state == "proved" and not running.placement and self._was_preloaded(picture):
+            said = phrase("the app loaded its graphs before it was asked for a tier")
+            placement = Placement("unproved", said, SHOW_THE_DEVICE, shares_graphs=True)
         running.graph_names.update(graph.name for graph in evidence.loads)
         if not picture.warm:
             running.placement = placement
@@ -153,8 +164,16 @@ class Generator:
         elif placement.state != "failed" and placement.examined:
             state, said, fix = placement.state, placement.examined, placement.fix
             proof = ProofRecord(claim="npu", tier=tier, state=state, examined=said, fix=fix)
-            self._recorder.add(proof)
+            self._recorder.add(proof.model_copy(update={"graphs": placement.on_npu}))
         return placement
+
+    def _was_preloaded(self, picture: Picture) -> bool:
+        """For a process's first picture. What it loaded in the download may be another tier's."""
+        attempt = self._attempt
+        if len(attempt.config.matrix.model.tiers) == 1 or picture.graphs:
+            return False
+        log = attempt.log.arrived(self._driver.started().first_work)[0]
+        return not live_evidence(attempt, (), log).loads
 
 
 def _picture_of(call: Call, request: ImageRequest, warm: bool) -> Picture:

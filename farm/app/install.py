@@ -111,8 +111,10 @@ class Install:
             proof = arrival.by_listing(listed)
         else:
             proof = arrival.proof(pictures=sum(len(each.picture.data) for each in made))
-        self._installed.proofs.append(proof)
         if proof.state == "proved":
+            proof = arrival.unpacked() or proof
+        self._installed.proofs.append(proof)
+        if proof.state != "unproved":
             self._installed.arrival = None
         if proof.state == "proved" and arrival.own_source:
             said = phrase("one phone downloaded the model from the app's own source")

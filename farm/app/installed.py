@@ -26,6 +26,8 @@ class RunningApp:
     feed: LogFeed
     log_from: int
     """The place in the log after which no load has been judged."""
+    first_work: int = 0
+    """The place in the log at which the first work on the NPU was asked for."""
     new_graphs: list[Graph] = field(default_factory=list)
     """Those that no picture has answered for yet."""
     graph_names: set[str] = field(default_factory=set)

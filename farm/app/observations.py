@@ -38,6 +38,8 @@ class Observations:
     """What was loaded for each tier, with or without a picture."""
     requests_tried: set[str] = field(default_factory=set)
     """The tiers whose request was shown beside another test."""
+    noise: float | None = None
+    """How far two images of one request are apart, once that has been measured."""
 
     def copy(self) -> Observations:
         return Observations(**{name: copy.copy(value) for name, value in vars(self).items()})

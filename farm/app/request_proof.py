@@ -11,7 +11,7 @@ from farm.app.image_judge import ImageJudge
 from farm.app.picture import Picture
 from farm.app.step_proof import StepProof
 from farm.causes import RequestPart
-from farm.drivers.sent import shown_on_each_build, unsent_parts
+from farm.drivers.sent import repeats_on_each_build, shown_on_each_build, unsent_parts
 from farm.errors import Unsupported
 from farm.facts import finding
 from farm.language import Phrase, phrase
@@ -54,7 +54,7 @@ class RequestProof:
             return True
         if self._tier.name not in self._config.request_shown:
             return False
-        if self._tier == self._config.tier and part in shown_on_each_build(self._main):
+        if part in shown_on_each_build(self._main, self._tier == self._config.tier):
             return False
         said = phrase("an earlier run showed it with these settings, and the golden still agrees")
         self._record(part, "proved", said)
@@ -99,8 +99,8 @@ class RequestProof:
         else:
             self._lacking.append("the app never gets the step count")
 
-    def _change_the_rest(self, parts: list[RequestPart], repeats: bool) -> None:
-        """`repeats` says that this request is known to give the same picture each time."""
+    def _change_the_rest(self, parts: list[RequestPart], agrees: bool) -> None:
+        """`agrees` says that the main picture agrees with its golden."""
         # The lowest count is the quickest, and the first tier has been drawn at it.
         lowest = replace(self._main, steps=min(self._tier.steps))
         request = lowest if self._attempt.installed.seen.of(lowest) else self._main
@@ -108,8 +108,12 @@ class RequestProof:
         prompt = next(text for text in _OTHER_PROMPTS if text != request.prompt.casefold())
         seed = request.seed - 1 if request.seed in (2**31 - 1, 2**32 - 1) else request.seed + 1
         changes = {"seed": replace(request, seed=seed), "prompt": replace(request, prompt=prompt)}
+        is_first = self._tier == self._config.tier
+        repeat = not agrees or repeats_on_each_build(self._main, is_first)
+        if parts and repeat and is_first:
+            self._generator.stop_app()  # Users' second launch restores what the first compiled.
         drawn = {part: each for part in parts if (each := self._draw(part, changes[part]))}
-        if not (drawn and (repeats or self._repeats(base))):
+        if not drawn or (repeat and not self._repeats()):
             return
         for part, picture in drawn.items():
             if picture.matches(base):
@@ -119,12 +123,15 @@ class RequestProof:
             else:
                 self._record(part, "proved", phrase("another prompt changes the image"))
 
-    def _repeats(self, base: Picture) -> bool:
-        """An app that picks its own seed changes the image whatever was asked for."""
-        again = self._generator.generate(base.request)
+    def _repeats(self) -> bool:
+        """An app that picks its own seed changes the image whatever was asked for.
+
+        The main request follows another step count here, so a count that lags shows too.
+        """
+        first, again = self._generator.image(self._main), self._generator.generate(self._main)
         if not self._judge.check_for_later(again):
             return False
-        if again.matches(base) or again.looks_like(base):
+        if again.matches(first) or again.looks_like(first):
             return True
         self._fail("not-repeatable", "the same request gives another picture")
         return False

@@ -22,7 +22,8 @@ _NOT_SEARCHED = ("/sdcard/Android", "/sdcard/DCIM", FARM_DIR)
 _TELLING_SIZE = 1 << 20
 """Two files of this size or more seldom have the same size by chance."""
 _LARGE = 100 << 20
-_PACKAGES = (".apk", ".apks", ".xapk", ".7z", ".rar")
+_ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".gz", ".xz", ".bz2", ".zst")
+_PACKAGES = (".apk", ".apks", ".xapk", *_ARCHIVES)
 _TABLE_NAME = re.compile(
     r"(?i)(?<![a-z])(?:(?:time)?steps?|sigmas?)[_-]?\d|\d[_-]?steps?(?![a-z])|\.(?:raw|fp?16|fp?32)$"
 )
@@ -34,10 +35,14 @@ class FoundFiles:
     """Files of the matrix's model."""
     possible: list[RemoteFile]
     """Files that may be."""
+    archives: list[RemoteFile]
+    """Any archive may hold a model, but a person's phone has many that do not."""
 
 
-def find_model_files(phone: Phone, matrix: Matrix, lock: Lock | None) -> FoundFiles:
-    found = _files(phone, matrix.app.other_files)
+def find_model_files(
+    phone: Phone, matrix: Matrix, lock: Lock | None, skipped: Sequence[str] = ()
+) -> FoundFiles:
+    found = _files(phone, (*matrix.app.other_files, *skipped))
     assets = lock.assets if lock else ()
     names = {posixpath.basename(path) for path in layout.all_tables(matrix)}
     names |= {posixpath.basename(a.path) for a in assets if MODEL_FILE_NAME.fullmatch(a.path)}
@@ -50,7 +55,8 @@ def find_model_files(phone: Phone, matrix: Matrix, lock: Lock | None) -> FoundFi
             locked.append(file)
         elif name in names or (file.bytes in sizes if lock else _looks_like_a_model(file)):
             possible.append(file)
-    return FoundFiles(locked, possible)
+    archives = [file for file in found if file.path.lower().endswith(_ARCHIVES)]
+    return FoundFiles(locked, possible, archives)
 
 
 def _looks_like_a_model(file: RemoteFile) -> bool:

@@ -10,17 +10,17 @@ from farm.app.attempt import Attempt
 from farm.app.generator import Generator
 from farm.app.image_judge import ImageJudge
 from farm.app.picture import Picture
+from farm.app.step_series import StepSeries
 from farm.causes import cause_of
 from farm.errors import AppFailure, Unsupported
 from farm.facts import Asset, Finding, finding
-from farm.images.across import unlike_neighbour
 from farm.language import Phrase, later, phrase
 from farm.matrix.cells import ImageRequest, main_request
 from farm.matrix.model import Tier
-from farm.matrix.thresholds import Thresholds
 from farm.model.step_tables import step_tables
 from farm.pool.jobs import COLD, DOWNLOADED
 from farm.results.claims import ProofRecord
+from farm.words import some
 
 _UNLIKE = later(
     "Look at that count's table. If the image is right, run `pytest --steps` with that count, "
@@ -50,7 +50,8 @@ class StepProof:
         with suppress(Unsupported):
             if self._sound_tables(tier):
                 proved = self.by_files(tier, self._generator.assets())
-                counts = [count for count in counts if count not in proved]
+                failed = [count for name, count in self._config.failed_counts if name == tier.name]
+                counts = _with_neighbours(counts, {*counts} - {*proved} | {*failed})
         if not counts:
             return
         main, errors = self._drawable(main_request(self._config.matrix, tier))
@@ -63,7 +64,7 @@ class StepProof:
             for count, each in pictures.items()
             if (main_is_sound if count == main.steps else self._judge.check_for_later(each))
         ]
-        unlike = [count for count in sound if self._stands_out(count, pictures)]
+        unlike = self._fail_odd_ones(main, {count: pictures[count] for count in sound})
         said = phrase("its image is undamaged, and differs from every other count's")
         self._record(tier, [count for count in sound if count not in unlike], said)
 
@@ -135,16 +136,20 @@ class StepProof:
             return True
         return False
 
-    def _stands_out(self, count: int, pictures: Mapping[int, Picture]) -> bool:
-        picture = pictures[count]
-        message = _other_scene(count, pictures) or _noisier(count, pictures)
-        if not message or self._judge.agrees_with_golden(picture):
-            return False
-        tiers = (picture.request.tier.name,)
-        self._attempt.findings.append(
-            Finding("table-values", message, _UNLIKE, (), tiers, (count,))
-        )
-        return True
+    def _fail_odd_ones(self, main: ImageRequest, pictures: Mapping[int, Picture]) -> list[int]:
+        """Returns the counts that are unlike the others, and have no golden that says so."""
+        series = StepSeries(pictures, main.steps)
+        odd = {
+            count: why
+            for count, picture in pictures.items()
+            if (why := series.why_odd(count)) and not self._judge.agrees_with_golden(picture)
+        }
+        if odd:
+            message = some(odd.values(), 3, "; ")
+            self._attempt.findings.append(
+                Finding("table-values", message, _UNLIKE, (), (main.tier.name,), tuple(odd))
+            )
+        return list(odd)
 
     def _sound_tables(self, tier: Tier) -> dict[int, tuple[Asset, ...]]:
         config = self._config
@@ -163,32 +168,16 @@ class StepProof:
             )
 
 
+def _with_neighbours(counts: Sequence[int], in_doubt: set[int]) -> list[int]:
+    """An image that is undamaged can be seen to be wrong only beside those of the next counts."""
+    return [n for at, n in enumerate(counts) if in_doubt & {*counts[max(0, at - 1) : at + 2]}]
+
+
 def _may_be_a_table(error: AppFailure) -> bool:
     """An error or a crash with no better name."""
     cause = cause_of(error.cause, "failed")
     vague = cause.symptom or cause.crash or cause.name == "generate-failed"
     return vague and cause.fault == "app"
-
-
-def _other_scene(count: int, pictures: Mapping[int, Picture]) -> str:
-    """Some samplers redraw the scene at each count. So this needs neighbours that agree."""
-    picture, below, above = pictures[count], pictures.get(count - 1), pictures.get(count + 1)
-    if not (below and above and below.looks_like(above)):
-        return ""
-    if picture.looks_like(below) or picture.looks_like(above):
-        return ""
-    return f"{count - 1} and {count + 1} steps give one picture, and {count} steps another"
-
-
-def _noisier(count: int, pictures: Mapping[int, Picture]) -> str:
-    """A network decides, so it must say the same beside both of the nearest counts."""
-    picture = pictures[count]
-    nearest = sorted(pictures.keys() - {count}, key=lambda other: abs(other - count))[:2]
-    limits = Thresholds(**picture.request.tier.thresholds)
-    unlike = (unlike_neighbour(picture.data, pictures[other].data, limits) for other in nearest)
-    if len(nearest) < 2 or not all(unlike):
-        return ""
-    return f"{count} steps seem to leave damage that {nearest[0]} and {nearest[1]} steps do not"
 
 
 def no_table(drawn: ImageRequest, counts: Sequence[int], error: str) -> Finding:

@@ -8,12 +8,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from farm.errors import EXIT_FAILED, InputError
+from farm.project import RESULTS
 
 _KEEP_SECONDS = 24 * 3600
 
@@ -93,9 +95,20 @@ def _command(project: Path, matrix: Path, arguments: list[str]) -> list[str]:
     return [
         *(sys.executable, "-P", "-m", "pytest", *(chosen or [str(project / "suites")])),
         *(f"--config-file={project / 'pytest.ini'}", f"--rootdir={project}"),
-        *("--profile=nightly", f"--matrix={matrix}", f"--results={Path.cwd() / 'farm-results'}"),
+        *("--profile=nightly", f"--matrix={matrix}", f"--results={_results()}"),
         *others,
     ]
+
+
+def _results() -> Path:
+    """A real phone's results may hold pictures that nobody has reviewed yet."""
+    from farm.results.store import read_summary
+
+    usual = Path.cwd() / RESULTS
+    with suppress(InputError):
+        if not read_summary(usual).virtual:
+            return usual.with_name(f"{RESULTS}-demo")
+    return usual
 
 
 def _wait_for(command: list[str]) -> int:

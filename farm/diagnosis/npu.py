@@ -23,6 +23,7 @@ _NAME_THEM = later(
     "If that graph is meant to run there, name the graphs with `app.log_facts` and leave it out"
     " of `model.graphs`. Otherwise, find why the NPU refused it."
 )
+_CHECK_THE_NAMES = later("Check the names in `model.graphs`. Then find why the NPU was refused.")
 SHOW_THE_DEVICE = phrase(
     "Set `budgets.cpu_image` to a time that only the NPU can keep, or give each graph's device "
     "with `app.log_facts` or `graph` events."
@@ -42,6 +43,7 @@ class Placement:
     """It may have used graphs that the process loaded for another tier."""
     others: int = 0
     """How many unnamed graphs ran elsewhere, such as a text encoder on the CPU."""
+    on_npu: int = 0
 
 
 def judge_load(
@@ -51,8 +53,12 @@ def judge_load(
     loaded_before: Collection[str] = (),
     first: Placement | None = None,
     can_be_timed: bool = False,
+    usual: int = 0,
 ) -> Placement:
-    """`evidence` covers one picture. For a warm one, `first` is of the picture that loaded it."""
+    """`evidence` covers one picture. For a warm one, `first` is of the picture that loaded it.
+
+    `usual` is the number of graphs that an earlier run saw on the NPU.
+    """
     load = _Load(evidence, expected)
     against = next(load.findings(), None)
     unclear = [graph.device for graph in load.listed if _place(graph.device) == "unclear"]
@@ -69,8 +75,18 @@ def judge_load(
     against = against or load.incomplete(loaded_before, can_be_timed)
     if against:
         return Placement("failed", against=against)
-    shares = bool(loaded_before) and (bool(load.missing) or not evidence.loads)
-    return replace(load.proof(), shares_graphs=shares, others=len(load.elsewhere))
+    proof, lacking = load.proof(), bool(load.missing) or not evidence.loads
+    # A graph that moves to the CPU may log in words that no pattern knows.
+    if not expected and 0 < proof.on_npu < usual:
+        said = phrase(
+            "graphs loaded on the NPU: {count}, where an earlier run had {usual}",
+            count=proof.on_npu,
+            usual=usual,
+        )
+        fix = phrase("Find where the others ran. If that is meant, set `model.graphs`.")
+        proof, lacking = Placement("unproved", said, fix), True
+    shares = bool(loaded_before) and lacking
+    return replace(proof, shares_graphs=shares, others=len(load.elsewhere))
 
 
 def loaded_elsewhere(graphs: Iterable[Graph], expected: Sequence[str]) -> Finding | None:
@@ -121,7 +137,9 @@ class _Load:
             return self.ran_elsewhere()
         never = [name for name in self.missing if name not in loaded_before]
         if never and self._evidence.loads and not self._unnamed and not self._gaps:
-            return finding("backend-fallback", f"the NPU never loaded {', '.join(never)}")
+            loaded = some(graph.name for graph in self._evidence.loads)
+            message = f"the NPU never loaded {', '.join(never)}, and the app names {loaded}"
+            return Finding("backend-fallback", message, _CHECK_THE_NAMES)
         return None
 
     def ran_elsewhere(self) -> Finding:
@@ -140,7 +158,8 @@ class _Load:
             whole = loaded and len(self._on_npu) == len(self._unnamed)
         if whole and not unproven:
             count = len(self.listed) + len(self._on_npu)
-            return Placement("proved", phrase("graphs loaded on the NPU: {count}", count=count))
+            said = phrase("graphs loaded on the NPU: {count}", count=count)
+            return Placement("proved", said, on_npu=count)
         reasons = [*self._gaps, *(f"a graph ran on the {g.device.upper()}" for g in others[:1])]
         fields = {"why": f" ({'; '.join(reasons)})" if reasons else ""}
         said = phrase("no evidence of where the graphs ran{why}", **fields)

@@ -36,11 +36,18 @@ def unsent_parts(matrix: Matrix, tier: Tier) -> list[RequestPart]:
     return parts + [part for part in values if part not in used]
 
 
-def shown_on_each_build(main: ImageRequest) -> list[str]:
-    """The parts that a golden which agrees says too little of. One tier is enough to see them.
+def shown_on_each_build(main: ImageRequest, first_tier: bool) -> list[str]:
+    """The parts that a golden which agrees says too little of.
 
     An app may fall back to a common seed, or keep its first prompt. Where files prove the step
-    counts, a build should cost no more images, and the nightly run varies the prompt.
+    counts, a build should cost no more images, and the nightly run varies both on every tier.
     """
     parts = ["seed"] if main.seed in COMMON_SEEDS else []
-    return parts if main.tier.step_table else [*parts, "prompt"]
+    if main.tier.step_table:
+        return parts if first_tier else []
+    return [*parts, "prompt"]
+
+
+def repeats_on_each_build(main: ImageRequest, first_tier: bool) -> bool:
+    """An app's first image can be right, and its later ones or its second launch wrong."""
+    return first_tier and not main.tier.step_table

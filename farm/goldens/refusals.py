@@ -89,9 +89,11 @@ def not_pinned(candidate: Candidate, loose: Outcome, options: ApprovalOptions) -
     chip = candidate.provenance.chip
     if loose.broken:
         return _broken(_("broken ({cause}): {message}"), loose)
+    if not loose.passed and (reason := candidate.refusal(options)):
+        return reason  # The options below would be refused too.
     if loose.golden is None:
         text = _("there is no shared golden yet; `--chip {chip}` makes one from this chip's image")
-        return candidate.refusal(options) or text.format(chip=chip)
+        return text.format(chip=chip)
     if not loose.passed:
         text = _(
             "it does not agree with its golden: {message}. If this chip rightly"

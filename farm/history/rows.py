@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator
 from statistics import median
 
 from farm.causes import cause_of
-from farm.results.ledger import failing_tiers, runtime_causes
+from farm.results.ledger import failing_tiers, found_a_fault, runtime_causes
 from farm.results.pictures import request_id
 from farm.results.summary import CellRecord, StepRecord, Summary
 from farm.results.support import support
 
 Row = tuple[object, ...]
+FAILED = "failed"
+"""A tier's status in `proofs`, where the app failed but nothing puts that down to the chip."""
 _STATE_STEPS = ("install", "download")
 
 
@@ -100,7 +102,8 @@ def _proofs(summary: Summary) -> Iterator[Row]:
             rows = [row for row in summary.ledger if row.covers(chip, name)]
             unproved = ",".join(dict.fromkeys(row.claim for row in rows if row.state == "unproved"))
             facts = firmware, adapter, unchecked, unproved
-            yield chip, name, tier.status, tier.reason, tier.exact, *facts
+            failed = tier.status == "untested" and found_a_fault(summary, chip, name)
+            yield chip, name, FAILED if failed else tier.status, tier.reason, tier.exact, *facts
 
 
 def _figures(summary: Summary) -> list[Row]:

@@ -1,11 +1,13 @@
-"""Checks across two images of one run, which no golden can make. They raise BadImage."""
+"""Checks across two images of one run, which no golden can make. Most raise BadImage."""
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
-from farm.images.compare import ImageVerdict, judge_beside, within_rounding
-from farm.images.decode import decode
+from farm.images.compare import ImageVerdict, difference, judge, judge_beside, within_rounding
+from farm.images.decode import BadImage, decode
 from farm.matrix.thresholds import Thresholds
 
 
@@ -20,6 +22,21 @@ def same_picture(a: bytes, b: bytes) -> bool:
 def unchanged(a: bytes, b: bytes, limits: Thresholds | None = None) -> bool:
     """The same up to rounding: the test for an ignored seed or prompt."""
     return within_rounding(decode(a), decode(b), limits or Thresholds())
+
+
+def distance(a: bytes, b: bytes) -> float:
+    """The RMS difference in levels. Infinite unless they are two images of one size."""
+    try:
+        one, other = decode(a), decode(b)
+    except BadImage:
+        return math.inf
+    return difference(one, other)[0] if one.shape == other.shape else math.inf
+
+
+def unrelated(a: bytes, b: bytes) -> bool:
+    """Far past any drift: another scene, or the same one with its pixels in the wrong places."""
+    verdict = judge(decode(a), decode(b))
+    return verdict.cause in ("channels", "layout") or verdict.measures.get("likeness", 1) < 0.5
 
 
 def unlike_neighbour(

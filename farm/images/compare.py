@@ -55,7 +55,7 @@ def judge(
     if golden.shape != actual.shape:
         sizes = [f"{pixels.shape[1]}x{pixels.shape[0]}" for pixels in (actual, golden)]
         return ImageVerdict("broken", "size", "{} pixels, where the golden has {}".format(*sizes))
-    error, peak = _difference(golden, actual)
+    error, peak = difference(golden, actual)
     psnr = 20 * math.log10(255 / error) if error else _IDENTICAL_PSNR
     figures = {"psnr": psnr, "rounding": error}
     if not _is_rounding(error, peak, limits):
@@ -87,7 +87,7 @@ def judge_beside(neighbour: Pixels, actual: Pixels, limits: Thresholds) -> Image
 
 
 def within_rounding(a: Pixels, b: Pixels, limits: Thresholds) -> bool:
-    return a.shape == b.shape and _is_rounding(*_difference(a, b), limits)
+    return a.shape == b.shape and _is_rounding(*difference(a, b), limits)
 
 
 def _alone(image: Texture, limits: Thresholds) -> ImageVerdict:
@@ -137,7 +137,7 @@ def _under_a_score(verdict: ImageVerdict, limits: Thresholds) -> ImageVerdict | 
     return None
 
 
-def _difference(a: Pixels, b: Pixels) -> tuple[float, int]:
+def difference(a: Pixels, b: Pixels) -> tuple[float, int]:
     """The RMS and the largest difference."""
     first, second = a.reshape(-1), b.reshape(-1)
     total, peak = 0, 0

@@ -68,6 +68,13 @@ class TableSample:
         found = UNDECIDED if len(self.span) % 2 else classify(self.data)
         return self.label if found == UNDECIDED and self.label in FLOATS else found
 
+    @cached_property
+    def shares(self) -> NDArray[np.float64]:
+        """How its bytes spread over 16 bins, with a bin of its own for zero."""
+        values = np.frombuffer(self.data, "u1")
+        counts = np.bincount((values >> 4) + (values > 0), minlength=17)
+        return counts / max(1, len(values))
+
     def ends_inside_a_value(self, declared: str) -> bool:
         """Only if the values show that dtype: a container that we do not know has any size."""
         width = 4 if declared == "fp32" else 2
@@ -111,6 +118,12 @@ def sample(read: Read, size: int, name: str = "") -> TableSample:
     if _is_text(data):
         return TableSample(b"")
     return TableSample(data, values.span, values.label, values.others)
+
+
+def stands_out(table: TableSample, group: Iterable[TableSample]) -> bool:
+    """Whether its values spread otherwise than those of most tables of the group."""
+    usual = np.median([each.shares for each in group], axis=0)
+    return bool(_distance(table.shares, usual) > 0.05 + 4 / len(table.data) ** 0.5)
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from farm.results.claims import ClaimRecord
 from farm.results.folder import claim_results, reserve_room
 from farm.results.settle import settle
 from farm.results.summary import Summary
-from farm.run import blame, request_memory
+from farm.run import blame, proof_memory
 from farm.run.build_under_test import read_subject
 from farm.run.run import Run
 from farm.run.selection import Cell
@@ -103,7 +103,8 @@ class Controller:
             for line in (text.rstrip(), *self._problems):
                 terminalreporter.write_line(line)
         elif exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
-            profile = self._selection.profile
+            profile, chips = self._selection.profile, self._selection.matrix.chips
+            terminalreporter.write_line(f"farm: the matrix has the chips {', '.join(chips)}.")
             if lacking := [check for check in get_args(Check) if check not in profile.checks]:
                 terminalreporter.write_line(
                     f"farm: the profile {profile.name} leaves out {', '.join(lacking)}. "
@@ -138,7 +139,7 @@ class Controller:
         ]
         summary.unselected = self._left_out.cells(run.records)
         summary = settle(summary.model_copy(update={"ledger": self._claims}))
-        request_memory.remember(self._selection.matrix, summary)
+        proof_memory.remember(self._selection.matrix, summary)
         self._summary, self._exit_code = run.history.annotate(summary), summary.exit_code
         try:
             write_reports(self._summary, self._results)

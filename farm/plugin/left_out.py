@@ -13,6 +13,7 @@ from farm.results.claims import CHECKS_OF, ClaimRecord
 from farm.results.summary import CellRecord, PlannedCell
 from farm.run.claims import Scope
 from farm.run.forecast import Forecast
+from farm.run.proof_memory import failed_counts
 from farm.run.selection import Cell
 
 # These choose tests during collection, so nobody sees what they drop.
@@ -56,6 +57,9 @@ class LeftOut:
             selection, subject.build.version_code, collected, stash[SELECTED], whole=whole
         )
         rows = [scope.mark(row) for row in forecast.claims()]
+        failed = failed_counts(selection.matrix, subject.build.package)
+        for row in rows:
+            row.failed_before = (row.tier, row.steps) in failed
         return rows, forecast.warnings(rows)
 
     def _collected_in_part(self) -> bool:

@@ -106,7 +106,9 @@ class Roster:
                     "it. If it has this chip, add it to the entry's `models`."
                 )
         if len(reasons) == 1:
-            reasons.append("Attach one, or mark the chip `status: optional` in the matrix.")
+            required = isinstance(chip, str) or chip.status == "required"
+            other_way = ", or mark the chip `status: optional` in the matrix" if required else ""
+            reasons.append(f"Attach one{other_way}.")
         return " ".join(reasons)
 
 

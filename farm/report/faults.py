@@ -126,7 +126,7 @@ def _statement(summary: Summary, root: Root) -> Fault:
         tensor="" if any(tensor in finding.message for _cell, finding in own) else tensor,
         where=compared.where,
         where_not=compared.where_not,
-        since=digest.since(summary, cells),
+        since="" if cause.name == "no-golden" else digest.since(summary, cells),
         fix=digest.fix_text(cause.name, _own_fix(own) or first.cell.fix or cause.fix),
         excused=names(filter(None, (cell.excused for cell in cells)), 3),
         rerun=digest.rerun_command(summary, first.cell) if judged else "",

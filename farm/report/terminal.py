@@ -98,9 +98,12 @@ def _ledger(claims: list[ClaimText], style: _Style) -> Iterator[str]:
         start = f"{same[0].claim:8}{_padded(same[0].word, 10)}"
         lines = [style.wrap(each.text, each.tone, margin=start) for each in same]
         yield from _few(lines, style.most.messages, " " * cell_len(start))
-    if left_out := names(claim.claim for claim in claims if claim.state == "left-out"):
-        text = _("Left out, wholly or in part: {claims}").format(claims=left_out)
-        yield style.wrap(text, "skipped")
+    left_out = defaultdict(list)
+    for claim in (claim for claim in claims if claim.state == "left-out"):
+        left_out[claim.where].append(claim.claim)
+    text = _("Left out: {claims} for {where}")
+    lines = [text.format(claims=names(each), where=where) for where, each in left_out.items()]
+    yield from _few([style.wrap(line, "skipped") for line in lines], style.most.messages)
 
 
 def _owed(claim: ClaimText, style: _Style) -> Iterator[str]:

@@ -36,6 +36,8 @@ class ProofRecord(BaseModel):
     part: str | None = None
     steps: list[int] = []
     """With no tier, part or step count, it is about all of them."""
+    graphs: int = 0
+    """For `npu`: how many were seen there."""
 
     def concerns(self, row: ClaimRecord) -> bool:
         return (
@@ -58,6 +60,8 @@ class ClaimRecord(BaseModel):
     """Why this run need not prove it."""
     foreseen: ProofRecord | None = None
     """What the matrix alone says against a proof."""
+    failed_before: bool = False
+    """An earlier run failed this step count, and none has drawn it since."""
     state: Literal["proved", "failed", "unproved", "waived"] = "unproved"
     examined: Phrase = Phrase("")
     fix: Phrase | None = None

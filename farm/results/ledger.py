@@ -41,7 +41,7 @@ def why_not_approved(
     for row in summary.ledger:
         # Damage keeps these two from being proved, so whoever overrules it overrules that too.
         overruled = force and damaged and row.claim in ("steps", "request")
-        if row.covers(chip, image.tier) and _is_owed(summary, row, image) and not overruled:
+        if row.covers(chip, image.tier) and _is_owed(row, image) and not overruled:
             return _reason(row)
     if reason := next(_wrong_tensors(cells, image.tier, meant), None):
         return reason
@@ -77,16 +77,15 @@ def _is_damaged(image: ImageRecord) -> bool:
     return image.verdict == "broken" and not image.passed and sure
 
 
-def _is_owed(summary: Summary, row: ClaimRecord, image: ImageRecord) -> bool:
+def _is_owed(row: ClaimRecord, image: ImageRecord) -> bool:
     """A narrowed run need not prove everything, but a golden must be what it says it is."""
     if row.state != "unproved" or row.claim == "images":
         return False
-    if not row.left_out or row.claim == "npu":
+    if not row.left_out or row.claim == "npu" or row.failed_before:
         return True
     if row.claim == "request":
         unsent = row.foreseen is not None and row.foreseen.state == "doubted"
-        known = image.verdict in ("match", "drift") or image.tier in summary.request_shown
-        return unsent or not known
+        return unsent or image.verdict not in ("match", "drift")
     return row.claim == "fresh" and row.left_out == "selection" and row.chip is not None
 
 
@@ -139,6 +138,15 @@ def _loses_requests(summary: Summary) -> bool:
     """Tiers share their controls, and a run does not try every part on every tier."""
     return any(
         row.claim == "request" and row.state == "failed" and row.gates for row in summary.ledger
+    )
+
+
+def found_a_fault(summary: Summary, chip: str, tier: str) -> bool:
+    """Whether the app failed in any way that concerns the tier, so that no older proof holds."""
+    cells = [c for c in summary.cells if c.chip == chip and c.tier in (None, tier)]
+    causes = [name for cell in cells if cell.outcome == "failed" for name in cell.causes]
+    return any(cause_of(name, "failed").fault == "app" for name in causes) or any(
+        row.state == "failed" and row.covers(chip, tier) for row in summary.ledger
     )
 
 

@@ -18,6 +18,7 @@ _MUST_AGREE: dict[str, Callable[[Summary], str]] = {
     "models": lambda run: run.model,
     "compiled caches": lambda run: run.caches,
     "profiles": lambda run: run.profile,
+    "prompts, tiers or step counts": lambda run: run.requests,
     "kinds of phone": lambda run: "virtual" if run.virtual else "real",
 }
 

@@ -8,9 +8,13 @@ from farm.results.summary import ImageRecord
 
 
 def same_pixels(one: ImageRecord, other: ImageRecord) -> Finding | None:
-    """For two images of one chip. Damaged images are often alike, and have their own cause."""
-    comparable = one.variant == other.variant and "broken" not in (one.verdict, other.verdict)
-    if not (comparable and one.pixels and one.pixels == other.pixels):
+    """For two images of one chip."""
+    return if_same(one, other) if one.pixels and one.pixels == other.pixels else None
+
+
+def if_same(one: ImageRecord, other: ImageRecord) -> Finding | None:
+    """What it means if they are. Damaged images are often alike, and have their own cause."""
+    if one.variant != other.variant or "broken" in (one.verdict, other.verdict):
         return None
     # A text encoder may ignore case and spacing.
     if one.prompt.casefold().split() != other.prompt.casefold().split():

@@ -337,6 +337,8 @@ class Summary(BaseModel):
     """The hash of the locked compiled graphs."""
     lock: str = ""
     """The hash of every locked file. Unlike `model`, no setting of the matrix changes it."""
+    requests: str = ""
+    """A hash of the images that the profile asks for."""
     pin_goldens: bool = False
     expected: dict[str, list[str]] = {}
     """For each chip, which of `adapter` and `notice` the matrix sets."""

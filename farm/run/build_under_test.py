@@ -39,7 +39,7 @@ def read_subject(matrix: Matrix, apk: Sequence[Path], cells: Sequence[Cell]) -> 
 def build_under_test(matrix: Matrix, apk: Sequence[Path]) -> Build:
     command = matrix.app.command if matrix.app.driver == "command" else None
     if command and not matrix.app.apk:
-        return program_build(command.program)
+        return program_build(command.program, command.files)
     return read_build(apk) if apk else _read(matrix, "app.apk", matrix.app.apk)
 
 

@@ -74,7 +74,7 @@ class Scope:
         if own := [cell.test in self._selected for cell in cells if cell.check in checks]:
             # A slider's stops alone cannot prove a step count.
             return all(own) if row.claim == "steps" else any(own)
-        return self._whole and 0 < len(chosen) == len(cells)
+        return self._whole and len(chosen) == len(cells) and chip in self._selection.chips
 
 
 def _downloads(cell: Cell) -> bool:

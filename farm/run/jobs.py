@@ -6,13 +6,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from farm.app.config import BuildUnderTest
-from farm.drivers.sent import shown_on_each_build
+from farm.drivers.sent import repeats_on_each_build, shown_on_each_build
 from farm.history.store import Durations
 from farm.matrix.cells import image_requests, main_request
 from farm.matrix.model import Tier
 from farm.model import layout
 from farm.pool.jobs import COLD, DOWNLOADED, INSTALLED, OPENED, Costs, Job
-from farm.run import request_memory
+from farm.run import proof_memory
 from farm.run.forecast import Forecast
 from farm.run.selection import Cell, Selection
 
@@ -48,7 +48,7 @@ class Workload:
         self._selection, self._matrix = selection, matrix
         self._cells = [cell for cell in cells if cell.chip and not cell.ruled_out]
         self._reusing = selection.reusing_chips(subject.build.version_code)
-        self._shown = request_memory.shown_tiers(matrix)
+        self._shown = proof_memory.shown_tiers(matrix)
         self.forecast = Forecast(matrix, selection.profile, subject.build, subject.lock)
         install = times.install or durations.states.get("install", _INSTALL_SECONDS)
         download = times.download or durations.states.get("download", _DOWNLOAD_SECONDS)
@@ -103,10 +103,10 @@ class Workload:
         first = tier == self._selection.tiers[0]
         lowest = min(tier.steps) / tier.default_steps
         if tier.name in self._shown:
-            return (
-                lowest * len(shown_on_each_build(main_request(self._matrix, tier))) if first else 0
-            )
-        return 3 * lowest if first else 4 * lowest
+            main = main_request(self._matrix, tier)
+            images = len(shown_on_each_build(main, first))
+            return lowest * images + (1 if repeats_on_each_build(main, first) else 0)
+        return 1 + lowest * (2 if first else 3)
 
     def _compiling_cells(self) -> set[str]:
         """With no published graphs, each tier's first image on a new install compiles."""

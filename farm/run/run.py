@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import getpass
+import hashlib
+import json
 import os
 import re
 import socket
@@ -18,8 +20,10 @@ from typing import Any
 from farm.app.config import BuildUnderTest, WorkerConfig
 from farm.clock import Deadline
 from farm.errors import FarmFault
+from farm.goldens.golden import key_of
 from farm.history.store import History
 from farm.lab import Lab
+from farm.matrix.cells import image_requests
 from farm.matrix.chips import contradiction
 from farm.model.mirror.fetch import fetch_model
 from farm.model.mirror.fetched import FetchedModel
@@ -35,7 +39,7 @@ from farm.pool.tickets import Priority
 from farm.results.claims import CHECKS_OF
 from farm.results.store import EVIDENCE
 from farm.results.summary import BuildRecord, CellRecord, PhoneRecord, Summary
-from farm.run import excuses, jobs, request_memory
+from farm.run import excuses, jobs, proof_memory
 from farm.run.dispatch import Dispatch, Result
 from farm.run.phone_thread import PhoneThread, Runner, Shared
 from farm.run.selection import Cell, Selection
@@ -51,7 +55,7 @@ class Run:
         self.selection, self.subject, self.results = selection, subject, results
         self._reusing = selection.reusing_chips(subject.build.version_code)
         self._own_source = selection.own_source_chip(subject.build.version_code)
-        self._request_shown = request_memory.shown_tiers(selection.matrix)
+        self._request_shown = proof_memory.shown_tiers(selection.matrix)
         self.cells = [jobs.rule_out(cell, self._reusing, subject) for cell in cells]
         self.records: dict[str, CellRecord] = {}
         self._selected = {cell.test for cell in self.cells}
@@ -192,6 +196,7 @@ class Run:
             },
             request_shown=self._request_shown,
             lock=lock.files_hash if lock else "",
+            requests=_requests_hash(self.selection),
             expected={
                 id: [key for key in ("adapter", "notice") if getattr(chip, key)]
                 for id, chip in matrix.chips.items()
@@ -212,7 +217,8 @@ class Run:
             notice := replace(roster, units=needed).mirror_notice
         ):
             _say(notice)
-        missing = {c: FarmFault(roster.why_missing(c), cause="no-phone") for c in self._chips}
+        chips = (self.selection.matrix.chips[id] for id in self._chips)
+        missing = {c.id: FarmFault(roster.why_missing(c), cause="no-phone") for c in chips}
         for unit in needed:
             if entry := quarantine.status(unit.id):
                 fix = f"fix it, then run `farm doctor --release {unit.id}`"
@@ -268,8 +274,9 @@ class Run:
     def _worker_config(
         self, unit: Unit, mirror: FetchedModel | None, readings: Readings
     ) -> WorkerConfig:
-        selection = self.selection
-        covered = {*self._request_shown, *(c.tier for c in self.cells if c.check == "request")}
+        selection, matrix = self.selection, self.selection.matrix
+        package, model = self.subject.build.package, self.subject.model
+        covered = {cell.tier for cell in self.cells if cell.check == "request"}
         return WorkerConfig(
             self.lab.matrix,
             selection.profile,
@@ -284,7 +291,9 @@ class Run:
             steps=selection.steps,
             readings=readings,
             request_shown=tuple(self._request_shown),
-            request_untested=tuple(t for t in selection.matrix.model.tiers if t not in covered),
+            request_untested=tuple(t for t in matrix.model.tiers if t not in covered),
+            failed_counts=tuple(proof_memory.failed_counts(matrix, package)),
+            usual_graphs=proof_memory.usual_graphs(matrix, package, model, unit.chip.id),
             tracer=self.lab.tracer,
         )
 
@@ -297,6 +306,11 @@ class Run:
         what = f"{profile.name} run of build {self.subject.build.version_code}"
         holder = f"{user}@{socket.gethostname()} (pid {os.getpid()}, {what})"
         return holder, profile.priority if robot else "person"
+
+
+def _requests_hash(selection: Selection) -> str:
+    keys = sorted(map(key_of, image_requests(selection.matrix, selection.profile)))
+    return hashlib.sha256(json.dumps(keys).encode()).hexdigest()[:16]
 
 
 def _say(text: str) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -31,10 +31,10 @@ def snapshot(
         originals[target] = path
         return target
 
-    def copied(build: Build) -> Build:
+    def copied(build: Build, libraries: Sequence[Path] = ()) -> Build:
         paths = [copy(path) for path in build.paths]
         try:
-            same = read_build(paths) if build.package else program_build(paths[0])
+            same = read_build(paths) if build.package else program_build(paths[0], libraries)
         except InputError:
             raise _changed(build.paths[0]) from None
         if same.sha256 != build.sha256:
@@ -42,12 +42,14 @@ def snapshot(
         return same
 
     try:
-        build = copied(subject.build)
+        command = matrix.app.command if matrix.app.driver == "command" else None
+        libraries = tuple(map(copy, command.files if command else ()))
+        build = copied(subject.build, libraries)
         helper = subject.helper and copied(subject.helper)
         older = tuple(map(copied, subject.older))
-        if matrix.app.driver == "command" and (command := matrix.app.command):
+        if command:
             program = copy(command.program) if build.package else build.paths[0]
-            files = {"program": program, "files": tuple(map(copy, command.files))}
+            files = {"program": program, "files": libraries}
             app = matrix.app.model_copy(update={"command": command.model_copy(update=files)})
             matrix = matrix.model_copy(update={"app": app})
         yield matrix, replace(subject, build=build, helper=helper, older=older, originals=originals)

@@ -57,6 +57,14 @@ def test_collecting_and_publishing_turns_the_cache_check_green(tmp_path):
     assert run.summary["model"] == tier["model"]
 
 
+def test_graphs_of_a_tier_with_no_golden_are_collected_but_not_proved(tmp_path):
+    project = Project(tmp_path).only("9500")
+    shutil.rmtree(project.folder / "golden/square-fp16")
+    arguments = ("--chip", 9500, "--tier", "square-fp16", "--output", tmp_path / "graphs")
+    said = farm(project, "cache", "collect", *arguments, code=75)
+    assert "unproved square-fp16: 5 virtual files" in said and "golden" in said
+
+
 def test_files_that_the_app_does_not_download_fail_their_proof(tmp_path):
     project = Project(tmp_path, "cache-miss").only("9400")
     project.edit(app={"compiled_dir": "no_backup/model/compiled"})

@@ -77,6 +77,27 @@ def test_another_counts_table_proves_neither_count(tmp_path, data, other, words)
 
 
 @pytest.mark.parametrize(
+    ("data", "counts", "words"),
+    [
+        (floats(2048)[:2048] + bytes(2048), {7}, "unlike"),
+        ((np.frombuffer(floats(2048), "<f2") / 200).tobytes(), {7}, "unlike"),
+        (floats(2048), set(), ""),
+    ],
+    ids=["half written", "wrongly scaled", "sound"],
+)
+def test_fair_numbers_that_are_unlike_the_other_counts_prove_nothing(tmp_path, data, counts, words):
+    found = doubts(locked(tmp_path, FILES | {SEVEN: data}))
+    assert {count for _, count in found} == counts and all(words in why for why in found.values())
+
+
+def test_a_table_that_is_cut_short_proves_nothing_though_the_sizes_still_grow(tmp_path):
+    growing = {f"tables/fp16/steps_{n}.bin": floats(512 * n) for n in (6, 7, 8)}
+    assert doubts(locked(tmp_path, FILES | growing)) == {}
+    cut = growing | {SEVEN: growing[SEVEN][:-500]}
+    assert "size" in doubts(locked(tmp_path, FILES | cut))["half", 7]
+
+
+@pytest.mark.parametrize(
     ("old", "new"),
     [
         ("  step_table: tables/{precision}/steps_{steps}.bin\n", ""),

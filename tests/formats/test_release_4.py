@@ -12,7 +12,7 @@ from test_stored_files import assert_holds, farm
 from farm.goldens.store import GoldenStore
 from farm.matrix.load import load_matrix
 from farm.results.store import read_summary
-from farm.run.request_memory import shown_tiers
+from farm.run.proof_memory import shown_tiers
 
 
 @pytest.fixture

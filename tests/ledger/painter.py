@@ -65,6 +65,8 @@ class Painter:
             pixels = pixels[:, ::-1]
         if BUG == "own-seed":
             pixels = np.rot90(pixels, _drawn())
+        if BUG == "another-fixed-seed":
+            pixels = np.array(Image.open(next(folder.parent.glob("a-sail*/shared*.png"))))[..., :3]
         if request.seed > 8:
             pixels = np.rot90(pixels)
         prompt = self.cache[0][2] if BUG == "first-prompt" else request.prompt

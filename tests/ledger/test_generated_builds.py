@@ -10,11 +10,16 @@ from support.hunt.oracle import Seen, judge
 SEED = 7
 
 
-# Rare in a sample: a crash at the default count, and one image that fails with HTTP 503.
+# Rare in a sample, and each must be met.
 SERVER = Setup("http")
 HARD = [
     Case("h.first", SERVER),
     Case("h.crash", SERVER, Fault("missing", "crash", (("best", 6), ("best", 8))), "state"),
+    Case("h.relaunch", SERVER, Fault("flat", "relaunch", SERVER.places), "state"),
+    Case("h.archive", SERVER, Fault("left", "archive", SERVER.places, "/sdcard/painter"), "state"),
+    Case("h.quiet", SERVER, Fault("cpu", "quiet", SERVER.places, "dit"), "state"),
+    Case("h.noisy", SERVER, Fault("substituted", "code", (("best", 7),)), "state", ("noisy",)),
+    Case("h.healthy", SERVER, None, "state", ("noisy", "preloads")),
     Case("h.once", SERVER, Fault("missing", "nth", SERVER.places, nth=2)),
 ]
 TWO_TIERS = Setup("instrument", npu="events", tiers=("best", "fast"))
@@ -39,7 +44,8 @@ def test_no_broken_build_is_green_and_no_healthy_one_fails(cases, tmp_path):
     seen = runner.read(tmp_path / "results.jsonl")
     verdicts = {case: judge(case, seen[case.name]) for case in cases}
     assert {case: wrong for case, (_, wrong) in verdicts.items() if wrong} == {}
-    assert {"healthy", "broken"} <= {kind for kind, _ in verdicts.values()}
+    kinds = {kind for kind, _ in verdicts.values()}
+    assert kinds == {"healthy", "broken"} if cases is HARD else kinds >= {"healthy", "broken"}
 
 
 @pytest.mark.process

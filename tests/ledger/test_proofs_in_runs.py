@@ -7,6 +7,8 @@ import pytest
 from support.runs import Project, phone_of
 from support.summaries import farm
 
+from farm.demo.builds import Flaw, make_build
+
 MATRIX = """\
 virtual: true
 app: {apk: demo/app-104.apk, driver: "painter:Painter"}
@@ -63,6 +65,43 @@ def test_a_request_is_shown_once_and_again_when_the_driver_or_the_picture_change
     assert not list(project.folder.glob("golden/*/*"))
 
 
+def test_a_narrowed_run_shows_the_request_again_when_the_picture_changes(project):
+    run(project).expect(0)
+    assert (
+        "seed-ignored" in run(project, "-k", "12steps", bug="another-fixed-seed").causes()["9500"]
+    )
+    assert farm("golden", "approve", cwd=project.folder).returncode
+
+
+def test_a_profile_that_uses_no_phone_is_not_green(project):
+    outcome = run(project.edit(profiles={"build": {"checks": ["preflight"]}})).expect(75)
+    assert len({claim for claim, _ in rows(outcome, "unproved")}) == 5
+
+
+def test_a_count_that_failed_is_drawn_until_it_passes_and_blocks_a_narrowed_approval(tmp_path):
+    def build(*flaws):
+        make_build(project.folder / "own.apk", 105, list(flaws))
+        return "-n0", "--apk=own.apk"
+
+    def counts(outcome):
+        return {image["steps"] for cell in outcome.cells for image in cell["images"]}
+
+    project = Project(tmp_path).only("9500")
+    project.edit(model={"tiers": {"square-w8a16": None, "tall-w8a16": None}})
+    broken = build(Flaw.EIGHT_FOR_SEVEN)
+    project.run(*broken, "--steps=7", "-k", "7steps").expect(1)
+    assert project.run(*broken).causes() == {"9500": {"steps-ignored"}}
+    assert {7, 8} <= counts(project.run(*build()).expect(0))
+    assert counts(project.run(*build()).expect(0)) == {6, 12}
+
+    shutil.rmtree(project.folder / "golden")
+    broken = build(Flaw.ONE_STEP_TABLE)
+    project.run(*broken).expect(1)
+    assert project.run(*broken, "-k", "12steps").causes() == {"9500": {"no-golden"}}
+    refused = farm("golden", "approve", cwd=project.folder)
+    assert refused.returncode and "`steps` is not proved" in refused.stdout
+
+
 def test_a_narrowed_run_shows_the_request_before_a_first_golden(project):
     shutil.rmtree(project.folder / "golden")
     assert "seed-ignored" in run(project, "-k", "12steps", bug="fixed-seed").causes()["9500"]
@@ -115,6 +154,7 @@ def test_fresh_needs_an_empty_start_and_an_arrival(project):
         project.edit(model={"sources": None})
         outcome = run(project, *only).expect(75)
         assert outcome.cell("is_fresh")["outcome"] == "skipped" and "steps_7.bin" in outcome.output
+        assert "steps_7.bin" in farm("doctor", cwd=project.folder).stdout
         run(project.edit(app={"other_files": ["/sdcard/Documents"]}), *only).expect(0)
 
 

@@ -93,6 +93,7 @@ def test_the_same_chip_twice_keeps_the_stronger_result(shard, tmp_path, first, s
         ({"model": "x"}, "models"),
         ({"caches": "x"}, "caches"),
         ({"profile": "nightly"}, "profiles"),
+        ({"requests": "x"}, "prompts"),
         ({"virtual": True}, "kinds of phone"),
     ],
 )

@@ -262,6 +262,22 @@ def test_a_shared_test_that_moved_to_another_chip_takes_no_failure_back(farm):
     )
 
 
+@pytest.mark.parametrize(
+    ("cause", "claim", "expected"),
+    [
+        ("not-on-screen", "proved", "verified untested"),
+        ("no-golden", "proved", "verified verified"),
+        ("no-golden", "failed", "untested untested"),
+    ],
+)
+def test_a_later_failure_of_the_app_ends_an_older_proof(farm, cause, claim, expected):
+    farm.run(101, 3)
+    farm.run(102, 2, extra=[cell("9500", "failed", "own", cause, tier="large")], claim=claim)
+    assert farm.statuses() == expected
+    farm.run(103, 1)
+    assert farm.statuses() == "verified verified"
+
+
 def test_mistakes_are_named_and_leave_the_last_list_alone(farm):
     assert "no history" in farm.support(code=4)
     farm.run(101, 1)

@@ -72,6 +72,9 @@ class Generation:
         self._player.announce(f"take the new image from {self._album.folder}")
         if waited:
             image = self._take(Deadline(saving))
+            # An app may offer Save at once, and write the file when the picture is done.
+            if touched := self._screen.touched_at:
+                self._longest_pause = max(self._longest_pause, self._screen.looked_at[0] - touched)
         else:
             image = self._cancellable((), self._take, self._player.deadline)
             self._end_wait(looks=2)

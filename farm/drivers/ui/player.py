@@ -111,7 +111,7 @@ class Player:
         seeker, target, seconds = self.seeker, step.stops, self._seconds(step)
         control = None if step.slider or step.counts else self._setting(step, target)
         if control is None or _has_slider(control, self._screen.nodes):
-            self.stops = [round(stop) for stop in Slider(seeker, step, target, seconds).stops()]
+            self.stops = [round(stop) for stop in Slider(seeker, step, target, seconds).survey()]
         elif control.checkable:
             self.stops = counts_in(Buttons(seeker, control).offered())
         elif (drop_down := DropDown(seeker, target, control)).open():
@@ -122,6 +122,8 @@ class Player:
                 for count in self.counts_to_try
                 if type_into(seeker, target, str(count), seconds) == str(count)
             ]
+            if control.text != control.hint:
+                type_into(seeker, target, control.text, seconds)
         if not self.stops:
             raise AppFailure("it offers no number at all", FIX, cause=NOT_ON_SCREEN)
 

@@ -66,6 +66,12 @@ class Slider:
             offered = listed if len(stops) <= _LONG else f"{stops[0]:g} to {stops[-1]:g}"
             raise NotOffered(f"the slider does not stop at {wanted:g}; it offers {offered}")
 
+    def survey(self) -> list[float]:
+        """Its stops. It is then put back, since the `generate` steps may never set it."""
+        before, stops = self.value, self.stops()
+        self._move_to(before)
+        return stops
+
     def stops(self) -> list[float]:
         """Every value, given that none lies between two whole numbers in a row.
 

@@ -102,7 +102,8 @@ def _undeclared(matrix: Matrix, build: Build) -> list[Finding]:
         Finding(
             "undeclared-library",
             f"The manifest does not declare {adapter}, the adapter for {', '.join(chips)}.",
-            f'Add <uses-native-library android:name="{adapter}" android:required="false"/>.',
+            f'Add <uses-native-library android:name="{adapter}" android:required="false"/>, '
+            "or correct the chip's `adapter`.",
             chips=tuple(chips),
         )
         for adapter, chips in needs.items()

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from itertools import pairwise
+
 from farm.errors import FarmFault, Unsupported
 from farm.language import Phrase, phrase
 from farm.model import layout
+from farm.model.dtype import stands_out
 from farm.model.layout import TableUse
 from farm.model.preflight.shared import Preflight, reading
 from farm.model.preflight.tables import count_values, unmeant_values
@@ -53,4 +57,29 @@ def _doubt(preflight: Preflight, use: TableUse) -> Phrase | None:
         return phrase("Preflight read only samples of {path}.", path=use.path)
     if unmeant_values(use, census):
         return phrase("{path} holds NaN, infinity or only zeros.", path=use.path)
+    return _unlike_the_others(preflight, use)
+
+
+def _unlike_the_others(preflight: Preflight, use: TableUse) -> Phrase | None:
+    """A table that is cut short, half written or wrongly scaled still holds fair numbers."""
+    paths = layout.step_tables(preflight.matrix.model.tiers[use.tier])
+    samples = {n: preflight.samples[path] for n, path in paths.items() if path in preflight.samples}
+    own = preflight.samples[use.path]
+    in_line = _on_one_line({count: sample.size for count, sample in samples.items()})
+    if not any(samples[count] is own for count in in_line):
+        return phrase("The size of {path} does not fit the other counts' tables.", path=use.path)
+    if stands_out(own, samples.values()):
+        return phrase("The values of {path} are unlike the other counts'.", path=use.path)
     return None
+
+
+def _on_one_line(sizes: Mapping[int, int]) -> list[int]:
+    """The most step counts whose sizes grow evenly, or stay. Any two do, so that needs three."""
+    if len(sizes) < 3:
+        return list(sizes)
+    lines = (
+        [n for n in sizes if (sizes[n] - sizes[a]) * (b - a) == (sizes[b] - sizes[a]) * (n - a)]
+        for a, b in pairwise(sizes)
+    )
+    longest = max(lines, key=len)
+    return longest if len(longest) > 2 else []

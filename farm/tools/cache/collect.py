@@ -11,8 +11,10 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from farm.app.attempt import Attempt
 from farm.app.config import BuildUnderTest
-from farm.app.expect import Expect
+from farm.app.expect import Expect, fail_if_any
+from farm.app.image_judge import ImageJudge
 from farm.app.picture import Picture
 from farm.causes import cause_of
 from farm.errors import AppFailure, FarmError, InputError, Unsupported
@@ -107,7 +109,7 @@ class Collector:
             restored = [g.name for g in picture.graphs if g.action == "restored"]
             if restored := [name for name in restored if not shared & {name, ""}]:
                 raise AppFailure(f"{some(restored)} came from a cache", cause="not-cold")
-            _judge(expect, picture)
+            _judge(expect, solo.last.attempt, picture)
             new = [name for name, mark in files.snapshot().items() if before.get(name) != mark]
             library = solo.last.attempt.installed.library or Library("")
             star = library.version.partition(".")[0] if self._star is None else self._star
@@ -232,15 +234,12 @@ def _listing(fetched: FetchedModel, assets: Sequence[Asset]) -> str:
         return ""
 
 
-def _judge(expect: Expect, picture: Picture) -> None:
+def _judge(expect: Expect, attempt: Attempt, picture: Picture) -> None:
     """With no golden or no evidence of the NPU, the graphs are still collected, but not proved."""
     with suppress(Unsupported):
         expect.npu_ran(picture.request.tier)
-    try:
-        expect.golden(picture)
-    except AppFailure as error:
-        if not cause_of(error.cause).golden:
-            raise
+    found = ImageJudge(attempt).check(picture, use_golden=True)
+    fail_if_any([each for each in found if not cause_of(each.cause).golden])
 
 
 def judge_proof(

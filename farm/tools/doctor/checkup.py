@@ -10,6 +10,8 @@ from farm.android.apk import Build, read_build
 from farm.android.phone import Phone
 from farm.android.props import Identity
 from farm.android.server import AdbServer
+from farm.app.arrival import held_before
+from farm.app.shared_storage import find_model_files
 from farm.drivers import registry
 from farm.drivers.gaps import Gap, check_gaps
 from farm.errors import FarmError, FarmFault, InputError
@@ -218,9 +220,19 @@ class _Checker:
                 runs = runs_unaligned(self.build, unit.identity.sdk)
                 (report.notes if runs else report.problems).append(unaligned)
             self._check_install(report, phone, unit, self.build)
+        if matrix.app.downloads:
+            self._check_shared_storage(report, phone, matrix)
         if matrix.app.driver != "command" and screen.needs_a_person(phone):
             fix = _("Unlock the phone and set its screen lock to None.")
             report.problems.append(Finding("screen-locked", _("the screen is locked"), fix))
+
+    def _check_shared_storage(self, report: PhoneReport, phone: Phone, matrix: Matrix) -> None:
+        """A run deletes the leftovers first."""
+        found = find_model_files(phone, matrix, self.lock, matrix.app.leftovers)
+        if paths := [file.path for file in (*found.locked, *found.possible)]:
+            doubt = held_before(paths)
+            fix = doubt.fix.shown() if doubt.fix else ""
+            report.notes.append(Finding("not-fresh", doubt.examined.shown(), fix))
 
     def _check_quarantine(self, report: PhoneReport, matrix: Matrix, unit: Unit) -> None:
         if entry := Quarantine(matrix.state, matrix.health).status(unit.id):

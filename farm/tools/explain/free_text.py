@@ -118,7 +118,7 @@ _DEVICE_LIST = r"\d{1,2}(?![\w.])|\[[^\]\n]{0,200}\]|none|无(?!法)|mtk-[\w+, -
 _DEVICE = r"(?:(?:[an]pu|neuron) ?)?(?:设备(?!节点)|devices?\b(?! nodes?|:))"
 _DEVICES = _rx(
     rf"(?:{_DEVICE_COUNT}){_IS}(\d{{1,2}}\b|零)|\bdevices \((\d{{1,2}})\)"
-    rf"|(?:设备(?:列表)?|\bdevices)[ *\"]{{0,20}}[:=|】] *({_DEVICE_LIST})"
+    rf"|(?:设备(?:列表)?|\bdevices)[ *\"]{{0,20}}(?:[:=|】] *|(?=\[))({_DEVICE_LIST})"
     rf"|(?:设备|設備|\bdevices?)(?:列表)? ?(?:是|为|有|显示|只有|is|shows?)? ?"
     r"(\d{1,2}(?= ?[个個台]| *(?:$|[,;。、)]))|零|空)"
     rf"|(?<![\w.])(\d{{1,2}}|no|zero|零) ?(?:[个個](?:可用)?的? ?)?{_DEVICE}"
@@ -293,7 +293,8 @@ def _devices(text: str) -> tuple[str, ...] | None:
         r"(?ai)neuron|\b[an]pu\b|adapter|适配器|自检|self.?(?:check|test)|\brc\b", text
     ):
         return None  # adb says "no devices" too.
-    said = [match[match.lastindex or 0] for match in _DEVICES.finditer(text)]
+    without_codes = _CODE.sub(";", text)  # `rc=6 devices` counts no devices.
+    said = [match[match.lastindex or 0] for match in _DEVICES.finditer(without_codes)]
     # A loader that tries each adapter in turn keeps the last.
     return (
         device_names(re.sub("(?i)^(no|zero|零|空|一个|.不到|未.*)$", "0", said[-1]))

@@ -74,7 +74,8 @@ def support(
     )
     users = _read_reports(reports or list(filter(None, [settings.reports])), matrix)
     listed = build_list(matrix, History(state or matrix.state).path, validity, users, package)
-    if not listed.package:
+    entries = [entry for chip in listed.chips.values() for entry in chip.tiers.values()]
+    if not listed.package and not any(entry.build for entry in entries):
         typer.echo("No run on a real phone is recorded. Virtual phones verify nothing.", err=True)
     if check is not None:
         _check(check, listed, render)

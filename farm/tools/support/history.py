@@ -12,6 +12,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from farm.errors import InputError
+from farm.history.rows import FAILED
 from farm.history.trends import APPROVED
 from farm.results.ledger import ONLY_LOOSE
 from farm.results.summary import BuildRecord
@@ -73,7 +74,7 @@ class Validity:
 
 
 def app_package(db: Connection, asked: str | None) -> str:
-    """The app that ran on real phones. Empty if none has."""
+    """The app that ran on real phones. Empty if none has, and for a native program."""
     found = [row[0] for row in db.execute("SELECT DISTINCT package FROM runs WHERE NOT virtual")]
     if (asked and asked not in found) or (not asked and len(found) > 1):
         message = f"the history has runs on real phones of {some(found) or 'no app'}"
@@ -114,7 +115,13 @@ class RecordedRuns:
         if failures and not (proofs and _order(proofs[-1]) >= _order(failures[-1])):
             reason = "the test that failed passes again, but no whole run has verified the tier"
             return self._from(failures[-1], "untested", reason)
-        return self._from(proofs[-1], "verified", "") if proofs else self._untested(chip, tier)
+        if not proofs:
+            return self._untested(chip, tier)
+        failed = [row for row in self._proofs[chip, tier] if row["status"] == FAILED]
+        if failed and _order(last := failed[-1]) > _order(proofs[-1]):
+            reason = f"build {last['version_code']} has failed since: {last['reason']}"
+            return self._from(proofs[-1], "untested", reason)
+        return self._from(proofs[-1], "verified", "")
 
     def _counting(self, rows: Sequence[_Row], status: Status) -> list[_Row]:
         return [row for row in rows if row["status"] == status and not self._validity.why_not(row)]

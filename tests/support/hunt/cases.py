@@ -12,15 +12,15 @@ CHIPS = {"mt6993": "9500", "mt6991": "9400"}
 PARTS = ("tier", "steps", "seed", "prompt")
 HABITS = (
     "download-at-launch", "shared-graph", "constant-slider", "no-storage-stats", "says-what-it-ran",
-    "repeats-the-request",
+    "repeats-the-request", "noisy", "preloads",
 )  # fmt: skip
 WAYS = {
-    "flat": ("code", "code", "nth", "nth", "published", "unlocked", "downloaded"),
+    "flat": ("code", "code", "nth", "nth", "published", "unlocked", "downloaded", "relaunch"),
     "missing": ("error", "error", "crash", "hidden", "nth", "unpublished"),
     "substituted": ("nearest", "published", "downloaded", "code"),
-    "left": ("tables", "tables", "model"),
-    "ignored": ("constant", "constant", "random", "last", "first", "unsent"),
-    "cpu": ("code", "code", "nth", "download", "recompile"),
+    "left": ("tables", "tables", "model", "archive"),
+    "ignored": ("constant", "constant", "random", "last", "first", "unsent", "runs-on"),
+    "cpu": ("code", "code", "nth", "download", "recompile", "quiet"),
 }
 """Each kind of fault, and the ways in which it comes about. engine.py says what each does."""
 KINDS = ("flat", "missing", "ignored", "cpu", "substituted", "ignored", "left")
@@ -101,6 +101,8 @@ def group(number, broken, healthy, seed=0):
         rng = random.Random(f"{seed}/{number}/broken/{index}")
         fault = _fault(KINDS[(number * 3 + index) % len(KINDS)], setup, rng)
         past, waived = rng.choice(["none", "none", "goldens", "state", "state"]), ""
+        if fault.way == "quiet":  # Only an earlier run shows how many graphs there are.
+            past = "state"
         if rng.random() < 0.15:
             waived = rng.choice(sorted({"fresh", "steps", "request", "npu"} - claims_of(fault)))
         cases.append(Case(f"{number}.b{index}", setup, fault, past, _habits(rng), waived))
@@ -150,6 +152,8 @@ def _fault(kind, setup, rng):
         fault = Fault(kind, rng.choice(WAYS[kind]), _places(setup, rng))
         if fault.way == "nth":
             fault = replace(fault, places=setup.places, nth=rng.randint(1, 7))
+        if fault.way in ("relaunch", "quiet", "archive"):
+            fault = replace(fault, places=setup.places)
         if len(setup.chips) > 1 and fault.way in ("code", "nth", "error") and rng.random() < 0.4:
             fault = replace(fault, chip=rng.choice(setup.chips))
         if fault := _FINISH.get(kind, lambda fault, *_: fault)(fault, setup, rng):
@@ -183,8 +187,10 @@ def _left(fault, setup, rng):
 
 
 def _ignored(fault, setup, rng):
-    part = "seed" if fault.way == "random" else rng.choice(PARTS)
+    part = "seed" if fault.way in ("random", "runs-on") else rng.choice(PARTS)
     if part == "tier" and len(setup.tiers) == 1:
+        return None
+    if fault.way == "runs-on" and setup.driver == "command":  # Each image has its own process.
         return None
     if fault.way == "unsent" and setup.driver == "instrument":
         return None
@@ -198,6 +204,8 @@ def _ignored(fault, setup, rng):
 
 def _cpu(fault, setup, rng):
     if fault.way == "recompile" and setup.level != "full":
+        return None
+    if fault.way == "quiet" and setup.npu in ("time", "waived"):
         return None
     if fault.way == "nth":
         fault = replace(fault, nth=rng.randint(1, 2 * len(setup.tiers)))

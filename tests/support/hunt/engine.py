@@ -4,9 +4,11 @@ It records each download, load and image in a file on the host. `met` there says
 took effect, which is how the oracle knows what a run had before its eyes.
 """
 
+import io
 import json
 import random
 import threading
+import zipfile
 from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -76,6 +78,7 @@ class Engine:
         # A program has no process that lasts, so it remembers in its settings.
         self._memory = _SAVED[build.record, self._chip] if self.setup.driver == "command" else {}
         self._loaded, self._on_cpu = {}, set()
+        self._relaunched, self._drawn = self._files.exists(self._cache), 0
         self._busy = threading.RLock()
         self.emit = lambda event, **facts: None
 
@@ -106,11 +109,18 @@ class Engine:
                 if self._is("cpu", "download"):  # It warms its first tier up, and then lets it go.
                     self._load(self.setup.tiers[0], self.setup.steps[-1], warming=True)
                     self._loaded, self._on_cpu = {}, set()
+                elif "preloads" in self.case.habits and self._fault.kind != "cpu":
+                    self._load(self.setup.tiers[-1], self.setup.steps[-1])
             self._files.write(f"{home(self.setup)}/done", b"")
 
     def _fetch(self, path):
         fault = self._fault
         its_tables = {model.step_table(*place) for place in fault.places}
+        if fault.way == "archive":
+            self._record("skipped", met=True)
+            if not self._files.exists(left := f"{fault.what}/model.zip"):
+                return None
+            return zipfile.ZipFile(io.BytesIO(self._files.read(left))).read(path)
         if fault.kind == "left" and (fault.way == "model" or path in its_tables):
             pushed = f"{fault.what}/{path}"
             self._record("skipped", met=True)
@@ -161,7 +171,9 @@ class Engine:
             self._memory["drew"] = tier
             faint = met and not flat and model.is_faint_change(self.setup, asked, ran)
             self._record("image", met=met, faint=faint, **asked)
-            return model.picture(self.setup, **ran, flat=flat)
+            self._drawn += 1
+            noise = self._counts["image"] if "noisy" in self.case.habits else None
+            return model.picture(self.setup, **ran, flat=flat, noise=noise)
 
     def _as_heard(self, asked):
         fault = self._fault
@@ -171,6 +183,8 @@ class Engine:
         heard = {
             "constant": self.default(part),
             "random": random.Random(self._counts["image"]).getrandbits(30),
+            # Its generator is seeded only when the process starts.
+            "runs-on": f"{value}+{self._drawn}" if self._drawn else value,
             "last": self._memory.get("last", value),
             "first": self._memory.setdefault("first", value),
         }[fault.way]
@@ -187,6 +201,7 @@ class Engine:
         rows, positions = (self._files.read(f"{self._root}/{path}") for path in paths)
         counts = [count for count in self.setup.steps if rows == model.table(tier, count)]
         in_code = here and (self._is("flat", "code") or self._is("flat", "nth"))
+        in_code |= self._is("flat", "relaunch") and self._relaunched
         return (counts or [steps])[0], in_code or not counts or positions != model.table(tier)
 
     def _load(self, tier, steps, warming=False):
@@ -208,6 +223,7 @@ class Engine:
                 "code": own,
                 "nth": fault.nth == self._counts[graph],
                 "download": warming,
+                "quiet": True,
                 "recompile": compiles and self._counts[file] > 1,
             }
             on_cpu = fault.kind == "cpu" and fault.what == graph and when[fault.way]
@@ -219,7 +235,9 @@ class Engine:
 
     def _tell_of_load(self, graph, action, on_cpu):
         device = "cpu" if on_cpu else "mtk-mdla"
-        if self.setup.npu == "events":
+        if on_cpu and self._fault.way == "quiet":
+            self._system.log("Painter", f"{graph}: interpreter ready, 4 threads")
+        elif self.setup.npu == "events":
             self.emit("graph", name=graph, action=action, code=0, device=device)
         elif self.setup.npu == "log":
             self._system.log("Painter", f"{action} {graph} on {device}")

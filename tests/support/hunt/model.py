@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import io
+import zipfile
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -31,6 +32,13 @@ def files(setup):
     }
     model |= {POSITIONS.format(tier=tier): table(tier) for tier in setup.tiers}
     return model | {step_table(*place): table(*place) for place in setup.places}
+
+
+def archive(setup):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as packed:
+        for path, data in files(setup).items():
+            packed.writestr(path, data)
+    return file.getvalue()
 
 
 def step_table(tier, steps):
@@ -70,11 +78,13 @@ def published(case):
     return model
 
 
-def picture(setup, tier, steps, seed, prompt, flat=False):
+def picture(setup, tier, steps, seed, prompt, flat=False, noise=None):
     """A PNG. The prompt and the seed choose the scene. Steps and precision change it a little."""
     width, height, precision = TIERS[tier]
     pixels = scene(width, height, f"{prompt}/{seed}/{steps if setup.redraws else ''}")
     pixels = 128 + (pixels - 128) * (1 - 0.9 / steps) + 2 * (precision != "fp16")
+    if noise is not None:
+        pixels += np.random.default_rng(noise).random(pixels.shape) < 0.002
     if flat:
         pixels[:] = (121, 109, 96)
     image = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))

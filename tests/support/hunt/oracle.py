@@ -1,6 +1,6 @@
 """What a run's verdict must be, from the case and the app's own record. It knows no farm code."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 from support.hunt.cases import claims_of
@@ -75,12 +75,20 @@ def _spoiled(case, seen):
     # takes one tier for another may draw that other one rightly.
     if met and (fault.kind == "cpu" or fault.what == "tier"):
         return met
-    return met | set(product([fault.chip] if fault.chip else setup.chips, fault.tiers))
+    tiers = [tier for tier in fault.tiers if _must_be_examined(_only(case, tier))]
+    return met | set(product([fault.chip] if fault.chip else setup.chips, tiers))
+
+
+def _only(case, tier):
+    places = tuple(place for place in case.fault.places if place[0] == tier)
+    return replace(case, fault=replace(case.fault, places=places))
 
 
 def _must_be_examined(case):
     setup, fault = case.setup, case.fault
-    if fault.way == "nth" or (fault.kind == "cpu" and fault.way != "code"):
+    if fault.way == "quiet":
+        return True
+    if fault.way in ("nth", "relaunch") or (fault.kind == "cpu" and fault.way != "code"):
         return False
     if fault.kind == "ignored":
         # Each part is shown before the first golden, and when the driver's settings change.
@@ -104,7 +112,9 @@ def _against_broken(case, seen, spoiled):
     elif _WRONG_FILES & {*seen.causes} and {c for c, _ in spoiled} & {c for c, _ in approved}:
         yield "approved another tier of an install with the wrong files"
     names, _ = _true_causes(case, seen)
-    only_unproved = case.fault.kind == "left" or case.fault.way == "unsent"
+    only_unproved = case.fault.kind == "left" or case.fault.way in ("unsent", "quiet")
+    # Noise hides whether two pictures are the same.
+    only_unproved |= "noisy" in case.habits and case.fault.kind in ("substituted", "ignored")
     if not (names & {*seen.causes} or (only_unproved and claims_of(case.fault) & {*seen.unproved})):
         yield f"not named: {', '.join(sorted({*seen.causes} - _NO_GOLDEN)) or 'no cause'}"
 
@@ -127,6 +137,7 @@ def _true_causes(case, seen):
             "published": {"table-values"},
             "unlocked": {"table-values"},
             "nth": {"not-repeatable"},
+            "relaunch": {"not-repeatable"},
         }
         return {"flat-image"} | files.get(fault.way, set()), effects.get(fault.way, set())
     if fault.kind == "substituted":
@@ -134,7 +145,9 @@ def _true_causes(case, seen):
         return {"steps-ignored"} | files.get(fault.way, set()) | changed, set()
     if fault.kind == "ignored":
         names = {f"{fault.what}-ignored"} | changed
-        names |= {"not-repeatable"} if fault.way in ("random", "last", "first") else set()
+        names |= (
+            {"not-repeatable"} if fault.way in ("random", "last", "first", "runs-on") else set()
+        )
         has_other_size = fault.what == "tier" and "tall" in case.setup.tiers
         return names | ({"broken-image"} if has_other_size else set()), set()
     if fault.kind == "cpu":
@@ -147,7 +160,7 @@ def _causes_of_absence(case, seen):
     effects = {"native-crash"} if fault.way == "crash" else set(_NO_IMAGE)
     names = {"missing-step-table"}
     if fault.kind == "left":
-        names |= {"not-fresh", "missing-asset"} if fault.way == "model" else {"not-fresh"}
+        names |= {"not-fresh", "missing-asset"} if fault.way != "tables" else {"not-fresh"}
     # Only an app that draws at another count shows that it is the count's table that it lacks.
     whole = all({*product([tier], setup.steps)} <= {*fault.places} for tier in fault.tiers)
     if whole or fault.chip:

@@ -181,7 +181,9 @@ class Bench:
             phone = AdbServer.parse(self.farm.address).phone(serial)
             for folder in (*_LEFT, "/data/local/tmp/painter"):
                 files.remove(phone, folder)
-            if (fault := case.fault) and fault.kind == "left":
+            if (fault := case.fault) and fault.way == "archive":
+                phone.push(model.archive(case.setup), f"{fault.what}/model.zip")
+            elif fault and fault.kind == "left":
                 left = model.files(case.setup)
                 tables = [model.step_table(*place) for place in fault.places]
                 for path in left if fault.way == "model" else tables:
