@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal, get_args
 
@@ -113,7 +114,7 @@ class RequestProof:
         if parts and repeat and is_first:
             self._generator.stop_app()  # Users' second launch restores what the first compiled.
         drawn = {part: each for part in parts if (each := self._draw(part, changes[part]))}
-        if not drawn or (repeat and not self._repeats()):
+        if not drawn or (repeat and not self._repeats(drawn)):
             return
         for part, picture in drawn.items():
             if picture.matches(base):
@@ -123,7 +124,7 @@ class RequestProof:
             else:
                 self._record(part, "proved", phrase("another prompt changes the image"))
 
-    def _repeats(self) -> bool:
+    def _repeats(self, changed: Mapping[RequestPart, Picture]) -> bool:
         """An app that picks its own seed changes the image whatever was asked for.
 
         The main request follows another step count here, so a count that lags shows too.
@@ -133,7 +134,10 @@ class RequestProof:
             return False
         if again.matches(first) or again.looks_like(first):
             return True
-        self._fail("not-repeatable", "the same request gives another picture")
+        if kept := next((part for part, each in changed.items() if again.looks_like(each)), None):
+            self._fail(f"{kept}-ignored", f"the app keeps the {kept} of an earlier request")
+        else:
+            self._fail("not-repeatable", "the same request gives another picture")
         return False
 
     def _draw(self, part: RequestPart, request: ImageRequest) -> Picture | None:

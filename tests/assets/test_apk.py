@@ -199,3 +199,12 @@ def test_a_program_has_the_abi_of_its_elf_header(tmp_path):
     path.write_bytes(b"MZ a Windows program")
     with pytest.raises(InputError, match="ELF"):
         program_build(path)
+
+
+def test_a_changed_library_makes_another_build_of_a_program(tmp_path):
+    program, library = tmp_path / "run.sh", tmp_path / "libsd.so"
+    program.write_text("#!/system/bin/sh\n")
+    library.write_text("old")
+    before = program_build(program, [library]).sha256
+    library.write_text("new")
+    assert program_build(program, [library]).sha256 != before

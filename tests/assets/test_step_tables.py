@@ -68,12 +68,12 @@ def test_a_table_that_is_wrong_unreadable_or_absent_proves_nothing(tmp_path, dat
 
 
 @pytest.mark.parametrize(
-    ("data", "other", "words"),
-    [(FILES["tables/fp16/steps_8.bin"], 8, "the same as"), (floats(1024), 6, "size")],
+    ("data", "counts", "words"),
+    [(FILES["tables/fp16/steps_8.bin"], {7, 8}, "the same as"), (floats(1024), {6, 7, 8}, "size")],
 )
-def test_another_counts_table_proves_neither_count(tmp_path, data, other, words):
+def test_another_counts_table_proves_neither_count(tmp_path, data, counts, words):
     found = doubts(locked(tmp_path, FILES | {SEVEN: data}))
-    assert found.keys() == {("half", 7), ("half", other)} and words in found["half", 7]
+    assert {count for _, count in found} == counts and words in found["half", 7]
 
 
 @pytest.mark.parametrize(
@@ -117,12 +117,13 @@ def test_a_table_of_another_platform_is_not_this_chips(tmp_path):
 
 
 def test_only_the_locked_bytes_count_and_only_if_they_were_all_read(tmp_path, monkeypatch):
-    matrix = locked(tmp_path, FILES | {"tables/fp16/steps_8.bin": floats(200_000)})
+    matrix = locked(tmp_path, FILES)
     write_files(tmp_path / "m", {SEVEN: floats(2048)})
-    monkeypatch.setattr("farm.model.preflight.tables._MOST_SCANNED", 0)
     found = doubts(matrix)
-    assert found.keys() == {("half", 7), ("half", 8)}
-    assert "not the locked" in found["half", 7] and "only samples" in found["half", 8]
+    assert found.keys() == {("half", 7)} and "not the locked" in found["half", 7]
+    monkeypatch.setattr("farm.model.preflight.tables._MOST_SCANNED", 0)
+    large = locked(tmp_path, FILES | {"tables/fp16/steps_8.bin": floats(200_000)})
+    assert "only samples" in doubts(large)["half", 8]
     with Origin({}) as origin:
         assert doubts(load_matrix(write_matrix(tmp_path, origin.url))).keys() == ALL
 

@@ -73,6 +73,8 @@ REPORTS = {
         "My Find X9 (Dimensity 9500, build 104) loads the unversioned adapter and has 0 devices.",
         {"platform": "mt6993", "build": "104", "causes": ("wrong-adapter",)},
     ),
+    "a code before the devices": (f"{OLD} rc=6 设备=0", {"device_count": 0}),
+    "a code before their list": (f"{OLD} rc=6 设备 []", {"device_count": 0}),
     "brackets": (
         f"【芯片】天玑9500\n【加载的库】{OLD}\n【NPU设备】无\n【手机】vivo X300",
         {"model": "vivo X300", "causes": ("wrong-adapter",)},

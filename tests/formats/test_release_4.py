@@ -1,6 +1,7 @@
 """What the release with the ledger stores opens whole.
 
-It made these files in two runs of the demo: one to approve, and one with a waiver.
+It made these files in two runs of the demo: one to approve, and one with a waiver. The
+marks of a failed count and of the NPU's graphs were written by its own functions.
 """
 
 import shutil
@@ -12,7 +13,7 @@ from test_stored_files import assert_holds, farm
 from farm.goldens.store import GoldenStore
 from farm.matrix.load import load_matrix
 from farm.results.store import read_summary
-from farm.run.proof_memory import shown_tiers
+from farm.run.proof_memory import failed_counts, shown_tiers, usual_graphs
 
 
 @pytest.fixture
@@ -39,3 +40,9 @@ def test_goldens_keep_every_field_and_the_request_is_remembered(stored):
     for golden in goldens:
         assert_holds(golden.provenance_file, golden.provenance.model_dump_json())
     assert shown_tiers(matrix) == ["square-fp16"]
+
+
+def test_a_failed_count_and_the_graphs_on_the_npu_are_remembered(stored):
+    matrix, summary = load_matrix(stored / "device_matrix.yaml"), read_summary(stored / "results")
+    assert failed_counts(matrix, summary.build.package) == [("square-fp16", 11)]
+    assert usual_graphs(matrix, summary.build.package, summary.model, "9500") == {"square-fp16": 5}

@@ -189,9 +189,7 @@ def test_a_narrowed_run_is_green_but_gives_no_first_golden():
     narrowed = {"without": ["request", "steps"], "left_out": ["request", "steps"]}
     assert (run(**narrowed).exit_code, statuses(run(**narrowed))) == (0, "untested untested")
     assert "request" in refusal(run(**narrowed))
-    assert (
-        refusal(run(**narrowed), image()) == refusal(run(**narrowed, request_shown=["small"])) == ""
-    )
+    assert refusal(run(**narrowed), image()) == ""
     assert "npu" in refusal(run(without=["npu"], left_out=["npu"]), image())
 
 

@@ -52,7 +52,7 @@ def test_a_request_is_shown_once_and_again_when_the_driver_or_the_picture_change
     first = run(project).expect(0)
     assert {row["state"] for row in first.summary["ledger"]} == {"proved"} and shows_it()
     run(project).expect(0)
-    assert sorted(int(steps) for _, steps, *_ in drawn(project)) == [6, 6, 7, 8, 12]
+    assert sorted(int(steps) for _, steps, *_ in drawn(project)) == [6, 6, 7, 8, 12, 12]
     assert run(project, bug="first-prompt").causes() == {"9500": {"prompt-ignored"}}
 
     project.edit(app={"settings": {"changed": True}})
@@ -66,6 +66,7 @@ def test_a_request_is_shown_once_and_again_when_the_driver_or_the_picture_change
 
 
 def test_a_narrowed_run_shows_the_request_again_when_the_picture_changes(project):
+    shutil.rmtree(next(project.folder.glob("golden/square-fp16/a-sail*-12steps-*")))
     run(project).expect(0)
     assert (
         "seed-ignored" in run(project, "-k", "12steps", bug="another-fixed-seed").causes()["9500"]

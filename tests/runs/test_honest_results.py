@@ -147,6 +147,16 @@ def test_the_printed_rerun_works_where_it_was_printed_and_a_shared_image_has_its
     assert again.returncode == 1 and "flat-image" in again.stdout, again.stderr
 
 
+def test_the_demo_leaves_a_real_phones_results_alone(tmp_path):
+    selection = ("demo", "run", "int16-table", "--chip=9500", "-k", "is_fresh")
+    farm(*selection, cwd=tmp_path)
+    summary = tmp_path / "farm-results/summary.json"
+    real = json.dumps(json.loads(summary.read_text()) | {"virtual": False})
+    summary.write_text(real)
+    farm(*selection, cwd=tmp_path)
+    assert summary.read_text() == real and (tmp_path / "farm-results-demo/summary.json").is_file()
+
+
 def test_approval_works_for_one_chip_and_from_a_subfolder(project):
     shutil.rmtree(project.folder / "golden")
     run = project.run("-k", f"chip_9500 and {ONE_IMAGE}").expect(1)

@@ -19,7 +19,7 @@ from farm.demo.phones.launch import VirtualFarm
 from farm.drivers.base import DriverContext
 from farm.drivers.ui import UiDriver
 from farm.errors import AppFailure, FarmFault, InputError, Unsupported
-from farm.facts import Progress
+from farm.facts import Progress, Waited
 from farm.matrix.cells import main_request
 from farm.matrix.load import load_matrix
 
@@ -112,6 +112,20 @@ def test_uneven_stops_are_listed_and_a_missing_one_is_named(drive, monkeypatch):
     error = failure(lambda: driver.generate(replace(driver.request, steps=9)))
     assert error.cause == "missing-step-table"
     assert "does not stop at 9; it offers 4, 6, 7, 8, 20, 50" in error.message
+
+
+def test_listing_the_stops_leaves_the_slider_where_it_was(drive, monkeypatch):
+    monkeypatch.setattr("farm.drivers.ui.slider._LABEL_SECONDS", 0.05)
+    driver = drive(steps=[{"stops": LABEL}], generate=[PAINT[0], PAINT[2]])
+    driver.list_steps(driver.request.tier)
+    assert words_in(driver.generate(driver.request)) == "a cat|8"
+
+
+def test_the_wait_for_the_file_is_the_apps_time(drive):
+    driver = drive(generate=[{"tap": "paint"}, {"wait": "Paint"}])
+    driver.generate(driver.request)
+    (waited,) = (event for event in driver.events if isinstance(event, Waited))
+    assert waited.seconds >= 0.3  # The app holds back the file's end for 0.4 s.
 
 
 def test_an_optional_tap_is_skipped_or_made_late(drive):

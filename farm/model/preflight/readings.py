@@ -64,6 +64,7 @@ def _unlike_the_others(preflight: Preflight, use: TableUse) -> Phrase | None:
     """A table that is cut short, half written or wrongly scaled still holds fair numbers."""
     paths = layout.step_tables(preflight.matrix.model.tiers[use.tier])
     samples = {n: preflight.samples[path] for n, path in paths.items() if path in preflight.samples}
+    samples = {count: sample for count, sample in samples.items() if sample.span}
     own = preflight.samples[use.path]
     in_line = _on_one_line({count: sample.size for count, sample in samples.items()})
     if not any(samples[count] is own for count in in_line):

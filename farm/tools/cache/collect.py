@@ -109,14 +109,14 @@ class Collector:
             restored = [g.name for g in picture.graphs if g.action == "restored"]
             if restored := [name for name in restored if not shared & {name, ""}]:
                 raise AppFailure(f"{some(restored)} came from a cache", cause="not-cold")
-            _judge(expect, solo.last.attempt, picture)
+            lacking = _judge(expect, solo.last.attempt, picture)
             new = [name for name, mark in files.snapshot().items() if before.get(name) != mark]
             library = solo.last.attempt.installed.library or Library("")
             star = library.version.partition(".")[0] if self._star is None else self._star
             wanted = {name: glob for name, glob in globs.items() if name not in shared}
             names = lay_out(wanted, picture.graphs, new, star) if wanted else {}
             record = self._take(files, names, solo, tier, library)
-        return _Cold(tier, picture, record, str(solo.why_not_trusted(tier) or ""))
+        return _Cold(tier, picture, record, lacking or str(solo.why_not_trusted(tier) or ""))
 
     def _cold_state(self, solo: OnePhone, tier: Tier) -> str:
         try:
@@ -234,12 +234,16 @@ def _listing(fetched: FetchedModel, assets: Sequence[Asset]) -> str:
         return ""
 
 
-def _judge(expect: Expect, attempt: Attempt, picture: Picture) -> None:
-    """With no golden or no evidence of the NPU, the graphs are still collected, but not proved."""
+def _judge(expect: Expect, attempt: Attempt, picture: Picture) -> str:
+    """With no golden or no evidence of the NPU, the graphs are still collected, but not proved.
+
+    Returns what is wrong with the golden, if anything.
+    """
     with suppress(Unsupported):
         expect.npu_ran(picture.request.tier)
     found = ImageJudge(attempt).check(picture, use_golden=True)
     fail_if_any([each for each in found if not cause_of(each.cause).golden])
+    return "; ".join(each.message for each in found)
 
 
 def judge_proof(
