@@ -223,7 +223,7 @@ class Matrix(Section):
     pin_goldens: bool = False
     """Approving also pins each chip's own image, and only a pinned chip can be `verified`."""
     state: HostPath = Path(".farm")
-    """The folder for history, quarantine and the mirror's cache."""
+    """The folder for history, quarantine, the mirror's cache and what runs remember."""
     waive: dict[Claim, Text] = Field(default_factory=dict)
     """Claims that may go unproved, each with its reason. The chips are then not `verified`."""
     language: Language | None = None
