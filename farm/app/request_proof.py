@@ -114,7 +114,8 @@ class RequestProof:
         if parts and repeat and is_first:
             self._generator.stop_app()  # Users' second launch restores what the first compiled.
         drawn = {part: each for part in parts if (each := self._draw(part, changes[part]))}
-        if not drawn or (repeat and not self._repeats(drawn)):
+        # With no golden to trust, the repeat follows another count, so a count that lags shows.
+        if not drawn or (repeat and not self._repeats(request if agrees else self._main, drawn)):
             return
         for part, picture in drawn.items():
             if picture.matches(base):
@@ -124,12 +125,9 @@ class RequestProof:
             else:
                 self._record(part, "proved", phrase("another prompt changes the image"))
 
-    def _repeats(self, changed: Mapping[RequestPart, Picture]) -> bool:
-        """An app that picks its own seed changes the image whatever was asked for.
-
-        The main request follows another step count here, so a count that lags shows too.
-        """
-        first, again = self._generator.image(self._main), self._generator.generate(self._main)
+    def _repeats(self, request: ImageRequest, changed: Mapping[RequestPart, Picture]) -> bool:
+        """An app that picks its own seed changes the image whatever was asked for."""
+        first, again = self._generator.image(request), self._generator.generate(request)
         if not self._judge.check_for_later(again):
             return False
         if again.matches(first) or again.looks_like(first):

@@ -104,8 +104,8 @@ class Workload:
         lowest = min(tier.steps) / tier.default_steps
         if tier.name in self._shown:
             main = main_request(self._matrix, tier)
-            images = len(shown_on_each_build(main, first))
-            return lowest * images + (1 if repeats_on_each_build(main, first) else 0)
+            images = len(shown_on_each_build(main, first)) + repeats_on_each_build(main, first)
+            return lowest * images
         return 1 + lowest * (2 if first else 3)
 
     def _compiling_cells(self) -> set[str]:

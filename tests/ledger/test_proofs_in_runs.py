@@ -52,7 +52,7 @@ def test_a_request_is_shown_once_and_again_when_the_driver_or_the_picture_change
     first = run(project).expect(0)
     assert {row["state"] for row in first.summary["ledger"]} == {"proved"} and shows_it()
     run(project).expect(0)
-    assert sorted(int(steps) for _, steps, *_ in drawn(project)) == [6, 6, 7, 8, 12, 12]
+    assert sorted(int(steps) for _, steps, *_ in drawn(project)) == [6, 6, 6, 7, 8, 12]
     assert run(project, bug="first-prompt").causes() == {"9500": {"prompt-ignored"}}
 
     project.edit(app={"settings": {"changed": True}})
