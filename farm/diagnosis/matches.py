@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from farm.causes import cause_of
@@ -21,7 +21,7 @@ _PROMPT = re.compile(r"(?i:prompt|提示词)[\"']?\s*[:=]")
 _CLAUSE_END = re.compile(r"[,;!。]|\.\s")
 _GUESS = re.compile(
     r"\?|\b(?:should|would|maybe|perhaps|might|probably|if|whether|ensure|suspect|guess|think)\b"
-    r"|吗|会不会|是不是|是否|希望|建议|可能|应该|估计|怀疑|如果|感觉|避免|防止",
+    r"|吗|会不会|是不是|是否|希望|建议|可能|应该|估计|怀疑|如果|感觉|以为|避免|防止",
     re.IGNORECASE,
 )
 _DENIAL = re.compile(
@@ -46,6 +46,8 @@ class RuleMatch:
     """Its writer says that it can do without what failed."""
     about_model: bool = False
     """Its writer's lines around it are about a model or a runtime."""
+    graph: str = ""
+    """The graph that it is about, if it names one, or its writer had just begun one."""
     around: str = ""
     """For a death with no name in it, the lines around."""
     shown: tuple[str, ...] = ()
@@ -104,8 +106,15 @@ def match_at(rule: Rule, lines: Lines, index: int, place: int) -> RuleMatch | No
         return None
     if rule.plain_words and not _is_statement(line, text, match):
         return None
-    found = RuleMatch(rule, line, groups(match), place)
+    graph = _graph_in([message]) if rule.one_graph else ""
+    found = RuleMatch(rule, line, groups(match), place, graph=graph)
     return _Context(found, lines, index).read() if rule.cause or rule.unless_near else found
+
+
+def _graph_in(messages: Iterable[str]) -> str:
+    """The first one that they name, in one spelling."""
+    named = filter(None, map(compiled(words("graph")).search, messages))
+    return next((re.sub("[_ ]", "", each[1].lower()) for each in named), "")
 
 
 def _is_statement(line: LogLine, text: str, match: re.Match[str]) -> bool:
@@ -151,13 +160,16 @@ class _Context:
                 shown=tuple(self._lines[n].text for n in shown),
             )
         about_model = rule.about == "writer" and self._has(words("model", "hardware"), self._near)
+        begun = [n for n in self._before[:-4:-1] if self._has(words("beginning"), [n])]
+        graph = _graph_in(self._lines[n].message for n in (self._index, *begun))
         said = [n for n in self._following[:2] if self._lines[n].tag == match.line.tag]
         return replace(
             match,
             values=values,
-            went_on=self._went_on(about_model),
+            went_on=self._went_on(about_model, graph),
             caught=self._has(words("caught"), said),
             about_model=about_model,
+            graph=graph,
         )
 
     def _entry(self) -> list[int]:
@@ -178,12 +190,13 @@ class _Context:
             values = groups(self._match.compiled(pattern).search(text)) | values
         return values
 
-    def _went_on(self, about_model: bool) -> int | None:
+    def _went_on(self, about_model: bool, graph: str) -> int | None:
         # Android keeps drawing an app whose model did not load.
         idle = words("not_normal", "framework") if about_model else words("not_normal")
         for index in self._after if self._match.line.pid else ():
             line = self._lines[index]
-            if line.pid and line.level in "VDI" and not self._has(idle, [index]):
+            is_normal = line.pid and line.level in "VDI" and not self._has(idle, [index])
+            if is_normal and (not graph or _graph_in([line.message]) in ("", graph)):
                 return line.number
         return None
 

@@ -67,9 +67,12 @@ class Signs:
         return any(self._owner.wrote(each.line) for each in self._successes)
 
     def ended_well(self) -> bool:
-        """No failure follows the last success."""
-        last = max((s.line.number for s in self._successes if self._owner.wrote(s.line)), default=0)
-        return last > 0 and all(each.line.number <= last for each in self._failures)
+        """A success follows each failure."""
+        own = [each for each in self._successes if self._owner.wrote(each.line)]
+        return bool(own) and all(
+            any(s.line.number >= each.line.number and _same_graph(s, each) for s in reversed(own))
+            for each in self._failures
+        )
 
     def ended_badly(self) -> bool:
         failed = any(self._owner.wrote(each.line) for each in self._failures)
@@ -110,7 +113,8 @@ class Signs:
         counts = rule.counts or ("always" if rule.about == "named" else "unless-recovered")
         if counts == "always":
             return True
-        if succeeded or any(self._follows(each, sign) for each in self._successes):
+        successes = (each for each in self._successes if _same_graph(each, sign))
+        if succeeded or any(self._follows(each, sign) for each in successes):
             return False
         if sign.caught or counts == "if-failed":
             return self.failed_after(sign)
@@ -139,6 +143,11 @@ class Signs:
 
 def _is_death(sign: RuleMatch) -> bool:
     return cause_of(sign.rule.cause).crash or sign.rule.cause == "app-died"
+
+
+def _same_graph(one: RuleMatch, other: RuleMatch) -> bool:
+    """Unless they name two: that one graph loads does not mend another."""
+    return len({one.graph, other.graph} - {""}) < 2
 
 
 def _went_on_before(sign: RuleMatch, later: RuleMatch) -> bool:

@@ -48,6 +48,8 @@ class Rule:
     """It follows from many causes, so it is left out when one of them is known."""
     fatal: bool = False
     """With `means: failed`: the process ends there."""
+    one_graph: bool = False
+    """With `means`: if the line names a graph, it says nothing of the others."""
     routine: bool = False
     """It happens to other apps all day, so it counts only for a known package."""
     common: bool = False

@@ -82,6 +82,7 @@ rules:
     example: 'Killing 51:com.app/u0a20 (adj 0): abnormal memory use'
   - cause: out-of-memory
     common: true
+    counts: if-last
     pattern: 'java\.lang\.OutOfMemoryError|\b[mc]alloc\(\d+\) failed|Exhausted heap space|Throwing OutOfMemoryError|std::bad_alloc|Scudo (?:ERROR: (?:out of memory|internal map failure)|OOM: .*(?:failed|larger))|mmap.* failed.*(?:Out of memory|ENOMEM|Cannot allocate memory)'
     says: 'an allocation failed'
     example: 'Scudo ERROR: internal map failure (error desc=Out of memory)'

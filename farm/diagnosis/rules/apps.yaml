@@ -9,6 +9,10 @@ words:
     - '(?i)tflite|tensorflow|litert|onnx|\bmnn|\bncnn|executorch|\bETLOG|ggml|gguf|\bllama|mediapipe|neuron|nnapi'
     - 'diffusion|denois|\bunet|\bvae\b|\bdit\d*\b|safetensors|hugging|modelscope|模型'
     - '(?:load\w*|the) model\b|model\s?(?:load|download|file|repo)'
+  # One graph that a model cannot do without.
+  graph: ['(?i)(?:\b|_)(u_?net|vae|text(?:_| )?encoder|tokeni[sz]er|clip|dit_?\d*|transformer)(?:\b|_)']
+  # The app begins work on one.
+  beginning: ['(?i)\b(?:loading|compiling|creating|initiali[sz]ing|running)\b|正在|开始']
   # What a model runs on. Drivers and the camera log these words too.
   hardware: ['(?i)(?:\b|_)npu(?:\b|_)|apusys|opencl']
   # The app says that it can do without what failed.
@@ -26,22 +30,31 @@ rules:
     plain_words: true
     pattern:
       - '(?i)\b(?:image|picture|png)s? (?:was |is )?(?:saved|generated|written|ready|done)\b|\b(?:result|output)s? (?:was |is )?(?:saved|generated|written)\b'
-      - '\b(?:saved|wrote|generated) (?:the |an? |\d )?(?:image|picture)|\bsaved (?:to )?\S+\.(?:png|jpe?g|webp)\b'
+      - '\b(?:saved|wrote|generated) (?:the |an? |\d )?(?:image|picture)|\bsaved (?:\w+ ){0,2}\S+\.(?:png|jpe?g|webp)\b'
       - '\b(?:generation|generate(?:_image)?|inference|txt2img|img2img|sampling|denois\w+|run|warm-?up|smoke.test|self.?(?:check|test))[^\w\n]+(?:was |is )?(?:complete|finished|done|succe|passed|ok\b)'
-      - '\b(?:model|engine|pipeline|session|interpreter)s? (?:was |is )?(?:(?:created and )?(?:loaded|initiali[sz]ed|created|executed) (?:successfully|in \d)|ready\b)'
-      - '\bmodel (?:has been |was |is )?loaded[.!]?\s*$|\b(?:model|engine|pipeline|interpreter) (?:load(?:ing)?|init\w*) (?:ok\b|succe|complete|done|finished)|main: server is listening on'
-      - '\bsuccessfully (?:loaded|initiali[sz]ed|created) (?:the )?(?:model|engine|pipeline|session)\s*(?:$|from|in|on|:)'
       - 'save result image .*\(success\)|SUCCESS! write generated image|Inference timings in us'
       - '\b(?:inference|generation|eval) (?:time|took|latency)\W+[\d.]*[1-9]|\b(?:speed|time)\s*[:=].*[1-9][\d.]* ?tok(?:ens?)?(?:/s| per second)'
-      - '(?:生成|出图|推理|绘制|自检)(?:成功|完成|完毕|通过|正常|耗时)|图(?:片|像)已(?:保存|生成)|模型加载(?:成功|完成)'
-    unless: '(?i)\b(?:not|no|never|before|until|cannot|failed|fails|failures?|errors?|exceptions?|cancell?ed|aborted|should|expected?|when|once|if)\b|n''t|没有|未|无法|不能|失败|之前|曾经|以前|上个|旧版'
+      - '(?:生成|出图|推理|绘制|自检)(?:成功|完成|完毕|通过|正常|耗时)|图(?:片|像)已(?:保存|生成)'
+    unless: &no_success '(?i)(?:success|\bok)\W+false|\b(?:status|rc|ret|code)\W{1,3}-\d|\brc\W+[1-9]|\bnull\W*$|\b0 (?:image|picture)|\b(?:not|no|never|before|until|cannot|failed|fails|failures?|errors?|exceptions?|cancell?ed|aborted|should|expected?|when|once|if)\b|n''t|没有|未|无法|不能|失败|之前|曾经|以前|上个|旧版'
     example: 'picture saved'
+  - means: worked
+    plain_words: true
+    one_graph: true
+    pattern:
+      - '(?i)\b(?:model|engine|pipeline|session|interpreter)s? (?:was |is )?(?:(?:created and )?(?:loaded|initiali[sz]ed|created|executed) (?:successfully|in \d)|ready\b)'
+      - '\bmodel (?:has been |was |is )?loaded[.!]?\s*$|\b(?:model|engine|pipeline|interpreter) (?:load(?:ing)?|init\w*) (?:ok\b|succe|complete|done|finished)|main: server is listening on'
+      - '\bsuccessfully (?:loaded|initiali[sz]ed|created) (?:the )?(?:model|engine|pipeline|session)\s*(?:$|from|in|on|:)'
+      - '模型加载(?:成功|完成)'
+    unless: *no_success
+    example: 'model loaded successfully'
   - means: failed
     plain_words: true
+    one_graph: true
     pattern:
       - '(?i)\b(?:fail(?:ed|s|ure)?|unable|could not|couldn''t|cannot|can''t|error) (?:to )?(?:load|creat|initiali[sz]|init|start|generat|build|open|run|apply|compil|invok)\w* (?:the |an? )?(?:\w+ )?(?:model|engine|session|interpreter|backend|delegate|pipeline|graph|image|picture|executor|context|generator)'
-      - '\b(?:model|engine|session|backend|pipeline|graph|generation|inference|denoiser|benchmarking|npu)(?: \w+)? (?:failed|did not (?:load|start))'
+      - '\b(?:model|engine|session|backend|pipeline|graph|generation|inference|denoiser|benchmarking|npu|unet|vae|dit_?\d*)(?: \w+)? (?:failed|did not (?:load|start))'
       - '(?:加载|初始化|生成|推理|启动|编译|出图)\S?\S?失败|无法(?:加载|生成|启动|出图)|闪退'
+    unless: '(?:(?:别的|其[他它])的?(?i:app|应用|软件)|微信|抖音|相册|浏览器)[都也会就全老总是]*闪退'
     example: 'Failed to create engine'
   - means: failed
     fatal: true
@@ -74,7 +87,8 @@ rules:
       - '(?:回退|回落|降级|退回)(?:到|至|为)?\s*CPU|(?:失败|不可用).*(?:改用|切换[到至为])\s*CPU'
     unless:
       - '(?i)^\W*when\b|\b(?:node|op|operator|operation|layer|tensor|kernel)s?\b|CPU execution for|算子'
-      - '\b(?:no|never|without|not|may|might|can|if|allow\w*|enabl\w+|disabl\w+) f\w+[\s-]?back|未回退|不回退'
+      - '\b(?:no|never|without|not|may|might|can|if|allow\w*|enabl\w+|disabl\w+) f\w+[\s-]?back|\b(?:no need|not need(?:ed)?|not necessary|not going) to f\w+[\s-]?back'
+      - '(?:未|不|没有?|无需|不用|不必|不需要?|不会|避免|禁止)(?:回退|回落|降级|退回)'
       - 'back to \w+\s*[:=]?\s*(?:false|0|no|off|disabled)\b|back to \w+ (?:if|when|on failure)\b'
       - 'sampl|text.?encoder|tokeni[sz]er|embedd|\bclip\b|文本编码'
     says: 'the runtime fell back to the CPU'

@@ -21,6 +21,7 @@ shared_tag:
 topics:
   other:
     - '(?:下载|下載|编译|編譯)(?:完|好|成功|结束)|下完|加载(?!出)|載入|装载|启动|打开|界面|页面|屏幕|按钮|背景|预览'
+    - '(?i:(?:亮度|音量|强度|引导|重绘幅度|cfg) ?的?(?:滑[块条杆]|拉条)|\b(?:cfg|guidance|volume|brightness|strength|seed|size)(?: scale)? slider)'
     - '(?i:\b(?:after (?:the )?(?:download|compil)\w*|download(?:ed|s (?:\w+ )?(?:fine|ok))|load(?:s|ing)?|screen|button|launch\w*|preview|background|icon)\b)'
   download: ['下载|下載|下到|下模型|下了(?=[一两半几好\d])|(?i:\bdownload(?:s|ing)?\b)']
   compile: ['编译|編譯|(?i:\bcompil\w+)']
@@ -48,10 +49,14 @@ complaints:
     words:
       - '(?i:(?:\b(?:is|are|was|were|be|out|up|images?|pictures?|turns?|looks?|all|just|only|always|completely|totally|entirely|fully|pure|solid|plain|flat|pitch)|''s) (?:black|gr[ae]y|blank|white)(?=$|[^\w\s-]| (?:on|with|every|no|when|after|at|in|for|again|now|too|instead|even|regardless|and (?!white))))'
       - '(?i:\b(?:solid|single|flat|one|uniform) (?:\w+ )?colou?r\b(?! background)|\b(?:black|gr[ae]y|blank|(?:solid|uniform|flat|plain) \w+) (?:square|rectangle|box|canvas|block)(?:e?s)?\b)'
+  - cause: flat-image
+    saw: a picture of one colour
+    about: ['']
+    words: ['(?i:\b(?:solid|uniform|flat|plain) (?:black|gr[ae]y|white|green|brown) (?:square|rectangle)\b)']
   - cause: noise-image
     saw: a picture of noise
     about: [picture]
-    words: ['(?:全是|都是|一[片堆团]|满是|只有)(?:彩色)?的?(?:噪[点声點]|雪花|杂[点色])|噪[点声]图|(?i:\b(?:just|only|pure|all|random|colou?red|is|are|but) (?:noise|static)\b)']
+    words: ['(?:全是|都是|一[片堆团]|满是|只有)(?:彩色)?的?(?:噪[点声點]|雪花|杂[点色])|噪[点声]图|(?i:\b(?:just|only|pure|all|random|colou?red|is|are|but|like) (?:tv )?(?:noise|static)\b)']
   - cause: broken-image
     saw: a damaged picture
     about: [picture]
@@ -106,21 +111,25 @@ complaints:
 denial:
   - '(?:(?<!能)(?<!是)不|没有?|沒有?|未|无|無|并非)(?:再|用|必|需要|等|到|会|會|是|曾|有|见|出现|发生|遇到|存在|怎么|过|任何|的|了|一[张片]|生成|出)*$'
   - '(?i:(?:\b(?:no|not|never|without|zero|nor|doesnt|didnt|dont)|n''t) (?:(?:more|longer|any|an?|get|gets|getting|got|have|had|has|see|seen|even|once|ever|been|be|all|just|really|seem|to|produces?|gives?|come|comes|single|completely) )*$)'
+  # Another app, or the writer, is what broke down.
+  - '(?:(?:别的|其[他它]|别家)的?(?i:app|应用|软件)|微信|抖音|相册|浏览器)[都也会就全老总是]*$|(?:我|人|心态)[都快要真简直]+$'
+  - '(?i:\b(?:other|another) (?:\w+ )?apps? (?:all |just |keeps? )?$)'
   - '(?:没有?|未|无)(?:出现|遇到|发生)?过?[一-鿿]{2,4}[、或和]$|(?i:\b(?:no|never|without) (?:\w+ ){1,3}n?or (?:any )?$)'
 # Earlier in the clause.
 supposing:
-  - '会不会|是不是|是否|有没有可能|希望|建议|如果|要是|假如|万一|避免|防止|以免|担心|怕|听说|据说|想[要画生]|提示词'
-  - '(?i:\b(?:if|whether|should|would|might|may|in case|avoid|prevent|hope|worried|afraid|heard|want(?:ed)?(?: to \w+)? an?|prompt|asked for)\b|^\W*(?:does|do|will|can|could|is|has|how (?:do|can|to)) (?!only|any(?:one|body) else))'
+  - '会不会|是不是|是否|有没有可能|希望|建议|如果|要是|假如|万一|避免|防止|以免|担心|怕|以为|听说|据说|想[要画生]|提示词'
+  - '(?i:\b(?:if|whether|should|would|might|may|in case|avoid|prevent|hope|worried|afraid|expected|heard|want(?:ed)?(?: to \w+)? an?|prompt|asked for)\b|^\W*(?:does|do|will|can|could|is|has|how (?:do|can|to)) (?!only|any(?:one|body) else))'
 question: ['[吗嗎]']
 # A question that reports too.
 asking_why: ['[为為]什[么麼]|为啥|怎么|咋|也|正常吗|(?i:\b(?:why|any(?:one|body) else)\b)']
 past:
   - '(?<![完成载动图启译])(?:之前|以前)|原[来先本]|上[个一]版|[旧老]版|前几天|一开始'
   - '(?i:\b(?:used to|previous(?:ly)?|earlier|at first|was (?:crashing|stuck)|old(?:er)? (?:build|version)|last (?:build|version|week))\b|\bbefore\W*$|^\W*before,)'
-now: ['现在|現在|目前|这[个一]?版|新版|更新[之以]?后|升级[之以]?后|(?i:\b(?:now|(?:fine|ok) (?:on|in|since)|this (?:build|version)|after (?:the )?updat\w+)\b)']
+now: ['现在|現在|目前|这[个一]?版|新版|更新[之以]?后|升级[之以]?后|(?i:\b(?:now|(?:fine|ok) (?:on|in|since)|(?:great|well|perfectly) since|this (?:build|version)|after (?:the )?updat\w+)\b)']
 still: ['还是|還是|[依仍][然旧]|一样|照样|还[会有是没不在]|[也又试糟]|(?i:\b(?:tried|still|same|again|back|too|worse)\b)']
 fixed:
   - '(?:现在|現在|已经|已經|目前|终于|(?:更新|升级|重装|重启|新版)\w{0,12}?[^,]{0,8}?)[^,不没]{0,8}?(?<![下装载不])(?:好了|正常了?|可以了|可以用了|能用了|能出图了|行了|[oO][kK]了?)|[没沒]有?[问問][题題]了|没事了|恢复正常|(?:又|自己)好了'
+  - '(?:感谢|谢谢|多谢)\w{0,4}?(?:修复|解决|修好)|(?:闪退|崩溃|黑图|问题)就?消失了|没有?再(?:出现|遇到|发生)|(?i:\bthank\w* (?:you )?for fixing|\bsorted it|\byours works)'
   - '已经?(?:解决|修复|修好)|(?:解决|修复|修好)了|不再|(?:不会?|没有?再?)(?:闪退|崩溃|卡|黑|报错|出现)[^,]{0,3}了'
   - '(?i:\b(?:(?:it|this|that|issue|problem|bug|crash(?:es)?|error)(?:''s| is| are| was| has been| got| seems)(?: now| all)? (?:fixed|solved|resolved|gone)|(?:fixed|solved|resolved|gone|fine|good|ok(?:ay)?) now|(?:fixed|solved) (?:it|that|this|the|in)|work(?:s|ing) (?:\w+ )?(?:now|again)|now (?:it |everything |all )?(?:works|(?:is |it''s )?(?:fine|fixed|working))|no longer (?!work|load|start|open|run|generat|download|move|respond)|no more)\b|^\W*(?:fixed|solved)\W*$|n''t (?:crash|get stuck|hang)\w* any ?more)'
 not_fixed: ['[没未]有?(?:解决|修复|修好|好)|不正常|不行|朋友|别人|不再(?:能|工作|出图|动|下载)|[吗嗎?]|(?i:\b(?:friend|not|never|still|thought|supposed|hope|if|when|until|please)\b|n''t (?:been |get )?(?:fix|solv|resolv|work))']
