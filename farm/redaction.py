@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property
 from html.entities import codepoint2name
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar
 
 from farm.language import Phrase
 
@@ -90,6 +90,19 @@ def holds_secret(text: str) -> bool:
 def hide(value: T) -> T:
     """A copy without secrets: of text, a file's bytes, a record, or a collection of those."""
     return _hidden(value) if _known else value
+
+
+class WithoutSecrets:
+    """A text stream for a command's output, so that no `print` can forget to hide."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        return self._stream.write(hide(text))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 def hide_in_text(text: str, secrets: Iterable[Secret]) -> str:

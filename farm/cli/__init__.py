@@ -6,11 +6,13 @@ import sys
 from pathlib import Path
 
 from farm.errors import FarmError, InputError
+from farm.redaction import WithoutSecrets
 
 
 def main() -> None:
     from farm.cli.commands import app
 
+    sys.stdout, sys.stderr = WithoutSecrets(sys.stdout), WithoutSecrets(sys.stderr)
     try:
         _require_a_folder()
         app(prog_name="farm")

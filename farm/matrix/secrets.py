@@ -29,8 +29,8 @@ _PHONE_PATH = re.compile(r"/(?:data|sdcard|storage|system|vendor)/")
 def secrets_of(matrix: Matrix, variables: Mapping[str, str]) -> tuple[Secret, ...]:
     """`variables` are those that the matrix used, with their values."""
     model, sent = matrix.model, _sent(matrix.app)
-    urls = [text for _, text in _values([model.sources, model.listing]) if _URL.match(text)]
-    texts = [text for _, text in sent] + [_URL.sub(r"\g<user>\g<rest>", url) for url in urls]
+    sources = [text for _, text in _values([model.sources, model.listing])]
+    texts = [text for _, text in sent] + [_without_host(url) for url in sources if _URL.match(url)]
     # These name the cells and the goldens, so they are in every report by design.
     public = " ".join(text for _, text in _values([list(model.tiers), model.tiers, model.prompts]))
 
@@ -38,7 +38,7 @@ def secrets_of(matrix: Matrix, variables: Mapping[str, str]) -> tuple[Secret, ..
     for key, text in sent:
         if _SECRET_NAME.search(key) and not any(each.value in text for each in found):
             found.append(Secret(text.removeprefix("Bearer ")))
-    for text in (*urls, *(text for _, text in sent)):
+    for text in (*sources, *(text for _, text in sent)):
         found += _in_url(text)
     return _usable([each for each in found if each.value not in public])
 
@@ -62,9 +62,19 @@ def _of_variables(variables: Mapping[str, str], sent: list[str], public: str) ->
     for name, value in variables.items():
         if _SECRET_NAME.search(name):
             _refuse_if_public(name, value, public)
-        elif _PHONE_PATH.match(value) or not any(value in text for text in sent):
+        elif _PHONE_PATH.match(value) or not _is_sent(value, sent):
             continue
         yield from _of_variable(name, value)
+
+
+def _is_sent(value: str, sent: list[str]) -> bool:
+    forms = {value, _without_host(value)} - {"", "/"}
+    return any(form in text for form in forms for text in sent)
+
+
+def _without_host(url: str) -> str:
+    """A source's host is no secret: reports must say which one is down."""
+    return _URL.sub(r"\g<user>\g<rest>", url)
 
 
 def _usable(found: list[Secret]) -> tuple[Secret, ...]:
@@ -101,7 +111,7 @@ def _in_url(text: str) -> Iterator[Secret]:
         basic = f"{unquote(user)}:{unquote(password)}".encode(errors="replace")
         yield Secret(base64.b64encode(basic).decode())
     rest = url["rest"] if url else text if text.startswith("/") else ""
-    for pair in re.split("[&#]", rest.partition("?")[2]):
+    for pair in re.split("[?;&#]", rest)[1:]:
         key, _, value = pair.partition("=")
         if _SECRET_NAME.search(key) or (url and key.lower() not in _PUBLIC_KEYS):
             # A short value, such as `true`, is hidden only beside its key.

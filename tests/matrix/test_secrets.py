@@ -98,6 +98,8 @@ def test_a_short_secret_is_hidden_only_as_a_whole_word():
         (None, {"sources": [f"https://host/m?a=1&X-Amz-Signature={VALUE}&b=2"]}),
         (None, {"sources": [f"https://host/m?t={VALUE}"]}),
         (None, {"sources": [f"https://host/m?{VALUE}"]}),
+        (None, {"sources": [f"https://host/m;token={VALUE}"]}),
+        (None, {"sources": [f"host:80/m?token={VALUE}"]}),
         (None, {"sources": [f"https://me:{VALUE}@host/m"]}),
         (None, {"sources": [f"https://{VALUE}@host/m"]}),
         (None, {"sources": ["https://host/${V}/m"]}),
@@ -127,6 +129,11 @@ def test_a_short_secret_is_hidden_only_as_a_whole_word():
 def test_a_secret_is_found_in_each_place(load, app, model):
     load(app, model)
     assert hide(f"echo {VALUE}.") in ("echo ***.", "echo ${V}.")
+
+
+def test_a_source_that_is_a_variable_loses_its_path(load):
+    load(model={"sources": ["${URL}/m"]}, variables={"URL": f"https://host/{VALUE}"})
+    assert VALUE not in hide(f"https://host/{VALUE}/m/a.bin, GET /{VALUE}/m")
 
 
 def test_ordinary_values_are_left_alone(load):

@@ -7,8 +7,10 @@ from urllib.parse import quote
 
 import pytest
 import yaml
+from support.origins import Origin
 from support.pool_matrix import DEMO
 from support.runs import Project, commands
+from support.summaries import farm
 
 from farm.demo.host import ModelHost
 from farm.demo.incidents import prepare
@@ -116,3 +118,11 @@ def test_no_secret_and_no_strangers_line_is_shown_or_saved(tmp_path, driver):
     expected += ["me:***@", "token=***"] if driver != "command" else []
     assert [words for words in expected if words not in log] == []
     assert re.search(r"FAILED \S+repeats_one\S+ - .*assert \['\$\{OPTION\}'\]", run.output)
+
+
+def test_a_command_that_prints_a_dead_source_hides_its_secret(tmp_path, monkeypatch):
+    monkeypatch.setenv("MODEL_TOKEN", "Zq7xK2mW9vLp")
+    with Origin({}) as origin:
+        project = Project(tmp_path).edit(model={"sources": [origin.url + "/${MODEL_TOKEN}/"]})
+        said = farm("preflight", cwd=project.folder).stdout
+    assert "${MODEL_TOKEN}" in said and "Zq7xK2mW9vLp" not in said
