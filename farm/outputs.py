@@ -8,8 +8,6 @@ from pathlib import Path
 from farm.errors import InputError
 from farm.storage import write_atomic
 
-GENERATOR = '<meta name="generator" content="dimensity-farm">'
-"""Each page of ours has this in its head."""
 _HEAD_BYTES = 4096
 
 
@@ -27,5 +25,10 @@ def write_output(path: Path, data: bytes | str, is_ours: Callable[[bytes], bool]
         raise InputError(f"cannot write {path}: {error.strerror}", "Name another file.") from None
 
 
-def write_page(path: Path, page: str) -> None:
-    write_output(path, page, lambda head: GENERATOR.encode() in head)
+def page_mark(kind: str) -> str:
+    """Each page of ours has this in its head."""
+    return f'<meta name="generator" content="dimensity-farm {kind}">'
+
+
+def write_page(path: Path, page: str, kind: str) -> None:
+    write_output(path, page, lambda head: page_mark(kind).encode() in head)

@@ -113,7 +113,7 @@ def approve(
     chips = [chip_id(each) for each in chip or ()]
     choice = CandidateFilter(chips, test or (), image or (), for_chip, pins, only_new)
     _check_options(choice, pin, force)
-    options = ApprovalOptions(add, new_look, force, bool(pin), choice.names_pictures)
+    options = ApprovalOptions(add, new_look, force, bool(pin), choice.names_pictures, only_new)
     with open_run(results) as (summary, folder), nullcontext() if dry_run else only_writer(matrix):
         approval = Approval(matrix, images_of(summary, folder, matrix))
         decisions = approval.plan(choice.select(approval.images, matrix.reference_chip), options)

@@ -41,6 +41,8 @@ class ApprovalOptions:
     """Never accept another picture in place of a shared golden."""
     reviewed: bool = False
     """A person chose each picture, in `farm review` or in the report."""
+    only_new: bool = False
+    """Leave out each image that fails against a golden, though the run may have had none."""
     new_tensors: frozenset[tuple[str, str]] = frozenset()
     """The chips and tiers of the reviewed pictures whose tensors diverged."""
 

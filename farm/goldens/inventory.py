@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import io
 from dataclasses import dataclass
 from typing import Literal
 
+from PIL import Image
+
+from farm.errors import InputError
 from farm.goldens.golden import BadGolden, Golden, Key, key_of
 from farm.goldens.store import GoldenStore
 from farm.goldens.versions import Versions
@@ -29,10 +33,23 @@ def wanted(matrix: Matrix) -> list[Key]:
 
 
 def unused(matrix: Matrix) -> list[Golden]:
+    _refuse_damaged_inputs(matrix)
     keys = set(wanted(matrix))
     return [
         golden for golden in GoldenStore(matrix.goldens).all() if not _in_use(golden, matrix, keys)
     ]
+
+
+def _refuse_damaged_inputs(matrix: Matrix) -> None:
+    """An input's bytes are part of its request, so a damaged one makes goldens look unused."""
+    requests = (each for one in matrix.profiles.values() for each in image_requests(matrix, one))
+    for file in {file for request in requests for file in request.inputs.values()}:
+        if file.name.lower().endswith((".png", ".jpg", ".jpeg", ".webp")):
+            try:
+                Image.open(io.BytesIO(file.data)).load()
+            except (OSError, SyntaxError):
+                message = f"the input {file.name} is not a whole picture"
+                raise InputError(message, "Restore the file. Nothing was removed.") from None
 
 
 def list_entries(matrix: Matrix) -> list[InventoryRow]:

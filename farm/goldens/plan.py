@@ -18,6 +18,7 @@ from farm.goldens.request import RequestState
 
 Action = Literal["new", "replace", "add", "pin", "keep", "refuse"]
 _FIRST_TAKEN = "the run's first image of this request is taken; --add takes both"
+_NOT_NEW = "the image differs from this golden, and --only-new leaves it out"
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,8 @@ class RequestPlan:
         old, reason, peers = outcome.golden, outcome.verdict.message, state.peers(candidate)
         if objection := refusals.damaged(state, candidate, outcome, self.options):
             return Decision("refuse", candidate, objection, old)
+        if self.options.only_new and old and not outcome.passed:
+            return Decision("keep", candidate, _NOT_NEW, old)
         if not peers:
             return Decision("new", candidate, old=old)
         if old and old in peers and outcome.passed:
@@ -108,6 +111,8 @@ class RequestPlan:
     def _pin(self, candidate: Candidate) -> Decision:
         state, setup = self.state, candidate.setup
         loose = state.unpinned(candidate.golden)
+        if self.options.only_new and loose.golden and not loose.passed:
+            return Decision("keep", candidate, _NOT_NEW, loose.golden)
         if reason := refusals.not_pinned(candidate, loose, self.options):
             return Decision("refuse", candidate, reason, loose.golden)
         if loose.exact:
@@ -117,6 +122,8 @@ class RequestPlan:
         own = state.assess(candidate.golden, Baseline(fitting, exact=True))
         if own.golden and own.passed and not self._why_renewed(own.golden, candidate):
             return self._keep(candidate, "pinned already", own.golden)
+        if self.options.only_new and own.golden and not own.passed:
+            return Decision("keep", candidate, _NOT_NEW, own.golden)
         if own.golden and (reason := refusals.damaged_pin(own, self.options)):
             return Decision("refuse", candidate, reason, own.golden)
         if not self.options.add and any(pin.provenance_file is None for pin in fitting):

@@ -38,6 +38,7 @@ def write(summary: Summary, folder: Path) -> None:
         write_atomic(folder / marker, _MARKER)
     found, marks = faults(summary), marked_lines(summary, folder)
     page = pages.render(
+        "report",
         pages.part("report.html"),
         styles=[pages.part(f"{name}.css") for name in _STYLES],
         scripts=[pages.part(f"{name}.js") for name in _SCRIPTS],

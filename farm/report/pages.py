@@ -14,7 +14,7 @@ import jinja2
 from markupsafe import Markup, escape
 
 from farm import language
-from farm.outputs import GENERATOR
+from farm.outputs import page_mark
 from farm.report import digest, text
 
 SCRIPT_TEXT = re.compile(r'\b_\("([^"\\]+)"')
@@ -26,6 +26,7 @@ def part(name: str) -> str:
 
 
 def render(
+    kind: str,
     template: str,
     styles: Sequence[str],
     scripts: Sequence[str],
@@ -47,7 +48,7 @@ def render(
     return environment.from_string(template).render(
         values,
         language=language.current(),
-        generator=GENERATOR,
+        generator=page_mark(kind),
         style=style,
         script=script,
         policy="default-src 'none'; img-src data: 'self' file:; media-src 'self' file:; "

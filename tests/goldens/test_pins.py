@@ -57,6 +57,16 @@ def test_only_new_leaves_a_regression_failing(pinned):
     assert pinned.run(("9400", SLIGHT_FAULT)) == ["drifted-image"]
 
 
+@pytest.mark.parametrize("later", [DOG, SLIGHT_FAULT], ids=["another picture", "drifted"])
+def test_only_new_keeps_a_golden_that_was_accepted_after_the_run(pinned, later):
+    shutil.move("golden", "kept")
+    assert pinned.run(("9400", later)) == ["no-golden"]
+    shutil.move("kept", "golden")
+    before = pinned.files()
+    pinned.golden("approve", "--only-new")
+    assert pinned.files() == before
+
+
 def test_another_requests_picture_is_named_and_never_replaces_a_pin(pinned):
     pinned.run(("9400", SLIGHT_FAULT), steps=6)
     pinned.golden("approve")

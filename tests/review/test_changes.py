@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.golden_project import BGR, CAT, CAT_DRIFTED, DOG, FLAT
-from support.pictures import drifted, photo
+from support.pictures import drifted, encode, photo
 from typer.testing import CliRunner
 
 from farm.cli.commands import app
@@ -19,6 +19,7 @@ from farm.goldens.approval import Approval
 from farm.goldens.candidates import images_of
 from farm.goldens.store import request_name
 from farm.matrix.cells import ImageRequest, variant_of
+from farm.outputs import page_mark
 from farm.results.summary import CellRecord, TraceFault, TraceRecord
 from farm.tools.review.changes import find_changes
 from farm.tools.review.page import still_to_come
@@ -182,6 +183,8 @@ def test_a_pointer_or_a_missing_file_as_an_input_prunes_nothing(pinned):
     before = pinned.files()
     mask.write_text("version https://git-lfs.github.com/spec/v1\n")
     assert "git lfs pull" in pinned.golden("prune", code=4)
+    mask.write_bytes(encode(CAT)[:100])
+    assert "not a whole picture" in pinned.golden("prune", code=4)
     mask.unlink()
     assert "is not a file" in pinned.golden("prune", code=4)
     assert pinned.files() == before
@@ -204,6 +207,7 @@ def test_the_saved_page_replaces_only_a_page_of_ours(pinned):
 
     pinned.run(("9400", DOG))
     assert save().exit_code == save().exit_code == 0
-    Path("page.html").write_text("<p>my notes")
-    assert isinstance(save().exception, InputError)
-    assert Path("page.html").read_text() == "<p>my notes"
+    for other in ("<p>my notes", page_mark("report")):
+        Path("page.html").write_text(other)
+        assert isinstance(save().exception, InputError)
+        assert Path("page.html").read_text() == other

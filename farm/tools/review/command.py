@@ -52,7 +52,7 @@ def save_page(approval: Approval, results: Path, path: Path) -> None:
     from farm.tools.review.page import render
 
     command = command_for("golden approve", results, approval.matrix.path)
-    write_page(path, render(approval, find_changes(approval), command))
+    write_page(path, render(approval, find_changes(approval), command), "review")
     typer.echo(_("Before and after: {path}").format(path=path))
 
 

@@ -34,6 +34,7 @@ def render(approval: Approval, groups: Sequence[ChangeGroup], command: str = "")
     source: Callable[[Golden], str] = _inline if command else lambda one: one.provenance.sha256
     data = {"command": command, "pictures": {k: source(v) for k, v in pictures(groups).items()}}
     return pages.render(
+        "review",
         (_FOLDER / "review.html").read_text("utf-8"),
         styles=[pages.part("base.css"), (_FOLDER / "review.css").read_text("utf-8")],
         scripts=[pages.part("dom.js"), (_FOLDER / "review.js").read_text("utf-8")],
