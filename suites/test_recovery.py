@@ -1,25 +1,22 @@
 """Bad luck: a killed app, a cancel, a dead source, no network."""
 
-from contextlib import suppress
-
 import pytest
 
-from farm import App, Expect, Unsupported, require
+from farm import App, Expect, require
 
 
 @pytest.mark.farm(state="installed", check="interruption", spoils=True)
 def test_killed_download_is_finished(app: App, expect: Expect):
     app.kill_during_download()
     app.download()
-    with suppress(Unsupported):  # a driver that cannot list files is judged by its image alone
-        expect.all_assets()
-    expect.golden(app.generate(app.request()))
+    expect.whole_model()
+    expect.golden(app.image(app.request()))
 
 
 @pytest.mark.farm(state="installed", check="fallback", spoils=True)
 def test_dead_source_falls_back(app: App, expect: Expect):
     app.download(fault="dead")
-    expect.all_assets()
+    expect.whole_model()
 
 
 @pytest.mark.farm(state="cold", check="interruption", minutes=22)

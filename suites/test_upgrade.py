@@ -8,7 +8,7 @@ pytestmark = pytest.mark.farm(state="upgraded", check="upgrade")
 
 
 def test_upgrade_has_every_asset(expect: Expect):
-    expect.all_assets()
+    expect.whole_model()
 
 
 def test_upgrade_offers_every_step_count(app: App, tier: Tier):

@@ -61,7 +61,7 @@ class WorkerConfig:
     """The tiers for which this run has no test that shows it."""
     failed_counts: tuple[tuple[str, int], ...] = ()
     """The tiers and step counts that an earlier run failed. Sound files do not excuse them."""
-    usual_graphs: Mapping[str, int] = field(default_factory=dict)
+    usual_graphs: Mapping[tuple[str, bool], int] = field(default_factory=dict)
     """For each tier, how many graphs an earlier run saw on this chip's NPU."""
     tracer: TracerClass | None = None
 

@@ -113,6 +113,16 @@ class Expect:
         self._install.look_for_arrival(listed=len(held))
         fail_if_any(judge_assets(self._matrix, required, locked, held, platform=platform))
 
+    def whole_model(self) -> None:
+        """As `all_assets`. Where that cannot see the step tables, every count must draw."""
+        tiers = self._matrix.model.tiers.values()
+        with suppress(Unsupported):
+            self.all_assets()
+            if self._config.subject.lock or all(tier.step_table for tier in tiers):
+                return
+        for tier in tiers:
+            self._steps.prove(tier)
+
     def npu_ran(self, tier: Tier) -> None:
         """The tier's graphs ran on the NPU, through the adapter that the chip should use."""
         budget, request = self._chip.budgets.cpu_image, self._app.request(tier)
@@ -162,7 +172,7 @@ class Expect:
             if tier != self._config.tier:
                 raise Unsupported("the older build drew only the first tier")
             if self._attempt.installed.updated_model:
-                raise Unsupported("the upgrade brought a new model, which must be compiled")
+                raise Unsupported("the upgrade downloaded a model, which may be a new one")
         self._compiled_nothing(tier, "after the upgrade")
 
     def cold_compile(self, picture: Picture) -> None:
@@ -225,11 +235,8 @@ class Expect:
 
     def _compiled_nothing(self, tier: Tier, when: str) -> None:
         budget, first = self._chip.budgets.first_image, self._first_picture(tier)
-        loads = [
-            graph
-            for graph in self._attempt.installed.seen.graphs.get(tier.name, ())
-            if graph.action
-        ]
+        seen = self._attempt.installed.seen
+        loads = [each for each in (*seen.in_download, *seen.graphs[tier.name]) if each.action]
         if compiled := [graph.name for graph in loads if graph.action == "compiled"]:
             message = f"{', '.join(dict.fromkeys(compiled))} compiled on the phone, {when}"
             raise AppFailure(message, cause="cache-miss")

@@ -144,14 +144,14 @@ class Generator:
         attempt.log.mark()
         log, running.log_from = attempt.log.arrived(running.log_from)
         graphs, running.new_graphs = running.new_graphs, []
-        evidence = live_evidence(attempt, graphs, log)
+        evidence, shared = live_evidence(attempt, graphs, log), bool(running.graph_names)
         placement = judge_load(
             evidence,
             attempt.config.matrix.model.graphs,
             loaded_before=running.graph_names,
             first=running.placement if picture.warm else None,
             can_be_timed=attempt.config.unit.chip.budgets.cpu_image is not None,
-            usual=attempt.config.usual_graphs.get(tier, 0),
+            usual=attempt.config.usual_graphs.get((tier, shared), 0),
         )
         if placement.state == "proved" and not running.placement and self._was_preloaded(picture):
             said = phrase("the app loaded its graphs before it was asked for a tier")
@@ -164,7 +164,9 @@ class Generator:
         elif placement.state != "failed" and placement.examined:
             state, said, fix = placement.state, placement.examined, placement.fix
             proof = ProofRecord(claim="npu", tier=tier, state=state, examined=said, fix=fix)
-            self._recorder.add(proof.model_copy(update={"graphs": placement.on_npu}))
+            self._recorder.add(
+                proof.model_copy(update={"graphs": placement.on_npu, "shared": shared})
+            )
         return placement
 
     def _was_preloaded(self, picture: Picture) -> bool:

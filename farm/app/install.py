@@ -89,7 +89,9 @@ class Install:
                 mirror = None
             installed.state = ""
             self._attempt.forget_model()
+            earlier = len(self._attempt.graphs)
             meter = self._fetch(mirror, until, remember=plain and before != "")
+        installed.seen.in_download = tuple(self._attempt.graphs[earlier:])
         installed.mirrored = mirror.asked if mirror else set()
         installed.updated_model = before == UPGRADED and meter.started
         if fault:

@@ -105,14 +105,20 @@ class Interruptions:
         rest = canceller.steps_left * min((each.step_seconds for each in made), default=0)
         if canceller.steps_left <= _CANCEL_STEPS or rest < _SILENT_SECONDS:
             return True
-        if self._driver.driver_has("cancels_by_disconnect"):
-            # The farm hung up, so only the next image's wait shows whether the app went on.
-            again = replace(request, steps=min(request.tier.steps))
-            first, second = self._generator.generate(again), self._generator.generate(again)
-            canceller.went_on = first.seconds - second.seconds
+        if canceller.went_on < rest * _MOST_OF_IT:
+            canceller.went_on += self._next_images_wait(request)
         if canceller.went_on >= rest * _MOST_OF_IT:
             canceller.fail_if_in_time("was busy for as long as all its steps take,")
         return True
+
+    def _next_images_wait(self, cancelled: ImageRequest) -> float:
+        """An app may say that it has stopped while its native loop runs on."""
+        short = replace(cancelled, steps=min(cancelled.tier.steps))
+        # New seeds, since an app may answer a repeated request from a cache.
+        first, second = (
+            self._generator.generate(replace(short, seed=(short.seed + n) % 2**31)) for n in (1, 2)
+        )
+        return 0 if first.graphs else first.seconds - second.seconds
 
     def generate_in_background(
         self, request: ImageRequest, at_step: int | None, seconds: float | None

@@ -71,7 +71,7 @@ class NoiseCheck:
             "request do",
             part=cause.part,
         )
-        fix = phrase("Check that the app uses it, or make the app repeat its pictures exactly.")
+        fix = phrase("Check that the app uses it. If it does, say so under `waive`.")
         doubt = ProofRecord(
             claim="request", state="doubted", examined=said, fix=fix, steps=list(found.steps)
         )

@@ -36,6 +36,8 @@ class Observations:
     """Those that have been judged."""
     graphs: dict[str, tuple[Graph, ...]] = field(default_factory=dict)
     """What was loaded for each tier, with or without a picture."""
+    in_download: tuple[Graph, ...] = ()
+    """What the app loaded before it was asked for a tier."""
     requests_tried: set[str] = field(default_factory=set)
     """The tiers whose request was shown beside another test."""
     noise: float | None = None

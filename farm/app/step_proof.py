@@ -23,8 +23,8 @@ from farm.results.claims import ProofRecord
 from farm.words import some
 
 _UNLIKE = later(
-    "Look at that count's table. If the image is right, run `pytest --steps` with that count, "
-    "and accept it."
+    "Look at that count's table. If the images are right, run `pytest --steps` with all those "
+    "counts, and accept them."
 )
 
 
@@ -144,6 +144,11 @@ class StepProof:
             for count, picture in pictures.items()
             if (why := series.why_odd(count)) and not self._judge.agrees_with_golden(picture)
         }
+        if self._config.steps:  # A person asked to see these, so their goldens decide.
+            for count, why in odd.items():
+                self._attempt.recorder.note(why)
+                self._attempt.findings += self._judge.check(pictures[count], use_golden=True)
+            return []
         if odd:
             message = some(odd.values(), 3, "; ")
             self._attempt.findings.append(

@@ -83,8 +83,13 @@ def judge_load(
             count=proof.on_npu,
             usual=usual,
         )
-        fix = phrase("Find where the others ran. If that is meant, set `model.graphs`.")
-        proof, lacking = Placement("unproved", said, fix), True
+        fix = phrase(
+            "Find where the others ran. If that is meant, set `model.graphs`, or delete "
+            "`npu-graphs-1` in the `state` folder."
+        )
+        # Only shared graphs or the picture's time can answer that, and no other load.
+        is_open = loaded_before or can_be_timed
+        proof, lacking = Placement("unproved" if is_open else "doubted", said, fix), True
     shares = bool(loaded_before) and lacking
     return replace(proof, shares_graphs=shares, others=len(load.elsewhere))
 

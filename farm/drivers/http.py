@@ -50,7 +50,6 @@ class HttpDriver:
         self._server = AppServer(context, self._play_start)
         self._screens: UiDriver | None = None
         self._cancel = Cancellation()
-        self.cancels_by_disconnect = not self._http.cancel
 
     def why_not(self, method: str) -> str:
         return methods.why_not(self._matrix, method)

@@ -38,6 +38,8 @@ class ProofRecord(BaseModel):
     """With no tier, part or step count, it is about all of them."""
     graphs: int = 0
     """For `npu`: how many were seen there."""
+    shared: bool = False
+    """The process had loaded graphs before, which these may add to."""
 
     def concerns(self, row: ClaimRecord) -> bool:
         return (

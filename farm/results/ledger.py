@@ -92,6 +92,13 @@ def _is_owed(row: ClaimRecord, image: ImageRecord) -> bool:
 def _reason(row: ClaimRecord) -> Phrase:
     if row.state == "failed":
         return phrase("`{claim}` failed: {why}", claim=row.claim, why=row.examined)
+    if row.failed_before and row.left_out:
+        return phrase(
+            "`steps` is not proved: {tier} failed at {steps} steps in an earlier run. "
+            "Run the tests again with that count.",
+            tier=row.tier,
+            steps=row.steps,
+        )
     fix = row.fix or phrase("Run the tests again without narrowing them.")
     fields = {"claim": row.claim, "why": row.examined.shown(), "fix": fix.shown()}
     return phrase("`{claim}` is not proved: {why}. {fix}", **fields)

@@ -19,6 +19,7 @@ from farm.run.selection import Cell, Selection
 # Until the matrix or history has its own figures. The suites' `minutes` assume the last two.
 _INSTALL_SECONDS, _DOWNLOAD_SECONDS, _IMAGE_SECONDS, _COMPILE_SECONDS = 30, 420, 90, 990
 _FIRST_TO_DRAW = ("images", "upgrade", "interruption")
+_WHOLE_MODEL = ("upgrade", "interruption", "fallback")
 
 
 def rule_out(cell: Cell, reusing: Collection[str], subject: BuildUnderTest) -> Cell:
@@ -92,11 +93,18 @@ class Workload:
             seconds = self._image * sum(self.counts_to_draw(cell)) / tier.default_steps
         elif tier and cell.shared and cell.check == "request":
             seconds = self._image * self._request_images(tier)
+        elif not tier and cell.check in _WHOLE_MODEL:
+            seconds += self._image * self._images_of_every_count()
         if cell.test in self.compiling:
             seconds += self._compile
         if cell.spoils and cell.needs == INSTALLED:
             seconds += self.costs.download
         return seconds
+
+    def _images_of_every_count(self) -> float:
+        """Where no file proves a count, in images at the default step count."""
+        counts = ((tier, count) for tier in self._selection.tiers for count in tier.steps)
+        return sum(n / tier.default_steps for tier, n in counts if self.forecast.why_drawn(tier, n))
 
     def _request_images(self, tier: Tier) -> float:
         """In images at the default step count."""

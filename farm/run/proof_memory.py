@@ -6,6 +6,7 @@ import hashlib
 import inspect
 from collections import defaultdict
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 from farm.drivers.registry import driver_class
@@ -27,12 +28,14 @@ def failed_counts(matrix: Matrix, package: str) -> list[tuple[str, int]]:
     return [place for place, mark in _count_marks(matrix, package).items() if mark.is_file()]
 
 
-def usual_graphs(matrix: Matrix, package: str, model: str, chip: str) -> dict[str, int]:
-    """For each tier, how many graphs were last seen on the chip's NPU."""
+def usual_graphs(
+    matrix: Matrix, package: str, model: str, chip: str
+) -> dict[tuple[str, bool], int]:
+    """How many graphs were last seen on the chip's NPU: for each tier, alone and after another."""
     found = {}
-    for tier in matrix.model.tiers:
+    for load in product(matrix.model.tiers, (False, True)):
         with suppress(OSError, ValueError):
-            found[tier] = int(_graphs_mark(matrix, package, model, chip, tier).read_text())
+            found[load] = int(_graphs_mark(matrix, package, model, (chip, *load)).read_text())
     return found
 
 
@@ -69,16 +72,16 @@ def _remember_graphs(matrix: Matrix, summary: Summary) -> None:
     for cell in summary.cells:
         for proof in cell.proofs:
             if proof.graphs:
-                counts[cell.chip or "", proof.tier or ""].append(proof.graphs)
+                counts[cell.chip, proof.tier, proof.shared].append(proof.graphs)
     for place, seen in counts.items():
         write_atomic(
-            _graphs_mark(matrix, summary.build.package, summary.model, *place), str(min(seen))
+            _graphs_mark(matrix, summary.build.package, summary.model, place), str(min(seen))
         )
 
 
-def _graphs_mark(matrix: Matrix, package: str, model: str, chip: str, tier: str) -> Path:
+def _graphs_mark(matrix: Matrix, package: str, model: str, place: tuple[object, ...]) -> Path:
     patterns = matrix.app.log_facts.model_dump_json()
-    name = _hash([package, bool(matrix.virtual), model, patterns, chip, tier])
+    name = _hash([package, bool(matrix.virtual), model, patterns, *place])
     return matrix.state / _GRAPHS / name
 
 

@@ -45,4 +45,5 @@ def test_goldens_keep_every_field_and_the_request_is_remembered(stored):
 def test_a_failed_count_and_the_graphs_on_the_npu_are_remembered(stored):
     matrix, summary = load_matrix(stored / "device_matrix.yaml"), read_summary(stored / "results")
     assert failed_counts(matrix, summary.build.package) == [("square-fp16", 11)]
-    assert usual_graphs(matrix, summary.build.package, summary.model, "9500") == {"square-fp16": 5}
+    usual = usual_graphs(matrix, summary.build.package, summary.model, "9500")
+    assert usual == {("square-fp16", False): 5}

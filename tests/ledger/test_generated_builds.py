@@ -24,6 +24,7 @@ HARD = [
 ]
 TWO_TIERS = Setup("instrument", npu="events", tiers=("best", "fast"))
 LAST_SEED = Fault("ignored", "last", TWO_TIERS.places, "seed")
+QUIET_VAE = Fault("cpu", "quiet", TWO_TIERS.places, "vae")
 SAMPLES = {
     "instrument": group(0, broken=3, healthy=1, seed=SEED),
     "ui": group(1, broken=3, healthy=0, seed=SEED),
@@ -31,7 +32,8 @@ SAMPLES = {
     "command": group(23, broken=3, healthy=1, seed=SEED),
     "hard": HARD,
     "one tier shows it": [
-        Case("t.first", TWO_TIERS),
+        Case("t.first", TWO_TIERS, habits=("shared-graph",)),
+        Case("t.quiet", TWO_TIERS, QUIET_VAE, "state", ("shared-graph",)),
         Case("t.seed", TWO_TIERS, LAST_SEED, "state"),
     ],
 }

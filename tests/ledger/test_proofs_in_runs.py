@@ -181,8 +181,34 @@ def test_nightly_checks_pass_only_on_evidence(project):
     outcome = run(project, *nightly, "after_a_cancel or dead_source", bug="runs-on")
     assert outcome.cell("after_a_cancel")["causes"] == ["cancel-ignored"]
     assert "never asked the dead source" in outcome.cell("dead_source")["message"]
-    outcome = run(project, *nightly, "keeps_the_compiled", bug="compiles")
-    assert outcome.causes() == {"9500": {"cache-miss"}}
+    for bug in ("compiles", "compiles-in-download"):
+        outcome = run(project, *nightly, "keeps_the_compiled", bug=bug)
+        assert outcome.causes() == {"9500": {"cache-miss"}}
+    outcome = run(project, *nightly, "upgrade_has_every", bug="old-tables")
+    assert outcome.causes() == {"9500": {"missing-step-table"}}
+
+
+def test_the_next_images_wait_shows_work_that_went_on_after_a_cancel(project):
+    project.write(
+        "suites/conftest.py", "import farm.app.interruptions as it\nit._SILENT_SECONDS = 0.5"
+    )
+    outcome = run(project, "--profile=nightly", "-k", "after_a_cancel", bug="runs-on-unseen")
+    assert outcome.causes() == {"9500": {"cancel-ignored"}}
+
+
+def test_a_graph_that_is_not_seen_after_a_second_launch_leaves_the_npu_unproved(project):
+    run(project.edit(model={"graphs": None})).expect(0)
+    assert ("npu", "") in rows(run(project, bug="quiet-second-launch").expect(75), "unproved")
+
+
+def test_an_odd_count_that_is_right_can_be_accepted(project):
+    shutil.rmtree(next(project.folder.glob("golden/square-fp16/a-sail*-12steps-*")))
+    for folder in project.folder.glob("golden/square-fp16/a-red*-7steps-*"):
+        shutil.rmtree(folder)
+    assert run(project, bug="two-scenes").causes() == {"9500": {"table-values"}}
+    assert run(project, "--steps=6-8", bug="two-scenes").causes() == {"9500": {"no-golden"}}
+    assert farm("golden", "approve", cwd=project.folder).returncode == 0
+    run(project, bug="two-scenes").expect(0)
 
 
 def test_what_the_matrix_cannot_prove_is_said_before_any_download(tmp_path):

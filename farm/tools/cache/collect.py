@@ -205,6 +205,8 @@ class Collector:
                     raise Unsupported("the app cannot be made to download from this computer")
                 app.stop()
                 picture = app.generate(app.request(cold.tier))
+                early = solo.last.attempt.installed.seen.in_download
+                picture = replace(picture, graphs=(*early, *picture.graphs))
         except FarmError as error:
             return _not_proved(error)
         skipped = [file.path for file in cold.record.files if file.path not in asked]

@@ -184,7 +184,7 @@ class Engine:
             "constant": self.default(part),
             "random": random.Random(self._counts["image"]).getrandbits(30),
             # Its generator is seeded only when the process starts.
-            "runs-on": f"{value}+{self._drawn}" if self._drawn else value,
+            "runs-on": int(value) + 1000 * self._drawn if part == "seed" else value,
             "last": self._memory.get("last", value),
             "first": self._memory.setdefault("first", value),
         }[fault.way]
