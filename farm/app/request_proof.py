@@ -109,13 +109,8 @@ class RequestProof:
         prompt = next(text for text in _OTHER_PROMPTS if text != request.prompt.casefold())
         seed = request.seed - 1 if request.seed in (2**31 - 1, 2**32 - 1) else request.seed + 1
         changes = {"seed": replace(request, seed=seed), "prompt": replace(request, prompt=prompt)}
-        is_first = self._tier == self._config.tier
-        repeat = not agrees or repeats_on_each_build(self._main, is_first)
-        if parts and repeat and is_first:
-            self._generator.stop_app()  # Users' second launch restores what the first compiled.
         drawn = {part: each for part in parts if (each := self._draw(part, changes[part]))}
-        # With no golden to trust, the repeat follows another count, so a count that lags shows.
-        if not drawn or (repeat and not self._repeats(request if agrees else self._main, drawn)):
+        if not (drawn and self._is_steady(base, drawn, agrees)):
             return
         for part, picture in drawn.items():
             if picture.matches(base):
@@ -124,6 +119,21 @@ class RequestProof:
                 self._record(part, "proved", phrase("another seed changes the image"))
             else:
                 self._record(part, "proved", phrase("another prompt changes the image"))
+
+    def _is_steady(
+        self, base: Picture, changed: Mapping[RequestPart, Picture], agrees: bool
+    ) -> bool:
+        """Whether a request repeats: later in one process, and after a second launch."""
+        is_first = self._tier == self._config.tier
+        if agrees and not repeats_on_each_build(self._main, is_first):
+            return True
+        # A warm picture, drawn again as a new process's first, shows both at once.
+        if not (agrees and base.warm) and not self._repeats(self._main, changed):
+            return False
+        if not is_first:
+            return True
+        self._generator.stop_app()  # Users' second launch restores what the first compiled.
+        return self._repeats(base.request, changed)
 
     def _repeats(self, request: ImageRequest, changed: Mapping[RequestPart, Picture]) -> bool:
         """An app that picks its own seed changes the image whatever was asked for."""

@@ -135,6 +135,7 @@ def why_not_verified(summary: Summary, chip: str, tier: str) -> str:
         *(NOT_PROVED[claim, "waived"] for claim in waived),
         *(NOT_PROVED[row.claim, row.state] for row in rows if row.state != "proved"),
         later("the app lost a part of another tier's request") if _loses_requests(summary) else "",
+        later("a graph of another tier may have left the NPU") if _doubts_npu(own) else "",
         "" if rows else later("the run has no claims"),
         ONLY_LOOSE if summary.pin_goldens and not is_exact(summary, chip, tier) else "",
     )
@@ -146,6 +147,12 @@ def _loses_requests(summary: Summary) -> bool:
     return any(
         row.claim == "request" and row.state == "failed" and row.gates for row in summary.ledger
     )
+
+
+def _doubts_npu(cells: Sequence[CellRecord]) -> bool:
+    """Tiers share their code, and the doubt may show only on the tier that is loaded first."""
+    proofs = (proof for cell in cells for proof in cell.proofs)
+    return any((proof.claim, proof.state) == ("npu", "doubted") for proof in proofs)
 
 
 def found_a_fault(summary: Summary, chip: str, tier: str) -> bool:

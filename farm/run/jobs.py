@@ -114,7 +114,7 @@ class Workload:
             main = main_request(self._matrix, tier)
             images = len(shown_on_each_build(main, first)) + repeats_on_each_build(main, first)
             return lowest * images
-        return 1 + lowest * (2 if first else 3)
+        return 1 + lowest * 3
 
     def _compiling_cells(self) -> set[str]:
         """With no published graphs, each tier's first image on a new install compiles."""

@@ -24,6 +24,7 @@ HARD = [
 ]
 TWO_TIERS = Setup("instrument", npu="events", tiers=("best", "fast"))
 LAST_SEED = Fault("ignored", "last", TWO_TIERS.places, "seed")
+KEPT_SEED = Fault("ignored", "first", TWO_TIERS.places[-3:], "seed")
 QUIET_VAE = Fault("cpu", "quiet", TWO_TIERS.places, "vae")
 SAMPLES = {
     "instrument": group(0, broken=3, healthy=1, seed=SEED),
@@ -34,6 +35,7 @@ SAMPLES = {
     "one tier shows it": [
         Case("t.first", TWO_TIERS, habits=("shared-graph",)),
         Case("t.quiet", TWO_TIERS, QUIET_VAE, "state", ("shared-graph",)),
+        Case("t.kept", TWO_TIERS, KEPT_SEED, "none"),
         Case("t.seed", TWO_TIERS, LAST_SEED, "state"),
     ],
 }

@@ -144,7 +144,7 @@ def test_no_proof_waiver_or_selection_takes_back_a_failure(cause, claim):
 @given(st.permutations(["proved", "doubted", "unproved", "proved"]))
 def test_a_doubt_outlasts_any_proof_in_any_order(states):
     cells = [cell("timing", proofs=[proof("npu", state, tier="small")]) for state in states]
-    assert (run(*cells).exit_code, statuses(run(*cells))) == (75, "untested verified")
+    assert (run(*cells).exit_code, statuses(run(*cells))) == (75, "untested untested")
 
 
 def test_each_phone_of_a_chip_must_have_been_fresh():
