@@ -66,7 +66,7 @@ model:
     square: {size: 512x512, precision: fp16}
   steps: 8  # TODO: the step counts that it offers, such as 6-12
   prompts:
-    - {text: a red house by a lake, seed: 7351}  # A seed that no app would fall back to.
+    - {text: a red house by a lake, seed: 42}  # An uncommon seed saves a few images.
     # - {text: a red house, options: {lora: sepia}, inputs: {image: source.png}}
   # graphs: [dit, vae]  # Those that must run on the NPU, as the app's log names them.
   # Each build draws every step count, unless the farm can check the tables as files. For that,

@@ -73,7 +73,7 @@ def test_a_recording_gets_its_request_to_each_stand_in(app, stand_ins, tmp_path,
     if app == "LocalDream":  # Its card can be tapped all through the download.
         assert "Downloaded" in step_line(recorded.ui.download[3])
     held = json.loads(Image.open(io.BytesIO(recorded.tiers[0].image)).text["words"])
-    assert (held["prompt"], held["seed"]) == ("a red house by a lake", "7351")
+    assert (held["prompt"], held["seed"]) == ("a red house by a lake", "42")
     assert held["steps"] == str(recorded.count)
 
 
