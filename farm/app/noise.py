@@ -54,9 +54,10 @@ class NoiseCheck:
 
     def _gaps(self) -> Iterator[tuple[float, Finding]]:
         """For each pair whose requests differ in one part: its distance, and what 0 would mean."""
-        sound = {key_of(image): image for image in self._seen.images if image.passed}
-        for (key, one), (other_key, other) in combinations(sound.items(), 2):
-            in_one_part = sum(a != b for a, b in zip(key, other_key, strict=True)) == 1
+        # Every image of a request counts: an app that lags draws the second one rightly.
+        sound = {image.actual: image for image in self._seen.images if image.passed}
+        for one, other in combinations(sound.values(), 2):
+            in_one_part = sum(a != b for a, b in zip(key_of(one), key_of(other), strict=True)) == 1
             concerned = in_one_part and self._tier.name in (one.tier, other.tier)
             if concerned and (found := if_same(one, other)):
                 yield distance(self._read(one), self._read(other)), found

@@ -37,7 +37,9 @@ class RequestProof:
         main = self._generator.image(self._main)
         if not self._judge.check_for_later(main):
             return
-        parts, agrees = list(PARTS), self._judge.agrees_with_golden(main)
+        judged = self._attempt.installed.seen.images
+        changed = any(each.tier == self._tier.name and not each.passed for each in judged)
+        parts, agrees = list(PARTS), not changed and self._judge.agrees_with_golden(main)
         if agrees:
             parts = [part for part in parts if not self._is_known(part)]
         if "tier" in parts:

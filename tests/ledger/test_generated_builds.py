@@ -25,6 +25,8 @@ HARD = [
 TWO_TIERS = Setup("instrument", npu="events", tiers=("best", "fast"))
 LAST_SEED = Fault("ignored", "last", TWO_TIERS.places, "seed")
 KEPT_SEED = Fault("ignored", "first", TWO_TIERS.places[-3:], "seed")
+LAST_TIER = Fault("ignored", "last", TWO_TIERS.places, "tier")
+LOCKED = Setup("http", "locked")
 QUIET_VAE = Fault("cpu", "quiet", TWO_TIERS.places, "vae")
 SAMPLES = {
     "instrument": group(0, broken=3, healthy=1, seed=SEED),
@@ -32,10 +34,15 @@ SAMPLES = {
     "http": group(14, broken=3, healthy=1, seed=SEED),
     "command": group(23, broken=3, healthy=1, seed=SEED),
     "hard": HARD,
+    "only a later image changes": [
+        Case("l.first", LOCKED),
+        Case("l.seed", LOCKED, Fault("ignored", "runs-on", LOCKED.places, "seed"), "state"),
+    ],
     "one tier shows it": [
         Case("t.first", TWO_TIERS, habits=("shared-graph",)),
         Case("t.quiet", TWO_TIERS, QUIET_VAE, "state", ("shared-graph",)),
         Case("t.kept", TWO_TIERS, KEPT_SEED, "none"),
+        Case("t.lag", TWO_TIERS, LAST_TIER, "none", ("noisy",)),
         Case("t.seed", TWO_TIERS, LAST_SEED, "state"),
     ],
 }
